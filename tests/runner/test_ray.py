@@ -1,4 +1,4 @@
-"""A real Ray cluster on loopback, with usage reporting off."""
+"""A real Ray cluster on loopback, without its dashboard process."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.runner.candidates import candidate, lines
@@ -29,11 +30,18 @@ FAULTS = """
 def address(monkeypatch):
     for name, value in LOCAL.items():
         monkeypatch.setenv(name, value)
+    # That process asks the cloud metadata addresses where it runs, even with the dashboard and usage reports off.
+    monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *args, **kwargs: None)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as short:  # it holds sockets, whose paths are limited
         options = {"include_dashboard": False, "object_store_memory": 10**8, "_node_ip_address": "127.0.0.1"}
         context = ray.init("local", num_cpus=2, num_gpus=0, _temp_dir=short, **options)
-        yield context.address_info["gcs_address"]
-        ray.shutdown()
+        try:
+            commands = [" ".join(child.cmdline()) for child in psutil.Process().children(recursive=True)]
+            assert any("gcs_server" in command for command in commands)
+            assert not any("dashboard.py" in command for command in commands)
+            yield context.address_info["gcs_address"]
+        finally:
+            ray.shutdown()
 
 
 def test_a_cluster_gives_the_same_journal_though_a_worker_crashes_and_another_is_killed(address, tmp_path, monkeypatch):
