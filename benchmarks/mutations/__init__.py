@@ -1,0 +1,12 @@
+"""Faults of the sort that ship in CUDA and Triton kernels, to measure how many of them a sweep catches.
+
+Each mutant is one of PyTorch's functions with one fault. It gives PyTorch's bits, forward and backward, wherever that
+fault does not bite. The faults are model-labelled and were written without reading the default sweep.
+
+Some mutants remember earlier calls. `Mutant.reset()` puts one back as it was in a fresh process.
+"""
+
+from . import backward, dtypes, indexing, options, state, strides, tails
+from .registry import MUTANTS, Mutant
+
+__all__ = ["MUTANTS", "Mutant", "backward", "dtypes", "indexing", "options", "state", "strides", "tails"]
