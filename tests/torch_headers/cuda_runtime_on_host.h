@@ -19,6 +19,10 @@ __attribute__((noinline)) inline double host_exp(double x) { return exp(x); }
 inline float host_log(float x) { return logf(x); }
 inline double host_log(double x) { return log(x); }
 #undef expf
+#undef logf
+#undef rsqrtf
+#undef exp
+#undef log
 
 // Forced inlining of some 250 kernels would take most of the build.
 #undef __global__

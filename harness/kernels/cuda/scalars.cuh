@@ -53,7 +53,7 @@ DEVICE double mul(double a, double b) { return __dmul_rn(a, b); }
 DEVICE double divide(double a, double b) { return __ddiv_rn(a, b); }
 DEVICE double fused(double a, double b, double c) { return __fma_rn(a, b, c); }
 
-// CUDA's own functions. The host has stand-ins, whose last bit may differ.
+// CUDA's own functions. The host has them too, bit for bit.
 DEVICE float native_exp(float x) { return expf(x); }
 DEVICE float native_log(float x) { return logf(x); }
 DEVICE double native_exp(double x) { return exp(x); }

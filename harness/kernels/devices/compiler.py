@@ -59,3 +59,9 @@ def find_compiler() -> Compiler:
     macros = Compiler(command, "", "").run("", ["-dM", "-E"])
     version = next((line.split('"')[1] for line in macros.splitlines() if " __VERSION__ " in line), "")
     return Compiler(command, f"{Path(chosen[0]).name} {version}", "\n".join(sorted(macros.splitlines())))
+
+
+@cache
+def runtime_text() -> str:
+    """The host's headers, for cache keys."""
+    return "".join(path.read_text("utf-8") for path in sorted(HEADER_DIR.glob("*.h")))

@@ -12,7 +12,7 @@ import numpy as np
 from harness.errors import LaunchError
 from harness.kernels.devices.base import Device
 from harness.kernels.devices.cache import cached
-from harness.kernels.devices.compiler import HEADER_DIR, find_compiler
+from harness.kernels.devices.compiler import find_compiler, runtime_text
 from harness.kernels.plans import MAX_THREADS, Geometry
 from harness.kernels.source import CUDA_DIR, Module, Signature, header_text, signatures
 from harness.ops.dtypes import Array
@@ -41,11 +41,6 @@ def host_source(module: Module) -> str:
     entry_points = [_entry_point(kernel, parameters) for kernel, parameters in signatures(module).items()]
     kernels = module.path.read_text("utf-8")
     return "\n".join(['#include "host_cuda.h"', f'#line 1 "{module.path.name}"', kernels, *entry_points])
-
-
-@cache
-def _runtime_text() -> str:
-    return "".join(path.read_text("utf-8") for path in sorted(HEADER_DIR.glob("*.h")))
 
 
 class HostDevice(Device):
@@ -82,7 +77,7 @@ class HostDevice(Device):
         def compile_to(path: Path) -> None:
             compiler.run(source, [*options, f"-I{CUDA_DIR}", "-o", str(path)])
 
-        ingredients = [source, header_text(), _runtime_text(), compiler.macros, *compiler.command, *options]
+        ingredients = [source, header_text(), runtime_text(), compiler.macros, *compiler.command, *options]
         return cached(module.label, ".so", ingredients, compile_to)
 
     def _load(self, module: Module, kernel: str) -> tuple[Callable[[bytes], int], struct.Struct]:

@@ -2,6 +2,7 @@
 // keeps a build under a second.
 #pragma once
 #include "host_scheduler.h"
+#include "host_vector_exp.h"
 
 #define __global__ __attribute__((flatten))  // as on a GPU, lambdas are inlined
 #define __device__
@@ -15,14 +16,6 @@
 inline void __threadfence() {}
 
 namespace host {
-
-template <class To, class From>
-__forceinline__ To bits_as(From from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  __builtin_memcpy(&to, &from, sizeof to);
-  return to;
-}
 
 inline int lane() { return state.current % kWarp; }
 
@@ -74,31 +67,12 @@ __forceinline__ int __float_as_int(float value) { return host::bits_as<int>(valu
 __forceinline__ double __longlong_as_double(long long bits) { return host::bits_as<double>(bits); }
 __forceinline__ long long __double_as_longlong(double value) { return host::bits_as<long long>(value); }
 
-// Stand-ins for CUDA's exp and log. They are as accurate, but their last bit may differ.
-namespace host {
-// Within one ULP. Unlike the C library's it is inlined and has no branch, so a pack's exponentials vectorise.
-__forceinline__ float exp_float(float x) {
-  constexpr float kShift = 0x1.8p23f;  // adding it rounds to an integer, which then stands in the low bits
-  const bool vanishes = x < -104.0f;  // handled apart, because a product that underflows is very slow
-  x = vanishes ? 0.0f : x;
-  x = x > 89.0f ? 89.0f : x;
-  const float shifted = __builtin_fmaf(x, 0x1.715476p+0f, kShift), n = shifted - kShift;
-  const float r = __builtin_fmaf(n, 0x1.05c61p-29f, __builtin_fmaf(n, -0x1.62e43p-1f, x));  // x - n log 2
-  float series = __builtin_fmaf(1.0f / 5040, r, 1.0f / 720);
-  series = __builtin_fmaf(series, r, 1.0f / 120);
-  series = __builtin_fmaf(series, r, 1.0f / 24);
-  series = __builtin_fmaf(series, r, 1.0f / 6);
-  series = __builtin_fmaf(series, r, 0.5f);
-  series = __builtin_fmaf(__builtin_fmaf(series, r, 1.0f), r, 1.0f);
-  // 2^n in two factors, so that a subnormal result is rounded once.
-  const unsigned biased = bits_as<unsigned>(shifted) - bits_as<unsigned>(kShift) + 254, half = biased / 2;
-  return series * bits_as<float>(half << 23) * bits_as<float>(vanishes ? 0 : (biased - half) << 23);
-}
-}  // namespace host
-#define expf host::exp_float
-extern "C" float logf(float) noexcept;
-extern "C" double exp(double) noexcept;
-extern "C" double log(double) noexcept;
+// Macros, because the C library may have declared these names already.
+#define expf(x) host::math::expf_in_loop(x)
+#define logf(x) host::math::logf(x)
+#define rsqrtf(x) host::math::rsqrtf(x)
+#define exp(x) host::math::exp(x)
+#define log(x) host::math::log(x)
 
 struct __half {
   unsigned short bits;
@@ -107,43 +81,10 @@ struct __nv_bfloat16 {
   unsigned short bits;
 };
 
-#if defined(__F16C__) && !defined(ZEROULP_PORTABLE)
-__forceinline__ float __half2float(__half half) {
-  float value = __int_as_float(half.bits);
-  asm("vcvtph2ps %0, %0" : "+x"(value));
-  return value;
-}
-__forceinline__ __half __float2half_rn(float value) {
-  asm("vcvtps2ph $0, %0, %0" : "+x"(value));
-  return {static_cast<unsigned short>(__float_as_int(value))};
-}
-#else
-__forceinline__ float __half2float(__half half) {
-  const int magnitude = half.bits & 0x7fff;
-  // Moved into place, the exponent is 112 too small; the product also normalises subnormals.
-  const float value = magnitude >= 0x7c00 ? __int_as_float(0x7f800000 | magnitude << 13)
-                                          : __int_as_float(magnitude << 13) * 0x1p112f;
-  return half.bits & 0x8000 ? -value : value;
-}
-__forceinline__ __half __float2half_rn(float value) {
-  const int bits = __float_as_int(value) & 0x7fffffff, sign = __float_as_int(value) >> 16 & 0x8000;
-  const float magnitude = __int_as_float(bits);
-  const int rounded = magnitude != magnitude  ? 0x7e00
-                      : magnitude >= 65520.0f ? 0x7c00
-                      // The last place of 0.5 is 2^-24, the spacing of half's subnormals.
-                      : magnitude < 0x1p-14f ? __float_as_int(magnitude + 0.5f) - __float_as_int(0.5f)
-                                             : (bits - (112 << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
-  return {static_cast<unsigned short>(sign | rounded)};
-}
-#endif
-
-__forceinline__ float __bfloat162float(__nv_bfloat16 value) {
-  return host::bits_as<float>(unsigned(value.bits) << 16);
-}
-__forceinline__ __nv_bfloat16 __float2bfloat16_rn(float value) {
-  const unsigned bits = __float_as_int(value);
-  return {static_cast<unsigned short>(value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
-}
+__forceinline__ float __half2float(__half value) { return host::from_half(value.bits); }
+__forceinline__ __half __float2half_rn(float value) { return {host::to_half(value)}; }
+__forceinline__ float __bfloat162float(__nv_bfloat16 value) { return host::from_bfloat16(value.bits); }
+__forceinline__ __nv_bfloat16 __float2bfloat16_rn(float value) { return {host::to_bfloat16(value)}; }
 
 // A fiber is never interrupted, so plain updates are atomic.
 namespace host {
