@@ -30,6 +30,7 @@ class Difference:
     max_abs_diff: float = 0.0
     worst: str = ""
     malformed: str = ""  # why the two cannot be compared at all
+    other_nans: int = 0  # NaN on both sides, with another sign or payload
 
     @property
     def equal(self) -> bool:
@@ -58,6 +59,10 @@ class Comparison:
 
     @property
     def bit_identical(self) -> bool:
+        return self.identical_but_for_nans and not any(difference.other_nans for difference in self.differences)
+
+    @property
+    def identical_but_for_nans(self) -> bool:
         return all(difference.equal and not difference.zero_signs for difference in self.differences)
 
     def __str__(self) -> str:
@@ -91,7 +96,9 @@ def index_text(flat: int, shape: tuple[int, ...]) -> str:
     return str([int(i) for i in np.unravel_index(flat, shape)])
 
 
-def _same_bits(actual: Array, expected: Array) -> bool:
+def same_bits(actual: Array, expected: Array) -> bool:
+    if actual.shape != expected.shape:
+        return False
     if actual.size <= _CHUNK:
         return actual.tobytes() == expected.tobytes()
     return np.array_equal(bits(actual), bits(expected))
@@ -105,16 +112,18 @@ def compare_arrays(name: str, actual: Array, expected: Array, tolerance: Toleran
     if actual.shape != expected.shape or actual.dtype != expected.dtype:
         malformed = f"the candidate gives {_describe(actual)}, the reference {_describe(expected)}"
         return Difference(name, expected.size, malformed=malformed)
-    if _same_bits(actual, expected):
+    if same_bits(actual, expected):
         return Difference(name, expected.size)
     shape, actual, expected = actual.shape, actual.reshape(-1), expected.reshape(-1)
-    mismatched = beyond = zero_signs = worst = 0
+    mismatched = beyond = zero_signs = other_nans = worst = 0
     max_ulp: float = 0
     max_abs_diff = 0.0
     for start in range(0, actual.size, _CHUNK):
         a, b = actual[start : start + _CHUNK], expected[start : start + _CHUNK]
         differing = unequal(a, b)
-        zero_signs += int(np.count_nonzero((bits(a) != bits(b)) & ~differing & (widen(a) == 0)))
+        equal_with_other_bits = widen(a[(bits(a) != bits(b)) & ~differing])
+        zero_signs += int(np.count_nonzero(equal_with_other_bits == 0))
+        other_nans += int(np.count_nonzero(equal_with_other_bits != 0))
         places = np.flatnonzero(differing)
         if not places.size:
             continue
@@ -133,7 +142,7 @@ def compare_arrays(name: str, actual: Array, expected: Array, tolerance: Toleran
     size = "NaN on one side" if max_ulp == math.inf else f"{max_ulp:,} ULP"
     where = f" at {index_text(worst, shape)}" if shape else ""
     text = f"{size}{where} (candidate {number(actual[worst])}, reference {number(expected[worst])})"
-    return Difference(name, actual.size, mismatched, beyond, zero_signs, max_ulp, max_abs_diff, text)
+    return Difference(name, actual.size, mismatched, beyond, zero_signs, max_ulp, max_abs_diff, text, "", other_nans)
 
 
 def compare(actual: Outputs, expected: Outputs, tolerance: Tolerance = Tolerance()) -> Comparison:  # noqa: B008

@@ -17,7 +17,15 @@ class InvalidCall(ZeroulpError, ValueError):
 
 
 class Unsupported(ZeroulpError):
-    """A well-formed call that this side has no implementation for."""
+    """A well-formed call that this side has no implementation for. A module raises it to decline a call."""
+
+
+class NoCounterpart(ZeroulpError):
+    """The call cannot be put to this side faithfully."""
+
+
+class MalformedOutput(ZeroulpError):
+    """What came back is not a tensor of the shape that PyTorch gives."""
 
 
 class LaunchError(ZeroulpError, RuntimeError):
@@ -28,14 +36,20 @@ class RankError(ZeroulpError, RuntimeError):
     """Another rank died, went silent or disagrees about the call."""
 
 
+def error_text(error: BaseException, limit: int = 600) -> str:
+    text = " ".join(str(error).split())
+    text = text if isinstance(error, ZeroulpError) else f"{type(error).__name__}: {text}"
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
-def one_of(choices: Iterable[object]) -> str:
+def one_of(choices: Iterable[object], conjunction: str = "or") -> str:
     """`a, b or c`."""
     *most, last = (str(choice) for choice in choices)
-    return f"{', '.join(most)} or {last}" if most else last
+    return f"{', '.join(most)} {conjunction} {last}" if most else last
 
 
 def suggest(found: object, choices: Iterable[str]) -> str:

@@ -1,12 +1,16 @@
 """Stored files: writing one so that a failure leaves the old one whole, and checking what is read back."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar, cast
 
 from harness.errors import UsageError
+
+Record = TypeVar("Record")
 
 
 @contextmanager
@@ -26,8 +30,36 @@ def replacing(path: Path) -> Iterator[TextIO]:
             scratch.unlink()
 
 
-def require(fields: Any, **types: type | tuple[type, ...]) -> None:
-    """Raises KeyError or TypeError unless `fields` is a mapping with values of these types."""
-    for name, kind in types.items():
-        if not isinstance(fields[name], kind):
-            raise TypeError(f"{name} has the wrong type")
+@cache
+def _adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter  # a tenth of a second, which a run that reads nothing back need not spend
+
+    return TypeAdapter(kind)
+
+
+def validated(kind: type[Record], fields: object, strict: bool = True) -> Record:
+    """Stored data as a record. Raises a ValueError that says where it is wrong.
+
+    Unless it is `strict`, text may stand for a number, as "inf" must.
+    """
+    from pydantic import ValidationError
+
+    try:
+        adapter = _adapter(cast(Any, kind))
+        record: Record = (
+            adapter.validate_json(json.dumps(fields), strict=True) if strict else adapter.validate_python(fields)
+        )
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"])) or "its top level"
+        raise ValueError(f"{place}: {problem['msg'].removeprefix('Value error, ')}") from None
+    return record
+
+
+def check_format(path: Path, fields: object, latest: int) -> None:
+    """Raises UsageError for a later release's file, and ValueError for one with no format."""
+    found = fields.get("format") if isinstance(fields, dict) else None
+    if type(found) is not int or found < 1:
+        raise ValueError("it has no format number")
+    if found > latest:
+        raise UsageError(f"{path} has format {found}, from a later zeroulp. Upgrade to read it.")

@@ -4,9 +4,9 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
+from harness.backends.environment import resolve_device
 from harness.cli import main
 from harness.kernels.devices import gpu_device, host_device
-from harness.runner.sides import resolve_device
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -7,10 +7,13 @@ from harness.cases.case import FAMILIES
 from harness.cases.sweep import keys_of
 from harness.ops import OPERATIONS
 from harness.ops.dtypes import FLOATS
+from harness.ops.infer import family_of
+from harness.ops.slices import SliceCall
 from tests.support import cases
 
 # Around the widths of registers and warps, where the orders change.
 _CLASSES = st.integers(1, 40) | st.sampled_from([63, 64, 65, 127, 130, 257, 515, 1025, 2049])
+SOFTMAX_FAMILY = tuple(op for op in OPERATIONS if issubclass(family_of(op), SliceCall))
 _OPTIONS = {
     "dtype": FLOATS,
     "out_dtype": ("same", "same", *FLOATS),
@@ -28,14 +31,17 @@ _OPTIONS = {
 
 
 @st.composite
-def random_cases(draw, apis=tuple(OPERATIONS), families=FAMILIES):
+def random_cases(draw, apis=SOFTMAX_FAMILY, families=FAMILIES):
     api = draw(st.sampled_from(apis))
     keys = {key: draw(st.sampled_from(values)) for key, values in _OPTIONS.items() if key in keys_of(api)}
     others = draw(st.lists(st.sampled_from([1, 2, 3, 5, 9, 17, 35]), min_size=api == "nll_loss", max_size=4))
     axis = 1 if api == "nll_loss" else len(others)
     if "axis" in keys_of(api):
         axis = keys["axis"] = draw(st.integers(0, len(others)))
-    keys |= {"shape": [*others[:axis], draw(_CLASSES), *others[axis:]], "values": draw(st.sampled_from(families))}
+    keys |= {
+        "shape": [*others[:axis], draw(_CLASSES), *others[axis:]],
+        "values": draw(st.sampled_from([name for name in families if name in family_of(api).VALUES])),
+    }
     found = cases(api, **{key: [value] for key, value in keys.items()})
     assume(found and found[0].call.input.size <= 60_000)
     return found[0]

@@ -14,14 +14,15 @@ import psutil
 import pytest
 import yaml
 
+from harness.backends.functional import reference_backend
 from harness.backends.own_kernels import OwnKernels
 from harness.backends.pinned_torch import torch
 from harness.cases.sweep import read_sweeps
+from harness.evaluate.evaluation import evaluate
+from harness.evaluate.sides import Sides
 from harness.kernels.devices import host_device
 from harness.kernels.execute import numerics_named
-from harness.runner.evaluate import evaluate
-from harness.runner.settings import Settings
-from harness.runner.sides import Sides, reference_backend
+from harness.store.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, str(ROOT / "run_compare.py")]

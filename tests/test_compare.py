@@ -94,3 +94,11 @@ def test_digests_give_the_verdict_that_the_values_would(first, second):
 
     by_value = compare(actual, expected)
     assert (by_digest.status, by_digest.bit_identical) == (by_value.status, by_value.bit_identical)
+
+
+def test_another_nan_is_a_strict_pass_but_not_bit_identical():
+    quiet, other = (np.uint32([pattern]).view(np.float32) for pattern in (0x7FC00000, 0x7FFFFFFF))
+
+    comparison = compare({"out": quiet}, {"out": other})
+
+    assert comparison.status == "strict_pass" and not comparison.bit_identical

@@ -18,8 +18,8 @@ import yaml
 
 from harness.cases.case import FAMILIES
 from harness.cases.schema import KEYS
-from harness.diagnose.findings import CAUSES
-from harness.runner.results import STATUSES
+from harness.findings import CAUSES
+from harness.store.results import STATUSES
 from tests.support import ROOT, needs_avx2, rows_of, write
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

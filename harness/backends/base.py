@@ -1,25 +1,57 @@
-"""What a backend is, and the ways in which it can decline a call."""
+"""A side: anything that computes a case. Candidate and reference are the same type."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from harness.errors import ZeroulpError
+from harness.errors import MalformedOutput, NoCounterpart, error_text
 from harness.ops import Call, Inputs, Outputs
 
+__all__ = ["Backend", "MalformedOutput", "NoCounterpart", "Script", "Side", "Traces", "error_text"]
 
-class Backend(Protocol):
+
+class Script(NamedTuple):
+    """A side's part of a reproducer."""
+
+    definitions: Sequence[str]  # the source of what its body calls
+    body: str  # of a function that gives the results as tensors, from VALUES, UPSTREAM, PLAN and DEVICE
+
+
+class Traces(NamedTuple):
+    """What a side's last run did, beside giving its results."""
+
+    overwritten: Sequence[str] = ()  # roles of its inputs
+    files: Sequence[tuple[str, str]] = ()  # each that it read for the first time, with its digest
+    keeps_state: bool = False  # some run has changed its variables
+
+
+class Side(ABC):
+    def begin_case(self, call: Call) -> Call:
+        """Called before each case. Gives the call without the gradients that it never gives, or raises Unsupported."""
+        return call
+
+    @abstractmethod
     def run(self, call: Call, inputs: Inputs) -> Outputs:
-        """The call's outputs in Paddle's shapes, and the input's gradient. Leaves `inputs` unchanged."""
+        """The outputs in Paddle's shapes and the wanted gradients, as usage.py has them. Leaves `inputs` unchanged."""
+
+    def traces(self) -> Traces:
+        return Traces()
+
+    def fingerprint(self) -> str:
+        """Changes whenever its results may."""
+        return ""
+
+    def offers(self) -> Sequence[str]:
+        """The functions that a user wrote, so that a run can name those that it never called."""
+        return ()
+
+    def caveats(self) -> Sequence[str]:
+        """Sentences on what its bits do not stand for."""
+        return ()
+
+    def script(self, call: Call) -> Script | None:
+        """None if a reproducer needs zeroulp itself to run this side."""
+        return None
 
 
-class NoCounterpart(ZeroulpError):
-    """The call cannot be put to this side faithfully."""
-
-
-class MalformedOutput(ZeroulpError):
-    """What came back is not a tensor of the shape that torch.nn.functional gives."""
-
-
-def error_text(error: BaseException, limit: int = 600) -> str:
-    text = " ".join(str(error).split())
-    text = text if isinstance(error, ZeroulpError) else f"{type(error).__name__}: {text}"
-    return text if len(text) <= limit else text[: limit - 3] + "..."
+Backend = Side

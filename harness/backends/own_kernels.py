@@ -1,47 +1,85 @@
-"""Our own kernels as a candidate."""
+"""Our own kernels as a side."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from harness.cases.case import shard_widths
+from harness import kernels
+from harness.backends.base import Side
+from harness.backends.module_files import fingerprint_of
+from harness.backends.plan import other_values
+from harness.backends.usage import use
 from harness.compare import compare
 from harness.distributed.job import RankJob
 from harness.distributed.processes import run_processes
 from harness.distributed.threads import run_ranks
 from harness.errors import RankError, Unsupported
-from harness.kernels.devices import Device, poisoned_outputs
+from harness.kernels.devices import Device, DeviceArray, poisoned_outputs
 from harness.kernels.execute import execute
 from harness.kernels.numerics import Numerics
 from harness.ops import GRADIENT, Call, Inputs, Outputs
+from harness.ops.dtypes import Array
+from harness.ops.losses import LossCall
+from harness.ops.manner import UPSTREAM
+from harness.ops.slices import shard_widths
+
+Arrays = dict[str, DeviceArray]
+Forward = tuple[Arrays, Callable[[DeviceArray], Arrays]]
 
 
 @dataclass(frozen=True)
-class OwnKernels:
+class OwnKernels(Side):
     device: Device
     numerics: Numerics
     processes: bool = False  # a real process for each rank, not a thread
 
     def run(self, call: Call, inputs: Inputs) -> Outputs:
-        if "nranks" in call.arguments:
-            return self._run_sharded(call, inputs)
-        device = self.device
-        arrays = {"input": inputs.x, "label": inputs.label, "weight": inputs.weight}
-        tensors = {role: device.contiguous(device.from_host(a)) for role, a in arrays.items() if a is not None}
-        with poisoned_outputs():
-            outputs, backward = execute(device, call, tensors, self.numerics)
-            if call.differentiable:
-                outputs[GRADIENT] = backward(device.from_host(inputs.upstream))
-        return {name: device.to_host(array) for name, array in outputs.items()}
+        if call.gradients.keys() - {GRADIENT}:
+            raise Unsupported("our kernels give only the input's gradient.")
+        others = other_values(call, inputs)
+        tensors, upstream = (
+            self._placed(call, inputs.tensors),
+            self._placed(call, {UPSTREAM: inputs.upstream})[UPSTREAM],
+        )
 
-    def _run_sharded(self, call: Call, inputs: Inputs) -> Outputs:
-        assert inputs.label is not None
-        options = {"ignore_index": call.ignore_index, "label_smoothing": call.smoothing}
+        def forward(given: Arrays) -> Forward:
+            if isinstance(call, LossCall) and call.sharded:
+                return self._sharded(call, given, inputs.upstream)
+            outputs, backward = execute(self.device, call, given, self.numerics)
+            return outputs, lambda g: {GRADIENT: backward(g)} if call.gradients else {}
+
+        def read(array: DeviceArray) -> Array:
+            return np.array(self.device.to_host(array), order="C", copy=True if others else None)
+
+        with poisoned_outputs():
+            return use(forward, tensors, upstream, others and self._placed(call, others), read)
+
+    def fingerprint(self) -> str:
+        files = sorted(Path(kernels.__file__).parent.rglob("*"))
+        return fingerprint_of([path for path in files if path.suffix in (".py", ".cu", ".cuh", ".h")])
+
+    def _placed(self, call: Call, arrays: Mapping[str, Array]) -> Arrays:
+        placed = {}
+        for role, array in arrays.items():
+            if placement := call.manner.placement(role, array.shape):
+                placed[role] = placement.view(
+                    self.device.from_host(placement.store(array)), array.shape, self.device.xp
+                )
+            else:  # under `twice` a write must not reach the values that it is compared with
+                placed[role] = self.device.from_host(array.copy() if call.manner.usage == "twice" else array)
+        return placed
+
+    def _sharded(self, call: LossCall, tensors: Arrays, upstream: Array) -> Forward:
+        """Each rank runs both passes at once, on a packed copy of its shard."""
+        x, label = (np.ascontiguousarray(self.device.to_host(tensors[role])) for role in ("input", "label"))
+        options: dict[str, Any] = {"ignore_index": call.ignore_index, "label_smoothing": call.smoothing}
         cuts = np.cumsum(shard_widths(call.slices.classes, call.nranks))[:-1]
         jobs = [
-            RankJob(shard.copy(), inputs.label, inputs.upstream, options, self.numerics, call.arguments["ring_id"], gpu)
-            for shard, gpu in zip(np.split(inputs.x, cuts, axis=-1), self._gpus(call.nranks), strict=True)
+            RankJob(shard.copy(), label, upstream, options, self.numerics, call.arguments["ring_id"], gpu)
+            for shard, gpu in zip(np.split(x, cuts, axis=-1), self._gpus(call.nranks), strict=True)
         ]
         ranks = (
             run_processes(jobs) if self.processes else run_ranks(call.nranks, lambda group: jobs[group.rank].run(group))
@@ -49,8 +87,12 @@ class OwnKernels:
         for rank, outputs in enumerate(ranks):
             if compare({"loss": outputs["loss"]}, {"loss": ranks[0]["loss"]}).failing:
                 raise RankError(f"rank {rank} ended with another loss than rank 0.")
-        joined = {name: np.concatenate([outputs[name] for outputs in ranks], -1) for name in ("softmax", GRADIENT)}
-        return {"softmax": joined["softmax"], "loss": ranks[0]["loss"], GRADIENT: joined[GRADIENT]}
+
+        def joined(name: str) -> DeviceArray:
+            return self.device.from_host(np.concatenate([outputs[name] for outputs in ranks], -1))
+
+        outputs = {"softmax": joined("softmax"), "loss": self.device.from_host(ranks[0]["loss"])}
+        return outputs, lambda _: {name: joined(name) for name in call.gradients}
 
     def _gpus(self, nranks: int) -> Sequence[int | None]:
         if self.device.name == "host":

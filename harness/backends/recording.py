@@ -8,17 +8,18 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from harness.compare import Comparison, Difference, bits
 from harness.errors import UsageError
-from harness.files import replacing, require
+from harness.files import check_format, replacing, validated
 from harness.ops import Inputs, Outputs
 from harness.ops.dtypes import Array, name_of, widen
+from harness.store.environment import TorchEnvironment
 
-KIND, FORMAT = "zeroulp-recording", 1
+KIND, FORMAT = "zeroulp-recording", 2
 
 
 def _digest(*arrays: Array) -> str:
@@ -29,20 +30,20 @@ def _digest(*arrays: Array) -> str:
 
 
 def digest_of_inputs(inputs: Inputs) -> str:
-    return _digest(*(a for a in (inputs.x, inputs.upstream, inputs.label, inputs.weight) if a is not None))
+    others = (array for role, array in sorted(inputs.tensors.items()) if role != "input")
+    return _digest(inputs.x, inputs.upstream, *others)
 
 
 def digest_of_output(array: Array) -> dict[str, str]:
-    """`values` is the same for arrays that compare equal; `signs` tells -0 from +0."""
+    """`values` is the same for arrays that compare equal; `signs` tells -0 from +0, and `nans` one NaN from another."""
     wide = widen(array)
     with np.errstate(invalid="ignore"):
-        values = np.where(np.isnan(wide), wide.dtype.type(np.nan), wide + 0)
+        values = np.where(np.isnan(wide), wide.dtype.type(np.nan), wide + 0) if wide.dtype.kind == "f" else wide
     signs = np.flatnonzero((wide == 0) & np.signbit(wide))
-    return {
-        "tensor": f"{name_of(array.dtype)} {list(array.shape)}",
-        "values": _digest(values),
-        "signs": _digest(signs)[:8],
-    }
+    digests = {"tensor": f"{name_of(array.dtype)} {list(array.shape)}", "values": _digest(values)}
+    digests["signs"] = _digest(signs)[:8]
+    nans = array[np.isnan(wide)]
+    return digests | {"nans": _digest(nans)[:8]} if nans.size else digests
 
 
 def compare_with_digests(actual: Outputs, digests: dict[str, dict[str, str]]) -> Comparison:
@@ -54,27 +55,37 @@ def compare_with_digests(actual: Outputs, digests: dict[str, dict[str, str]]) ->
             differences.append(Difference(name, 0, malformed=malformed))
         else:
             differs = int(own["values"] != recorded["values"])
-            differences.append(Difference(name, actual[name].size, differs, differs, own["signs"] != recorded["signs"]))
+            signs, nans = (own.get(part) != recorded.get(part) for part in ("signs", "nans"))
+            differences.append(Difference(name, actual[name].size, differs, differs, signs, other_nans=nans))
     return Comparison(tuple(sorted(differences, key=lambda difference: difference.name)))
 
 
-def checked_reference(reference: Any) -> dict[str, Any]:
-    """A stored description of PyTorch's environment. Raises KeyError or TypeError if it is not one."""
-    require(reference, torch=str, device=str, meaning=str, processor=str)
-    if reference["device"] != "cpu":
-        multiprocessors, threads = reference["capacity"]
-        require({"capacity": multiprocessors * threads}, capacity=int)
-    return dict(reference)
+@dataclass
+class _Digest:
+    tensor: str
+    values: str
+    signs: str
+    nans: str = ""  # format 1 has none
 
 
-def _checked_entry(entry: Any) -> dict[str, Any]:
-    require(entry, case_id=str, inputs=str)
-    if "error" in entry:
-        require(entry, error=str, no_counterpart=bool)
-    else:
-        for digest in entry["outputs"].values():
-            require(digest, tensor=str, values=str, signs=str)
-    return dict(entry)
+@dataclass
+class _Entry:
+    case_id: str
+    inputs: str
+    outputs: dict[str, _Digest] | None = None
+    error: str | None = None
+    no_counterpart: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.outputs is None and None in (self.error, self.no_counterpart):
+            raise ValueError("a case has neither outputs nor an error")
+
+
+@dataclass
+class _Header:
+    kind: Literal["zeroulp-recording"]
+    cases: int
+    reference: TorchEnvironment
 
 
 @dataclass(frozen=True)
@@ -89,19 +100,16 @@ class Recording:
         try:
             with path.open(encoding="utf-8-sig") as lines:
                 header = json.loads(next(lines, "{}"))
-                if header["kind"] != KIND:
-                    raise KeyError("kind")
-                if header["format"] > FORMAT:
-                    raise UsageError(f"{path} has format {header['format']}, from a later zeroulp. Upgrade to read it.")
-                reference = checked_reference(header["reference"])
-                entries = map(_checked_entry, map(json.loads, filter(str.strip, lines)))
-                cases = {entry["case_id"]: entry for entry in entries}
+                check_format(path, header, FORMAT)
+                validated(_Header, header)
+                entries = [json.loads(line) for line in lines if line.strip()]
+            cases = {validated(_Entry, entry).case_id: entry for entry in entries}
             if len(cases) != header["cases"]:
                 raise UsageError(f"{path} holds {len(cases)} of its {header['cases']} cases. Copy or record it again.")
-            return cls(path, reference, cases)
+            return cls(path, header["reference"], cases)
         except OSError as error:
             raise UsageError(f"Cannot read the reference {path}: {error.strerror}. {remedy}") from error
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except ValueError as error:
             raise UsageError(f"{path} is not a recording, or is damaged. {remedy}") from error
 
     def entry(self, case_id: str, inputs: Inputs) -> dict[str, Any] | None:

@@ -1,38 +1,36 @@
-"""A case: a call, a family of input values and a seed. Nothing else decides its id or its inputs."""
+"""A case: a call, and a seed or a file for its values. Nothing else decides its id or its inputs."""
 
 import hashlib
+import json
+import re
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.errors import InvalidCall, brief, suggest
-from harness.ops import Call
+from harness.cases.saved import SUFFIXES, Saved, examine, is_tensor_file
+from harness.errors import InvalidCall, brief, one_of, suggest
+from harness.ops import OPERATIONS, Call
+from harness.ops.infer import family_of
+from harness.ops.manner import GRADIENTS, LAYOUTS, PLAIN, UPSTREAM, USAGES
+from harness.ops.registry import REQUIRED
+from harness.ops.slices import shard_widths
 
-FAMILIES = (
-    "normal",
-    "uniform",
-    "large",
-    "very_negative",
-    "lowest",
-    "masked",
-    "masked_shard",
-    "one_finite",
-    "non_finite",
-    "zeros",
-    "all_ignored",
-)
+__all__ = ["FAMILIES", "RANK_FORMS", "Case", "Rejection", "Variation", "make_case", "rejected_case", "shard_widths"]
+
+FAMILIES = tuple(dict.fromkeys(values for op in OPERATIONS for values in family_of(op).VALUES))
 RANK_FORMS = ("threads", "processes")
+_BARE_WORD = re.compile(r"[\w./+-]+", re.ASCII)
 
 
 class Variation(NamedTuple):
-    """What a case says beyond its call. A config line carries it in a trailing comment."""
+    """Where a case's values come from, and how its ranks run. A config line carries it in a trailing comment."""
 
-    values: str = "normal"
+    values: str = "normal"  # a family, or the path of a file of tensors
     seed: int = 0
     ranks: str = "threads"
 
     @property
     def comment(self) -> str:
-        changed = [f"{key}={value}" for key, value in self._asdict().items() if value != self._field_defaults[key]]
-        return "  # " + " ".join(changed) if changed else ""
+        return _comment(_changed(self))
 
 
 class Rejection(NamedTuple):
@@ -48,22 +46,51 @@ class Case(NamedTuple):
     call: Call | None  # None if the case was rejected before it could be bound
     variation: Variation = Variation()
     rejection: Rejection | None = None
+    saved: Saved | None = None
+    former_id: str = ""  # of a line with strides, in format 1, which ignored them
+
+
+def _changed(record: Any) -> dict[str, Any]:
+    return {key: value for key, value in record._asdict().items() if value != record._field_defaults[key]}
+
+
+def _comment(settings: dict[str, Any]) -> str:
+    words = {key: v if _BARE_WORD.fullmatch(str(v)) else json.dumps(v) for key, v in settings.items()}
+    return "  # " + " ".join(f"{key}={word}" for key, word in words.items()) if words else ""
+
+
+def _manner_settings(call: Call) -> dict[str, Any]:
+    if call.manner == PLAIN:
+        return {}
+    settings = _changed(call.manner._replace(placements=()))
+    if upstream := dict(call.manner.placements).get(UPSTREAM):
+        settings["upstream_strides"] = "x".join(map(str, upstream.strides))
+    return settings
 
 
 def _literal(value: Any) -> str:
+    if isinstance(value, tuple):
+        return repr(list(value))
     return f'"{value}"' if isinstance(value, str) else repr(value)
 
 
 def call_text(call: Call) -> str:
     """The call in PaddleAPITest's format, with defaults left out."""
-    roles = call.operation.roles
-    parts = [repr(call.input)]
-    if call.label is not None:
-        parts.append(repr(call.label))
-    if call.weight is not None:
-        parts.append(f"{roles['weight']}={call.weight}")
+    operation, placements = call.operation, dict(call.manner.placements)
+    parts: list[str] = []
+    for role, spec in call.tensors.items():
+        text, name = repr(spec), operation.roles[role]
+        if placement := placements.get(role):
+            offset = f",offset={placement.offset}" if placement.offset else ""
+            text = f"{text[:-1]},is_contiguous=False,strides={list(placement.strides)}{offset})"
+        by_position = operation.arguments[name].default is REQUIRED and list(operation.arguments)[len(parts)] == name
+        parts.append(text if by_position else f"{name}={text}")
     parts += [f"{name}={_literal(value)}" for name, value in call.options.items()]
-    return f"{call.operation.module}.{call.op}({', '.join(parts)}, )"
+    return f"{operation.module}.{call.op}({', '.join(parts)}, )"
+
+
+def config_line(call: Call, variation: Variation = Variation(), text: str | None = None) -> str:  # noqa: B008
+    return (text or call_text(call)) + _comment(_changed(variation) | _manner_settings(call))
 
 
 def _identify(text: str) -> str:
@@ -71,28 +98,66 @@ def _identify(text: str) -> str:
     return "c" + hashlib.blake2b(text.encode("utf-8", "replace"), digest_size=8).hexdigest()[1:]
 
 
+def _check_word(key: str, word: str, choices: tuple[str, ...]) -> None:
+    if word not in choices:
+        raise InvalidCall(f"{key}={brief(word)} is not known. {suggest(word, choices)}")
+
+
+def checked_manner(call: Call) -> Call:
+    """The call with its manner in the shortest form, so that one case has one id."""
+    manner = call.manner
+    if manner == PLAIN:
+        return call
+    _check_word("layout", manner.layout, LAYOUTS)
+    _check_word("usage", manner.usage, USAGES)
+    if manner.gradients not in ("", "none", *GRADIENTS):
+        for role in manner.gradients.split("+"):
+            _check_word("gradients", role, tuple(dict.fromkeys([*GRADIENTS, *call.differentiable_roles])))
+    for role, (strides, offset) in manner.placements:
+        if len(strides) != len(call.spec(role).shape) or min(offset, *strides, 0) < 0:
+            raise InvalidCall(f"strides={list(strides)} do not fit {call.spec(role)}. Use one from 0 up for each axis.")
+    placements = [(role, p) for role, p in manner.placements if not p.is_packed(call.spec(role).shape)]
+    spellings = ("", *GRADIENTS, "+".join(call.gradients.values()) or "none")
+    gradients = next(word for word in spellings if call.made(gradients=word).gradients == call.gradients)
+    return call.made(placements=tuple(sorted(placements)), gradients=gradients)
+
+
 def check_variation(call: Call, variation: Variation) -> None:
-    if variation.values not in FAMILIES:
-        raise InvalidCall(f"values={brief(variation.values)} is not a family. {suggest(variation.values, FAMILIES)}")
-    if variation.ranks not in RANK_FORMS:
-        raise InvalidCall(f"ranks={brief(variation.ranks)} is not known. {suggest(variation.ranks, RANK_FORMS)}")
-    if variation.values == "all_ignored" and (call.soft or not call.is_loss):
-        raise InvalidCall("values=all_ignored needs class indices as labels. Use another family.")
-    if call.nranks > max(call.slices.classes, 1):
-        raise InvalidCall(f"nranks={call.nranks} leaves a rank with no classes. Use at most {call.slices.classes}.")
+    _check_word("ranks", variation.ranks, RANK_FORMS)
+    if is_tensor_file(variation.values):
+        call.check_values("normal")
+    elif variation.values in call.VALUES:
+        call.check_values(variation.values)
+    else:
+        raise InvalidCall(
+            f"values={brief(variation.values)} is not a family of {call.op}'s. "
+            f"{suggest(variation.values, call.VALUES)} Or name a {one_of(SUFFIXES)} file."
+        )
 
 
-def make_case(call: Call, variation: Variation, source: str, text: str | None = None) -> Case:
-    """`text` is the call as the user wrote it, which reports repeat."""
+def _checked_file(call: Call, path: Path) -> Saved:
+    saved, specs = examine(call.operation, path)
+    for role, spec in specs.items():
+        wanted = call.spec(role) if role == UPSTREAM else call.tensors.get(role)
+        if spec != wanted:
+            raise InvalidCall(f"the {role} in {saved.path} is {spec}, but the call's is {wanted}. Make them agree.")
+    return saved
+
+
+def make_case(call: Call, variation: Variation, source: str, text: str | None = None, folder: Path = Path()) -> Case:
+    """`text` is the call as the user wrote it, which reports repeat. A file of tensors is looked for in `folder`."""
     check_variation(call, variation)
-    canonical, comment = call_text(call), variation.comment
-    return Case(_identify(canonical + comment), call.op, (text or canonical) + comment, source, call, variation)
+    call = checked_manner(call)
+    if is_tensor_file(variation.values):
+        saved = _checked_file(call, folder / variation.values)
+        case_id = _identify(config_line(call, variation._replace(values=saved.digest)))
+        variation = variation._replace(values=str(saved.path))
+        return Case(case_id, call.op, config_line(call, variation, text), source, call, variation, saved=saved)
+    canonical = config_line(call, variation)
+    former_id = _identify(config_line(call.made(placements=()), variation)) if call.manner.placements else ""
+    config = config_line(call, variation, text) if text else canonical
+    return Case(_identify(canonical), call.op, config, source, call, variation, former_id=former_id)
 
 
 def rejected_case(api: str, config: str, source: str, status: str, message: str) -> Case:
     return Case(_identify(config), api, config, source, None, rejection=Rejection(status, message))
-
-
-def shard_widths(classes: int, nranks: int) -> list[int]:
-    """How a case splits its class axis: as evenly as it can, with the wider shards first."""
-    return [classes // nranks + (rank < classes % nranks) for rank in range(nranks)]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.cases.case import Case
 from harness.cases.lines import read_line, read_lines
-from harness.cases.text import read_text
+from harness.cases.text import read_config_lines, read_text
 from harness.errors import UsageError, counted
 
 _YAML = (".yaml", ".yml")
@@ -54,7 +54,7 @@ def _files(path: Path) -> list[Path]:
 
 def _read(file: Path, name: str, seed: int | None, dropped: Counter[str]) -> Iterator[Case]:
     if file.suffix.lower() not in _YAML:
-        return read_lines(read_text(file), name, seed)
+        return read_lines(read_config_lines(file), name, seed)
     from harness.cases.sweep import read_sweeps  # pydantic takes a tenth of a second to load
 
     return read_sweeps(read_text(file), name, seed, dropped)

@@ -1,51 +1,102 @@
 """The model of a sweep file. Its JSON Schema, sweep.schema.json, is generated from it."""
 
 from collections.abc import Callable
+from functools import cache
+from itertools import takewhile
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
 from harness.cases.case import FAMILIES, RANK_FORMS
+from harness.cases.saved import SUFFIXES, is_tensor_file
 from harness.cases.yaml_tree import Document
 from harness.errors import brief, suggest
 from harness.ops import OPERATIONS
+from harness.ops.arguments import REDUCTIONS
 from harness.ops.dtypes import FLOATS, INDICES, canonical
-from harness.ops.registry import REDUCTIONS
+from harness.ops.infer import family_of
+from harness.ops.manner import GRADIENTS, LAYOUTS, USAGES
+
+Key = tuple[Any, str | tuple[str, ...]]  # its type, and the words for what it takes
 
 
 def _word(choices: tuple[str, ...], normalise: Callable[[str], str] = str.lower) -> Any:
     return Annotated[Literal[choices], BeforeValidator(lambda v: normalise(v) if isinstance(v, str) else v)]
 
 
+def _choice(words: tuple[str, ...]) -> Key:
+    return _word(words, canonical), words
+
+
+def _family_or_file(text: Any) -> Any:
+    return text.lower() if isinstance(text, str) and not is_tensor_file(text) else text
+
+
 _Api: Any = _word(tuple(OPERATIONS), canonical)
 _Whole = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 _Count = Annotated[int, Field(ge=0, lt=2**63)]
-_OUT_DTYPES = (*FLOATS, "same")
+_File = Annotated[str, Field(pattern=rf"\.({'|'.join(suffix[1:] for suffix in SUFFIXES)})$")]
+_Values: Any = Annotated[Literal[FAMILIES] | _File, BeforeValidator(_family_or_file)]
 
-# Each key of a case: its type, and the words for what it takes.
-KEYS: dict[str, tuple[Any, str | tuple[str, ...]]] = {
+# An argument's key, by its kind in ops.yaml. Where operations share a key, the later kind here takes in the earlier.
+_KINDS: dict[str, Key] = {
+    "tensor": (bool, "true or false"),
+    "flag": (bool, "true or false"),
+    "integer": (_Whole, "a whole number, such as 0 or -100"),
+    "axis": (_Whole, "a whole number, such as -1"),
+    "axes": (_Whole | list[_Whole] | None, "a whole number, such as -1; for a reduction also a list, or null for all"),
+    "shape": (_Count | list[_Count], "a size, or a list of sizes"),
+    "fraction": (Annotated[float, Field(ge=0, le=1)], "a number from 0 to 1"),
+    "number": (Annotated[float, Field(allow_inf_nan=False)], "a number"),
+    "reduction": _choice(REDUCTIONS),
+    "dtype": _choice((*FLOATS, "same")),
+}
+_COMMON: dict[str, Key] = {
     "api": (_Api, tuple(OPERATIONS)),
     "shape": (list[_Count], "a list of sizes, such as [4, 3]"),
     "dtype": (_word((*FLOATS, *INDICES), canonical), FLOATS),
-    "out_dtype": (_word(_OUT_DTYPES, canonical), _OUT_DTYPES),
-    "axis": (_Whole, "a whole number, such as -1"),
-    "label": (_word(("hard", "hard_keepdim", "soft")), ("hard", "hard_keepdim", "soft")),
-    "label_dtype": (_word(INDICES, canonical), INDICES),
-    "soft_label": (bool, "true or false"),
-    "weight": (bool, "true or false"),
-    "ignore_index": (_Whole, "a whole number, such as -100"),
-    "reduction": (_word(REDUCTIONS), REDUCTIONS),
-    "label_smoothing": (Annotated[float, Field(ge=0, le=1)], "a number from 0 to 1"),
-    "use_softmax": (bool, "true or false"),
-    "numeric_stable_mode": (bool, "true or false"),
-    "return_softmax": (bool, "true or false"),
+    "values": (_Values, (*FAMILIES, "a file of tensors")),
+    "seed": (_Count, "a whole number from 0 up"),
+    "layout": _choice(LAYOUTS),
+    "usage": _choice(USAGES),
+    "gradients": _choice(GRADIENTS),
+}
+_RANK_KEYS: dict[str, Key] = {
     "nranks": (Annotated[int, Field(ge=1)], "a whole number from 1 up"),
     "rank": (_Count, "a whole number from 0 up"),
     "ring_id": (_Count, "a whole number from 0 up"),
-    "ranks": (_word(RANK_FORMS), RANK_FORMS),
-    "values": (_word(FAMILIES), FAMILIES),
-    "seed": (_Count, "a whole number from 0 up"),
+    "ranks": _choice(RANK_FORMS),
 }
+# A matrix's loops nest in this order, with any other key inside them, whatever the order in the file.
+_NESTING = (
+    *("api", "shape", "dtype", "out_dtype", "axis", "label", "label_dtype", "soft_label", "weight", "ignore_index"),
+    *("reduction", "label_smoothing", "use_softmax", "numeric_stable_mode", "return_softmax", "nranks", "rank"),
+    *("ring_id", "ranks", "values", "seed"),
+)
+
+
+@cache
+def keys_of(api: str) -> dict[str, Key]:
+    """The keys that mean something for an operation."""
+    operation, keys = OPERATIONS[api], dict(_COMMON)
+    for name, argument in operation.arguments.items():
+        if argument.kind == "dtype":
+            keys["out_dtype"] = _KINDS["dtype"]
+        elif argument.kind != "ignored" and (argument.role is None or argument.default is None):
+            keys[name] = _KINDS[argument.kind]
+    if "nranks" in keys:
+        keys |= _RANK_KEYS
+    return keys | {key: _choice(words) for key, words in family_of(api).sweep_keys(operation).items()}
+
+
+def _all_keys() -> dict[str, Key]:
+    ranks = {words: rank for rank, (_, words) in enumerate(_KINDS.values())}
+    pairs = [pair for api in OPERATIONS for pair in keys_of(api).items()]
+    keys = dict(sorted(pairs, key=lambda pair: ranks.get(pair[1][1], 0)))
+    return {key: keys[key] for key in [*_NESTING, *dict(pairs)]}
+
+
+KEYS = _all_keys()
 _STRICT = ConfigDict(extra="forbid", frozen=True)
 
 
@@ -117,6 +168,8 @@ def validate(document: Document) -> Sweep:
         return Sweep.model_validate(document.data)
     except ValidationError as error:
         problem = error.errors()[0]
+        if problem["type"] != "extra_forbidden":  # the path of a union's error goes on with the names of its types
+            problem["loc"] = tuple(takewhile(lambda part: isinstance(part, int) or part in _EXPECTED, problem["loc"]))
         raise document.error(problem["loc"], _complaint(problem)) from None
 
 

@@ -4,65 +4,41 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from harness.cases.case import Case, Variation, make_case, rejected_case
-from harness.cases.schema import KEYS, Sweep, validate
+from harness.cases.saved import examine, is_tensor_file
+from harness.cases.schema import Sweep, keys_of, validate
 from harness.cases.yaml_tree import Document, KeyPath, read_documents
-from harness.errors import InvalidCall, brief, one_of
+from harness.errors import InvalidCall, Unsupported, brief, one_of
 from harness.ops import OPERATIONS, TensorSpec, bind
-from harness.ops.infer import with_size, without_axis
+from harness.ops.infer import family_of
+
+__all__ = ["MAX_COMBINATIONS", "keys_of", "read_sweeps"]
 
 MAX_COMBINATIONS = 1_000_000
 
 Combination = dict[str, Any]
 
 
-def keys_of(api: str) -> list[str]:
-    """The keys that mean something for an operation."""
-    arguments = OPERATIONS[api].arguments
-    implied = {"out_dtype": "dtype", "label_dtype": "label", "ranks": "nranks"}
-    common = ("api", "shape", "dtype", "values", "seed")
-    return [key for key in KEYS if key in common or implied.get(key, key) in arguments]
-
-
-def _label(api: str, x: TensorSpec, combination: Combination) -> tuple[TensorSpec, bool]:
-    kind = combination.get("label", "soft" if combination.get("soft_label") else "hard")
-    soft = kind == "soft"
-    if soft and "soft_label" not in OPERATIONS[api].arguments:
-        raise InvalidCall(f"{api} takes no soft labels.")
-    if soft and combination.get("ignore_index", -1) >= 0:
-        raise InvalidCall("soft labels have no class index to ignore.")
-    if soft or not x.shape:
-        return x, soft
-    keeps_axis = kind == "hard_keepdim" or api not in ("cross_entropy", "nll_loss")
-    axis = _class_axis(api, x, combination)
-    shape = with_size(x.shape, axis, 1) if keeps_axis else without_axis(x.shape, axis)
-    return TensorSpec(shape, combination.get("label_dtype", "int64")), soft
-
-
-def _class_axis(api: str, x: TensorSpec, combination: Combination) -> int:
-    """An axis out of range wraps here; binding the call then rejects it."""
-    return int(combination.get("axis", 1 if api == "nll_loss" else -1)) % len(x.shape)
-
-
-def _case(combination: Combination, source: str, seed: int | None) -> Case:
+def _case(combination: Combination, held: dict[str, TensorSpec], source: str, seed: int | None, folder: Path) -> Case:
+    """`held` are the tensors of the case's file, if it has one."""
     api = combination["api"]
-    entry = OPERATIONS[api]
-    combination = {key: combination[key] for key in keys_of(api) if key in combination}
-    x = TensorSpec(tuple(combination["shape"]), combination.get("dtype", "float32"))
-    arguments = {key: value for key, value in combination.items() if key in entry.arguments and key != "dtype"}
-    arguments[entry.roles["input"]] = x
-    if combination.get("out_dtype", "same") != "same":
-        arguments["dtype"] = combination["out_dtype"]
-    if "label" in entry.roles:
-        arguments["label"], soft = _label(api, x, combination)
-        if soft:
-            arguments.setdefault("soft_label", True)
-    if arguments.pop("weight", False) and x.shape:
-        arguments["weight"] = TensorSpec((x.shape[_class_axis(api, x, combination)],), x.dtype)
-    variation = Variation(**{key: combination[key] for key in Variation._fields if key in combination})
-    return make_case(bind(api, (), arguments), variation if seed is None else variation._replace(seed=seed), source)
+    operation = OPERATIONS[api]
+    keys = {key: value for key, value in combination.items() if key in keys_of(api)}
+    shape, dtype = held.get("input", ((), "float32"))
+    x = TensorSpec(tuple(keys.get("shape", shape)), keys.get("dtype", dtype))
+    declared = operation.arguments
+    arguments = {key: v for key, v in keys.items() if key in declared and not declared[key].role and key != "dtype"}
+    if keys.get("out_dtype", "same") != "same":
+        arguments["dtype"] = keys["out_dtype"]
+    arguments |= family_of(api).from_sweep(operation, x, keys)
+    arguments |= {name: held[role] for role, name in operation.roles.items() if role in held}
+    call = bind(api, (), arguments | {operation.roles["input"]: x})
+    call = call.made(**{key: keys[key] for key in ("layout", "usage", "gradients") if key in keys})
+    variation = Variation(**{key: keys[key] for key in Variation._fields if key in keys})
+    return make_case(call, variation if seed is None else variation._replace(seed=seed), source, folder=folder)
 
 
 def _entries(sweep: Sweep, name: str) -> list[tuple[KeyPath, Combination]]:
@@ -116,16 +92,26 @@ class _Expansion:
             yield ("matrix",), combination
         yield from unused.items()
 
+    def _held(self, path: KeyPath, combination: Combination, folder: Path) -> dict[str, TensorSpec]:
+        """The tensors of the file that a combination names. A file that cannot be read is no case to drop."""
+        if not is_tensor_file(combination.get("values", "")):
+            return {}
+        try:
+            return examine(OPERATIONS[combination["api"]], folder / combination["values"])[1]
+        except InvalidCall as error:
+            raise self.document.error((*path, "values"), str(error)) from None
+
     def cases(self, seed: int | None, dropped: Counter[str]) -> Iterator[Case]:
-        for path, combination in self.combinations():
-            if "shape" not in combination:
+        folder = Path(self.document.file).parent
+        for path, own in self.combinations():
+            source, combination = self.document.place(path), {"api": self.sweep.api, "seed": self.sweep.seed} | own
+            held = self._held(path, combination, folder)
+            if "shape" not in combination and "input" not in held:
                 raise self.document.error(path, "a case has no shape. Add one, such as shape: [[4, 3]].")
-            source, combination = (
-                self.document.place(path),
-                {"api": self.sweep.api, "seed": self.sweep.seed} | combination,
-            )
             try:
-                yield _case(combination, source, seed)
+                yield _case(combination, held, source, seed, folder)
+            except Unsupported as error:
+                yield rejected_case(combination["api"], str(combination), source, "skipped", f"{source}: {error}")
             except InvalidCall as error:
                 if path == ("matrix",):
                     dropped[str(error)] += 1

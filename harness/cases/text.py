@@ -4,6 +4,7 @@ import codecs
 import re
 from pathlib import Path
 
+from harness.cases.saved import is_tensor_file
 from harness.errors import UsageError
 
 _MARKS = (
@@ -34,8 +35,28 @@ def decode(data: bytes) -> str:
     return _LINE_END.sub("\n", text).replace("\ufeff", "").replace("\u00a0", " ").rstrip("\x1a")
 
 
-def read_text(path: Path) -> str:
+def _read_bytes(path: Path) -> bytes:
     try:
-        return decode(path.read_bytes())
+        return path.read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_text(path: Path) -> str:
+    return decode(_read_bytes(path))
+
+
+def read_config_lines(path: Path) -> str:
+    """A damaged text file still has calls in it. A binary one would become thousands of invalid cases."""
+    if is_tensor_file(path.name):
+        raise UsageError(
+            f"{path} holds tensors, not config lines. Name it in a case: `values: {path.name}` in a sweep, "
+            f"or `# values={path.name}` after a config line."
+        )
+    data = _read_bytes(path)
+    text = decode(data)
+    is_wide_text = data.startswith(tuple(mark for mark, _ in _MARKS))
+    garbled = (b"\0" in data and not is_wide_text) or text.count("\ufffd") > len(text) // 4
+    if garbled and "Tensor(" not in text:
+        raise UsageError(f"{path} is a binary file. Give a YAML sweep, or a text file with one call on each line.")
+    return text

@@ -13,6 +13,7 @@ import numpy as np
 
 from harness import kernels
 from harness.backends.base import error_text
+from harness.backends.environment import reference_environment, resolve_device
 from harness.backends.functional import TORCH_FUNCTIONS
 from harness.backends.pinned_torch import to_tensor, torch
 from harness.cases.inputs import bell
@@ -21,7 +22,6 @@ from harness.errors import UsageError, brief, suggest
 from harness.files import replacing
 from harness.kernels.devices import gpu_device, host_device
 from harness.ops.dtypes import FLOATS, Array, canonical, convert
-from harness.runner.sides import reference_environment, resolve_device
 
 OPS = ("softmax", "log_softmax", "cross_entropy")
 _HOST_SHAPES = ((100_000, 10), (16_384, 128), (4096, 1000), (1024, 4096), (256, 32_000), (32, 262_144))

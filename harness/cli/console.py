@@ -9,7 +9,7 @@ from harness.report.text import explain_command, printable
 
 if TYPE_CHECKING:
     from harness.report.summary import Summary
-    from harness.runner.folder import Run
+    from harness.store.folder import Run
 
 
 def say(text: str = "", stream: TextIO | None = None) -> None:

@@ -2,29 +2,32 @@
 
 import shlex
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from harness.backends.base import error_text
-from harness.cases.case import Case, call_text
+from harness.cases.case import Case, config_line
 from harness.cases.inputs import inputs_of
-from harness.cases.lines import read_line
+from harness.cases.lines import read_stored_line
 from harness.cli.console import say, say_table
 from harness.compare import bits, compare, index_text, number, ulp_distance, unequal
-from harness.diagnose.classify import WHOLE_ELEMENTS, diagnose
-from harness.diagnose.lab import Inconclusive, Lab, Trial, vars_of
+from harness.diagnose.classify import WHOLE_ELEMENTS
+from harness.diagnose.lab import Inconclusive, Lab, Trial
 from harness.diagnose.reproducer import script
 from harness.diagnose.shrink import shrink
 from harness.diagnose.trees import draw, summation_tree
-from harness.errors import UsageError, brief
+from harness.errors import NoCounterpart, UsageError, brief, error_text
+from harness.evaluate.causes import explain_residual
+from harness.evaluate.evaluation import agreed_call
+from harness.evaluate.sides import Sides
 from harness.files import replacing
 from harness.ops import Call, Inputs
 from harness.ops.dtypes import Array, name_of, widen
 from harness.ops.exact import exact
-from harness.runner.folder import Run, RunFolder
-from harness.runner.results import COMPUTED, Result
-from harness.runner.sides import Sides
+from harness.ops.losses import LossCall
+from harness.store.folder import Run, RunFolder
+from harness.store.results import COMPUTED, Result
 
 _WORST = 5
 _DRAWN_SAMPLES = 48
@@ -56,7 +59,7 @@ def _show_worst(lab: Lab, trial: Trial) -> None:
                 f"{number(side[place])} (0x{bits(side)[place]:0{2 * side.itemsize}x})" for side in (actual, expected)
             ]
             has_nan = np.isnan(widen(actual[place])) or np.isnan(widen(expected[place]))
-            digits = np.format_float_scientific(truth[name].flat[place], 19) if truth else "-"
+            digits = np.format_float_scientific(truth[name].flat[place], 19) if name in truth else "-"
             where = name + (index_text(place, trial.actual[name].shape) if trial.actual[name].shape else "")
             rows.append((where, "NaN" if has_nan else f"{int(distances[order]):,}", *sides, digits))
     say("\nWorst elements")
@@ -64,6 +67,7 @@ def _show_worst(lab: Lab, trial: Trial) -> None:
 
 
 def _show_trees(lab: Lab, trial: Trial) -> None:
+    assert isinstance(trial.call, LossCall)
     say(f'\nSummation trees over the {trial.call.slices.samples} samples, recovered by probing with reduction="sum".')
     say("Each + adds its branches from top to bottom, and a line from left to right. Ignored samples are left out.")
     drawings = []
@@ -78,38 +82,49 @@ def _show_trees(lab: Lab, trial: Trial) -> None:
         say("The trees agree, so the other order is in a sum that this probe does not reach: a mean's, or smoothing's.")
 
 
-def _investigate(lab: Lab, case: Case, trial: Trial, already_said: str) -> Trial:
+def _investigate(sides: Sides, case: Case, result: Result, trial: Trial) -> Trial:
     """Prints the evidence, and returns the smallest trial that fails alike."""
-    diagnosis = diagnose(lab, trial)
+    lab, explain = sides.labs[result.mode], partial(explain_residual, sides, result.mode, errors=result.errors)
+    diagnosis = explain(trial)
     say("\nExperiments")
-    for place, note in enumerate(diagnosis.notes, start=1):
+    for place, note in enumerate(diagnosis.experiments, start=1):
         say(f"  {place}. {note}")
-    if str(diagnosis) not in already_said:
+    if diagnosis.findings != result.findings:
         say(str(diagnosis))
     _show_worst(lab, trial)
-    small, its_diagnosis = shrink(lab, trial, diagnosis, case.variation.values)
+    family = None if case.saved else case.variation.values
+    both = sides.candidates[result.mode], sides.references[result.mode]
+    small, its_diagnosis = shrink(*both, explain, trial, diagnosis, family)
     say(f"\nShrunk to {small.call.input.size:,} of {trial.call.input.size:,} elements, with the same cause")
-    say(f"  {call_text(small.call)}\n  {compare(small.actual, small.expected)}\n  {its_diagnosis}")
-    if any(finding.sentence.startswith("Sum over the batch") for finding in diagnosis.findings):
+    say(f"  {config_line(small.call)}\n  {compare(small.actual, small.expected)}\n  {its_diagnosis}")
+    if (
+        isinstance(trial.call, LossCall)
+        and isinstance(small.call, LossCall)
+        and any(finding.stage == "Sum over the batch" for finding in diagnosis.findings)
+    ):
         _show_trees(
             lab, trial if trial.call.slices.samples <= _DRAWN_SAMPLES or small.call.reduction == "none" else small
         )
     return small
 
 
-def _write_reproducer(run: Run, result: Result, call: Call, inputs: Inputs) -> None:
-    settings, environment = run.info.settings, run.info.environment
-    numerics = "fast" if result.mode == "fast" else f"torch-{environment['reference']['device']}"
-    path = run.folder / f"reproduce_{result.case_id}_{result.mode}.py"
+def _write_reproducer(run: Run, sides: Sides, result: Result, call: Call, inputs: Inputs) -> None:
+    settings, mode = run.info.settings, result.mode
+    names = {"candidate": settings.candidate, "reference": "torch" if settings.recorded else settings.reference}
+    both = {"reference": sides.references[mode], "candidate": sides.candidates[mode]}
+    try:
+        text = script(call, inputs, both, {**names, "mode": mode, "device": sides.device, "target": sides.target})
+    except NoCounterpart:  # the result already says which option is lacking
+        return
+    path = run.folder / f"reproduce_{result.case_id}_{mode}.py"
     with replacing(path) as file:
-        options = {"candidate": settings.candidate, "meaning": settings.meaning, "device": environment["device"]}
-        file.write(script(call, inputs, mode=result.mode, numerics=numerics, **options))
+        file.write(text)
     say(f"\nReproduce: python {shlex.quote(str(path))}")
 
 
-def _dump(path: Path, arrays: dict[str, Array | None]) -> None:
+def _dump(path: Path, arrays: dict[str, Array]) -> None:
     """NumPy's format has no bfloat16, so those go as float32, which holds them exactly."""
-    kept = {name: widen(a) if name_of(a.dtype) == "bfloat16" else a for name, a in arrays.items() if a is not None}
+    kept = {name: widen(a) if name_of(a.dtype) == "bfloat16" else a for name, a in arrays.items()}
     try:
         with path.open("wb") as file:
             np.savez(file, **kept)  # type: ignore[arg-type]
@@ -118,26 +133,23 @@ def _dump(path: Path, arrays: dict[str, Array | None]) -> None:
     say(f"\nSaved {', '.join(kept)} in {path}")
 
 
-def _rerun(run: Run, sides: Sides, case: Case, result: Result, inputs: Inputs) -> dict[str, Array]:
+def _rerun(run: Run, sides: Sides, case: Case, result: Result, call: Call, inputs: Inputs) -> dict[str, Array]:
     """Returns both sides' outputs, named for the dump."""
-    assert case.call is not None
-    lab, smallest = sides.labs[result.mode], (case.call, inputs)
-    expected, actual = lab.reference.run(case.call, inputs), {}
+    smallest, actual, expected = (call, inputs), {}, sides.references[result.mode].run(call, inputs)
     try:
-        actual = lab.candidate.run(case.call, inputs)
+        actual = sides.candidates[result.mode].run(call, inputs)
     except Exception as error:
         say(f"\nRun again: {error_text(error)}")
     failing = compare(actual, expected).failing
     if failing and not any(difference.malformed for difference in failing):
         with np.errstate(all="ignore"):
-            smallest = _investigate(lab, case, Trial(case.call, inputs, actual, expected), result.message)[:2]
+            smallest = _investigate(sides, case, result, Trial(call, inputs, actual, expected))[:2]
     elif not failing and result.status != "strict_pass":
-        say("\nRun again, the candidate agrees with PyTorch here.")
+        say("\nRun again, alone, the candidate agrees with the reference here.")
     if failing:
-        _write_reproducer(run, result, *smallest)
-    return {f"reference_{name}": a for name, a in expected.items()} | {
-        f"candidate_{name}": a for name, a in actual.items()
-    }
+        _write_reproducer(run, sides, result, *smallest)
+    results = {"reference": expected, "candidate": actual}
+    return {f"{who}_{name}": array for who, outputs in results.items() for name, array in outputs.items()}
 
 
 def explain_case(folder: Path, prefix: str, modes: Sequence[str], dump: Path | None) -> None:
@@ -147,20 +159,21 @@ def explain_case(folder: Path, prefix: str, modes: Sequence[str], dump: Path | N
     for each in results:
         say(f"\n{each.mode}: {each.status}" + (f"\n{each.message}" if each.message else ""))
     result = next((each for each in reversed(results) if each.status != "strict_pass"), results[-1])
-    case = read_line(result.config, result.source)
-    if case.call is None or result.status == "skipped":
+    if result.status in ("skipped", "invalid_config"):
         if dump:
             raise UsageError(f"{result.case_id} did not run, so there is nothing to dump.")
         return
-    inputs, outputs = inputs_of(case), {}
+    case = read_stored_line(result.case_id, result.config, result.source)
+    assert case.call is not None
+    inputs, outputs, sides = inputs_of(case), {}, Sides.set_up(run.info.settings)
+    call = agreed_call(sides, case.call, result.mode)
+    if sides.describe()["candidate_version"] != run.info.environment["candidate_version"]:
+        say("\nThe candidate has changed since the run. What follows is about its present version.")
+    if sides.recording:
+        say("\nThe run's reference was a recording. What follows is against PyTorch on this machine.")
     if result.status in COMPUTED:
-        sides = Sides.set_up(run.info.settings)
-        if sides.describe()["candidate_version"] != run.info.environment["candidate_version"]:
-            say("\nThe candidate has changed since the run. What follows is about its present version.")
-        if sides.recording:
-            say("\nThe run's reference was a recording. What follows is against PyTorch on this machine.")
-        outputs = _rerun(run, sides, case, result, inputs)
+        outputs = _rerun(run, sides, case, result, call, inputs)
     else:  # running it here could take this process down
-        _write_reproducer(run, result, case.call, inputs)
+        _write_reproducer(run, sides, result, call, inputs)
     if dump:
-        _dump(dump, {**vars_of(inputs), **outputs})
+        _dump(dump, {"x" if role == "input" else role: array for role, array in inputs.arrays.items()} | outputs)

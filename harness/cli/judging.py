@@ -20,7 +20,7 @@ def gate(
     """Exit with 1 unless the run is good enough. With no option, every case must pass."""
     from harness.report.baseline import Baseline
     from harness.report.gate import judge
-    from harness.runner.folder import RunFolder
+    from harness.store.folder import RunFolder
 
     if update and baseline is None:
         raise UsageError("--update needs --baseline FILE, the file to write.")
@@ -42,7 +42,7 @@ def diff(
 ) -> None:
     """Show what was fixed, broke or changed cause between two runs."""
     from harness.report.diff import differences
-    from harness.runner.folder import RunFolder
+    from harness.store.folder import RunFolder
 
     for paragraph in differences(RunFolder(before).read(), RunFolder(after).read()):
         say(paragraph)
@@ -51,7 +51,7 @@ def diff(
 def report(folder: Folder) -> None:
     """Rebuild every report from a run's journal."""
     from harness.report.write import write_reports
-    from harness.runner.folder import RunFolder
+    from harness.store.folder import RunFolder
 
     run = RunFolder(folder).read()
     say_summary(run, write_reports(run))

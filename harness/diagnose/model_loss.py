@@ -4,14 +4,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
 
-from harness.backends.functional import TORCH_FUNCTIONS, loss_of_logs
-from harness.backends.pinned_torch import from_tensor, to_tensor, torch
+from harness.backends.functional import TORCH_FUNCTIONS
+from harness.backends.tensors import from_tensor, to_tensor
 from harness.diagnose.choices import FORWARD_FIELDS, Choices
 from harness.diagnose.model_softmax import SoftmaxModel, Stack, rounded
 from harness.diagnose.summations import KEPT, OWN, Rows, Summation, Unsuitable
-from harness.ops import GRADIENT, rebind
+from harness.ops import GRADIENT, Slices, rebind
 from harness.ops.dtypes import Array, convert, widen
+from harness.ops.losses.to_torch import _loss_of_logs
 
 _TARGET_FORMS = ("targets", "targets_fused", "expanded")
 
@@ -43,6 +45,18 @@ class Labels:
         self.of_label = self.of_label.astype(self.weight.dtype)
 
 
+def _of_logs(call, y, target, weight):
+    class Shaped:
+        soft, smoothing, reduction, ignore_index = call.soft, call.smoothing, call.reduction, call.ignore_index
+        torch_shape, slices = y.shape, Slices.along(tuple(y.shape), 1)
+
+    class Library:
+        def call(self, name, shape, *tensors, **options):
+            return TORCH_FUNCTIONS[name](*tensors, **options)
+
+    return _loss_of_logs(Shaped, Library(), (), y, target, weight)
+
+
 class LossModel:
     def __init__(self, softmax: SoftmaxModel, choices: Choices, dtype: str) -> None:
         self.softmax, self.choices, self.dtype = softmax, choices, dtype
@@ -71,7 +85,7 @@ class LossModel:
             target = to_tensor(labels.index, self.parts.device).reshape(y.shape[0], *y.shape[2:])
         weight, pieces = call.weight and tensor(labels.weight), len(stack.draws) if reduced else 1
         pairs = zip(y.chunk(pieces), target.chunk(pieces), strict=True)
-        loss = torch.stack([loss_of_logs(TORCH_FUNCTIONS, call, *pair, weight) for pair in pairs]).reshape(-1)
+        loss = torch.stack([_of_logs(call, *pair, weight) for pair in pairs]).reshape(-1)
         (gradient,) = torch.autograd.grad(loss, y, tensor(upstream.reshape(-1)))
         return widen(from_tensor(loss)), widen(stack.as_rows(from_tensor(gradient)))
 

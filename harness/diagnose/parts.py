@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 
-from harness.backends.pinned_torch import from_tensor, to_tensor, torch
+from harness.backends.tensors import from_tensor, to_tensor
 from harness.kernels.devices import Device
 from harness.kernels.plans import Order, team_each, thread_each
 from harness.kernels.source import Module

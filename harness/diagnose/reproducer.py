@@ -1,21 +1,27 @@
-"""A stand-alone script that reproduces a residual, with its inputs inside it."""
+"""A script that reproduces a residual, with its inputs inside it. Each side writes its own part."""
 
 import base64
 import textwrap
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+import torch
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from harness.cases.case import call_text, shard_widths
+from harness.backends.base import Script, Side
+from harness.backends.named import candidate_named, reference_named
+from harness.backends.plan import other_values, plan_of
+from harness.backends.tensors import from_tensor, to_tensor
+from harness.cases.case import config_line
+from harness.cases.lines import read_line
 from harness.ops import Call, Inputs
 from harness.ops.dtypes import Array, name_of, widen
 
 _READABLE = 64  # elements up to which an input is written out in digits
 
 
-def _literal(array: Array | None) -> str:
-    if array is None:
-        return "None"
+def _literal(array: Array) -> str:
     dtype = f"torch.{name_of(array.dtype)}"
     if array.size <= _READABLE:  # a double's digits hold any narrower value exactly
         return f"torch.tensor({widen(array).tolist()!r}, dtype={dtype}).reshape({array.shape})"
@@ -23,8 +29,30 @@ def _literal(array: Array | None) -> str:
     return f"torch.frombuffer(bytearray(base64.b64decode(\n{lines})), dtype={dtype}).reshape({array.shape})"
 
 
-def script(call: Call, inputs: Inputs, *, candidate: str, mode: str, numerics: str, device: str, meaning: str) -> str:
-    """It needs torch and the candidate; zeroulp only where the candidate or Paddle's meaning is zeroulp's."""
+def rerun(
+    who: str, names: Mapping[str, Any], config: str, values: Mapping[str, torch.Tensor], upstream: torch.Tensor
+) -> dict[str, torch.Tensor]:
+    """What a reproducer calls for a side that only zeroulp can run."""
+    call, device, target = read_line(config).call, names["device"], names["target"]
+    assert call is not None
+    side = None
+    if who == "candidate" or names["reference"] == "rowwise":
+        side = candidate_named(names["candidate"], names["mode"], device, target)
+    if who == "reference" or side is None:
+        side = reference_named(names["reference"], device, target, side)
+    inputs = Inputs(
+        tensors={role: from_tensor(value) for role, value in values.items()}, upstream=from_tensor(upstream)
+    )
+    return {name: to_tensor(array.copy()) for name, array in side.run(call, inputs).items()}
+
+
+def _through_zeroulp(who: str, names: Mapping[str, Any]) -> Script:
+    imports = "from harness.diagnose.reproducer import rerun\n\n"
+    return Script((), f"{imports}return rerun({who!r}, {dict(names)!r}, CONFIG, VALUES, UPSTREAM)")
+
+
+def script(call: Call, inputs: Inputs, sides: Mapping[str, Side], names: Mapping[str, Any]) -> str:
+    """`sides` are the reference and the candidate. `names` has all that `rerun` needs to build them again."""
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         undefined=StrictUndefined,
@@ -33,17 +61,15 @@ def script(call: Call, inputs: Inputs, *, candidate: str, mode: str, numerics: s
         keep_trailing_newline=True,
     )
     environment.filters["repr"] = repr
-    tensors = {"x": inputs.x, "label": inputs.label, "weight": inputs.weight, "upstream": inputs.upstream}
-    roles = {name: "x" if role == "input" else role for role, name in call.operation.roles.items()}
+    scripts = {who: side.script(call) or _through_zeroulp(who, names) for who, side in sides.items()}
+    others = other_values(call, inputs)
     return environment.get_template("reproducer.py.jinja").render(
-        call=call,
-        config=call_text(call),
-        tensors={name: _literal(array) for name, array in tensors.items()},
-        arguments={name: variable for name, variable in roles.items() if tensors[variable] is not None},
-        widths=shard_widths(call.slices.classes, call.nranks),
-        candidate=candidate,
-        mode=mode,
-        numerics=numerics,
-        device=device,
-        meaning=meaning,
+        config=config_line(call),
+        device=names["device"],
+        plan=plan_of(call),
+        values={role: _literal(array) for role, array in inputs.tensors.items()},
+        upstream=_literal(inputs.upstream),
+        other_input=others and _literal(others["input"]),
+        scripts=scripts,
+        definitions=dict.fromkeys(text for each in scripts.values() for text in each.definitions),
     )

@@ -1,108 +1,110 @@
 """Shrinking a failing case to the smallest shape and fewest options that fail for the same cause."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
-from harness.cases.inputs import generate
-from harness.diagnose.classify import SLICE_ELEMENTS, diagnose
-from harness.diagnose.findings import Diagnosis
-from harness.diagnose.lab import Inconclusive, Lab, Trial, respecified, taken, with_options
-from harness.diagnose.non_finite import all_finite
-from harness.errors import InvalidCall
-from harness.ops import Call, Inputs
+from harness.backends.base import Side
+from harness.cases.inputs import draw_upstream, generate, seeded
+from harness.compare import compare
+from harness.diagnose.lab import Trial
+from harness.diagnose.reruns import attempt
+from harness.errors import InvalidCall, Unsupported
+from harness.findings import Diagnosis
+from harness.ops import Call, Inputs, Outputs, TensorSpec
+from harness.ops.dtypes import widen
+from harness.ops.manner import UPSTREAM
 
 _MAX_TRIALS, _MAX_DIAGNOSES = 3000, 120
-_REDRAWS = 16
+_REDRAWS, _REDRAWN_ELEMENTS = 16, 1 << 17
 
 Smaller = Iterator[tuple[Call, Inputs]]
 
 
-def _fewer_options(call: Call, inputs: Inputs) -> Smaller:
-    changes = [
-        {name: call.operation.arguments[name].default} for name in call.options if name not in ("axis", "reduction")
-    ]
-    changes += [{"weight": None}] * (call.weight is not None)
-    changes += [
-        {"reduction": simpler} for simpler in {"mean": ("none", "sum"), "sum": ("none",)}.get(call.reduction, ())
-    ]
-    for change in changes:
-        with suppress(InvalidCall):
-            changed, values = with_options(call, inputs, **change)
-            if values.label is not None and "ignore_index" in change and not call.soft:
-                values = replace(values, label=np.where(values.label == call.ignore_index, -100, values.label))
-            if "use_softmax" not in change:  # the same numbers would mean something else
-                yield changed, values
-
-
-def _fewer_axes(call: Call, inputs: Inputs) -> Smaller:
-    shape = call.input.shape
-    for axis in (axis for axis, size in enumerate(shape) if size == 1 and axis != call.axis and len(shape) > 2):
-
-        def squeezed(array: np.ndarray, axis: int = axis) -> np.ndarray:
-            return array.squeeze(axis - (array.ndim < len(shape) and axis > call.axis)) if array.ndim else array
-
-        label = None if inputs.label is None else squeezed(inputs.label)
-        values = Inputs(squeezed(inputs.x), squeezed(inputs.upstream), label, inputs.weight)
-        moved = (
-            {"axis": -1 if call.on_last_axis else call.axis - (axis < call.axis)} if "axis" in call.arguments else {}
-        )
-        with suppress(InvalidCall):
-            yield respecified(call, values, **moved), values
-
-
-def _smaller_axes(call: Call, inputs: Inputs, family: str) -> Smaller:
+def _smaller_axes(call: Call, inputs: Inputs, family: str | None) -> Smaller:
     """Runs of the case's own values first. Then fresh values, since few small inputs show a rounding."""
-    for axis, size in sorted(enumerate(call.input.shape), key=lambda item: item[0] == call.axis):
-        fewest = call.nranks if axis == call.axis else 1
+    for axis, size in sorted(enumerate(call.input.shape), key=lambda item: item[0] in call.reduced_axes):
         for count in sorted(
-            {c for c in (1, 2, 3, 4, size // 8, size // 2, size - size // 4, size - 1) if fewest <= c < size}
+            {c for c in (1, 2, 3, 4, size // 8, size // 2, size - size // 4, size - 1) if 0 < c < size}
         ):
-            with suppress(Inconclusive):
+            with suppress(InvalidCall):
                 for start in sorted({*range(0, size - count + 1, max(count, size // 8)), size - count}):
-                    smaller, values = taken(call, inputs, axis, np.arange(start, start + count))
+                    smaller, values = call.take(inputs, axis, np.arange(start, start + count))
+                    smaller.check_values(family or "normal")
                     yield smaller, values
-                if smaller.input.size <= SLICE_ELEMENTS:
+                if family and smaller.input.size <= _REDRAWN_ELEMENTS:
                     yield from ((smaller, generate(smaller, family, seed)) for seed in range(_REDRAWS))
 
 
-def _signature(diagnosis: Diagnosis) -> tuple[str, str]:
-    """The cause, and the stage that it was found in."""
-    if diagnosis.cause == "semantics":  # a tiny case fits several meanings, so the one named must stay
-        return diagnosis.cause, re.sub(r"class \d.*|;.*", "", diagnosis.findings[0].sentence)
-    has_stage = diagnosis.findings and diagnosis.cause not in ("non_finite", "nondeterministic")
-    return diagnosis.cause, diagnosis.findings[0].sentence.partition(":")[0] if has_stage else ""
+def _simpler(call: Call, inputs: Inputs) -> Smaller:
+    for simpler, values in call.simplified(inputs):
+        if TensorSpec.of(values.upstream) != simpler.spec(UPSTREAM):
+            values = values.changed(upstream=draw_upstream(seeded(0), simpler))
+        yield simpler, values
+    for key, plain in call.manner._field_defaults.items():
+        if key != "gradients" and (simpler := call.made(**{key: plain})) != call:
+            yield simpler, inputs
 
 
-def shrink(lab: Lab, trial: Trial, diagnosis: Diagnosis, family: str) -> tuple[Trial, Diagnosis]:
-    """Every step has fewer elements, axes or options than the last, so this ends; the limits end it sooner."""
+def _signature(diagnosis: Diagnosis) -> tuple[str, ...]:
+    """A tiny case fits several meanings, so there the one that was named must stay too."""
+    if not diagnosis.findings:
+        return ()
+    main = diagnosis.findings[0]
+    return main.cause, main.stage, main.candidate if main.cause == "semantics" else ""
+
+
+def _all_finite(outputs: Outputs) -> bool:
+    return all(np.isfinite(widen(values)).all() for values in outputs.values())
+
+
+def _failing(candidate: Side, reference: Side, call: Call, inputs: Inputs) -> Trial | None:
+    try:
+        reference.begin_case(call)
+    except Unsupported:
+        return None
+    actual, expected = attempt(candidate, call, inputs), attempt(reference, call, inputs)
+    failing = compare(actual, expected).failing if actual and expected else []
+    if actual and expected and failing and not any(difference.malformed for difference in failing):
+        return Trial(call, inputs, actual, expected)
+    return None
+
+
+def shrink(
+    candidate: Side,
+    reference: Side,
+    explain: Callable[[Trial], Diagnosis],
+    trial: Trial,
+    diagnosis: Diagnosis,
+    family: str | None,
+) -> tuple[Trial, Diagnosis]:
+    """Every step has fewer elements, axes or options than the last, so this ends; the limits end it sooner.
+
+    With no `family` the case keeps to its own values.
+    """
     wanted, trials, diagnoses = _signature(diagnosis), 0, 0
 
     def steps(current: Trial) -> Smaller:
         yield from _smaller_axes(current.call, current.inputs, family)
-        yield from _fewer_axes(current.call, current.inputs)
-        yield from _fewer_options(current.call, current.inputs)
+        yield from _simpler(current.call, current.inputs)
 
     while True:
         refuted: dict[object, int] = {}
         for call, inputs in steps(trial):
-            key = tuple(call.arguments.items())
+            key = (call.manner, *call.arguments.items())
             if trials >= _MAX_TRIALS or diagnoses >= _MAX_DIAGNOSES:
                 return trial, diagnosis
             if refuted.get(key, 0) >= 3:
                 continue
             trials += 1 + call.input.size // 20_000
-            with suppress(Inconclusive):
-                smaller = lab.trial(call, inputs)
-                # A mean over nothing is the smallest case of many faults, and shows none of them well.
-                if smaller.failing and all_finite(smaller.expected) >= all_finite(trial.expected):
-                    diagnoses += 1
-                    if _signature(found := diagnose(lab, smaller)) == wanted:
-                        trial, diagnosis = smaller, found
-                        break
-                    refuted[key] = refuted.get(key, 0) + 1
+            smaller = _failing(candidate, reference, call, inputs)
+            # A mean over nothing is the smallest case of many faults, and shows none of them well.
+            if smaller and _all_finite(smaller.expected) >= _all_finite(trial.expected):
+                diagnoses += 1
+                if _signature(found := explain(smaller)) == wanted:
+                    trial, diagnosis = smaller, found
+                    break
+                refuted[key] = refuted.get(key, 0) + 1
         else:
             return trial, diagnosis

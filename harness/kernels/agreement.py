@@ -8,8 +8,8 @@ from harness.errors import RankError
 from harness.kernels.collectives import Collectives
 from harness.kernels.devices import Device
 from harness.kernels.numerics import Shard
-from harness.ops import Call
 from harness.ops.dtypes import Array
+from harness.ops.losses import LossCall
 
 _TOPICS = ("the shape before the last axis", "the dtype", "the labels", "ignore_index, label_smoothing or numerics")
 _WITHDRAWN = -1
@@ -30,7 +30,7 @@ def withdraw(device: Device, group: Collectives) -> None:
     _gather(device, group, [_WITHDRAWN])
 
 
-def agree(device: Device, group: Collectives, call: Call, label: Array, numerics: str) -> Shard:
+def agree(device: Device, group: Collectives, call: LossCall, label: Array, numerics: str) -> Shard:
     """Learn every rank's width, and check that they are all making the same call."""
     leading = list(call.input.shape[:-1])
     facts = (leading, call.dtype, label.tobytes(), (call.ignore_index, call.smoothing, numerics))

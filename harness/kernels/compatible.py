@@ -11,13 +11,14 @@ from harness.kernels.numerics import Backward, Operands, Shard
 from harness.kernels.plans import team_each
 from harness.kernels.source import Module
 from harness.kernels.torch_build import Layout, TorchBuild
-from harness.ops import Call
 from harness.ops.dtypes import name_of
+from harness.ops.losses import LossCall
+from harness.ops.slices import SliceCall
 
 Move = Callable[[DeviceArray], DeviceArray]
 
 
-def _moves(device: Device, call: Call) -> tuple[Move, Move]:
+def _moves(device: Device, call: LossCall) -> tuple[Move, Move]:
     """To the layout in which PyTorch is given a loss's input, with classes on axis 1, and back."""
     if call.on_last_axis or call.axis == 1:
         return (lambda x: x), (lambda x: x)
@@ -36,7 +37,7 @@ def _moves(device: Device, call: Call) -> tuple[Move, Move]:
 class Compatible:
     build: TorchBuild
 
-    def softmax(self, device: Device, call: Call, x: DeviceArray, log: bool) -> tuple[DeviceArray, Backward]:
+    def softmax(self, device: Device, call: SliceCall, x: DeviceArray, log: bool) -> tuple[DeviceArray, Backward]:
         layout, dtype = Layout.of_softmax(call), call.dtype
         y = self._forward(device, x, layout, dtype, log)
 
@@ -59,7 +60,7 @@ class Compatible:
 
         return y, backward
 
-    def loss(self, device: Device, call: Call, operands: Operands) -> tuple[DeviceArray, Backward]:
+    def loss(self, device: Device, call: LossCall, operands: Operands) -> tuple[DeviceArray, Backward]:
         there, back = _moves(device, call)
         steps = LossSteps(device, self.build, call, Layout.of_loss(call))
         y = saved = there(operands.x)
@@ -71,12 +72,12 @@ class Compatible:
         loss, backward = steps.from_log_probabilities(Operands(y, label, operands.weight), saved)
         return loss, lambda g: back(backward(g))
 
-    def loss_softmax(self, device: Device, call: Call, x: DeviceArray) -> DeviceArray:
+    def loss_softmax(self, device: Device, call: LossCall, x: DeviceArray) -> DeviceArray:
         there, back = _moves(device, call)
         return back(self._forward(device, there(x), Layout.of_loss(call), call.dtype, log=False))
 
     def sharded_loss(
-        self, device: Device, call: Call, operands: Operands, shard: Shard
+        self, device: Device, call: LossCall, operands: Operands, shard: Shard
     ) -> tuple[DeviceArray, DeviceArray, Backward]:
         return sharded_loss(device, self.build, call, operands, shard)
 

@@ -8,14 +8,15 @@ from harness.kernels.numerics import Backward, Operands, smoothing_shares
 from harness.kernels.plans import INPUT_KINDS, REDUCTIONS, WARP, free_team_each, one_block, team_each, thread_each
 from harness.kernels.source import Module
 from harness.kernels.torch_build import Layout, TorchBuild
-from harness.ops import Call, Slices
+from harness.ops import Slices
+from harness.ops.losses import LossCall
 
 
 @dataclass(frozen=True)
 class LossSteps:
     device: Device
     build: TorchBuild
-    call: Call
+    call: LossCall
     layout: Layout  # of the whole tensor, even where this rank holds a shard
 
     def from_log_probabilities(self, operands: Operands, saved: DeviceArray) -> tuple[DeviceArray, Backward]:

@@ -10,8 +10,9 @@ from harness.kernels.numerics import Backward, Operands, Shard
 from harness.kernels.plans import free_team_each, team_each
 from harness.kernels.source import Module
 from harness.kernels.torch_build import Layout, Stretch, TorchBuild
-from harness.ops import Call, Slices
+from harness.ops import Slices
 from harness.ops.dtypes import accumulator
+from harness.ops.losses import LossCall
 
 
 def _relay(shard: Shard, progress: DeviceArray, advance: Callable[[DeviceArray], DeviceArray]) -> DeviceArray:
@@ -26,7 +27,7 @@ def _relay(shard: Shard, progress: DeviceArray, advance: Callable[[DeviceArray],
 
 
 def sharded_loss(
-    device: Device, build: TorchBuild, call: Call, operands: Operands, shard: Shard
+    device: Device, build: TorchBuild, call: LossCall, operands: Operands, shard: Shard
 ) -> tuple[DeviceArray, DeviceArray, Backward]:
     x, label, _ = operands
     held, wide = call.slices, accumulator(call.dtype)

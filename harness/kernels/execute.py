@@ -6,7 +6,7 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
-from harness.errors import InvalidCall, brief, suggest
+from harness.errors import InvalidCall, Unsupported, brief, suggest
 from harness.kernels.agreement import agree
 from harness.kernels.collectives import group_of
 from harness.kernels.compatible import Compatible
@@ -18,7 +18,9 @@ from harness.kernels.torch_cpu import TorchCpu
 from harness.kernels.torch_cuda import TorchCuda
 from harness.ops import Call, TensorSpec, bind
 from harness.ops.dtypes import name_of
+from harness.ops.losses import LossCall
 from harness.ops.registry import operation
+from harness.ops.softmax import SoftmaxCall
 
 NUMERICS = ("fast", "torch-cpu", "torch-cuda")
 
@@ -67,7 +69,7 @@ def on_device(device: Device, name: str, array: DeviceArray) -> DeviceArray:
     return device.contiguous(array)
 
 
-def checked_indices(call: Call, label: DeviceArray, classes: int) -> DeviceArray:
+def checked_indices(call: LossCall, label: DeviceArray, classes: int) -> DeviceArray:
     """The label as int64. On a GPU the check waits for the device; a bad index would ruin its context."""
     label = label.astype("int64", copy=False)
     wrong = (label.view("uint64") >= classes) & (label != call.ignore_index)  # a negative one is huge unsigned
@@ -94,14 +96,17 @@ def execute(
     """The call's outputs by name, and the function from the main one's gradient to the input's."""
     chosen = numerics if hasattr(numerics, "loss") else numerics_named(numerics, device.name == "gpu")
     assert not isinstance(chosen, str)
+    tensors = {role: device.contiguous(tensor) for role, tensor in tensors.items()}
     x = tensors["input"]
     results = {}
     backward: Backward
-    if not call.is_loss and not x.size:  # there may still be billions of empty slices
+    if isinstance(call, SoftmaxCall) and not x.size:  # there may still be billions of empty slices
         results["out"], backward = device.empty(x.shape, call.dtype), lambda g: g.copy()
-    elif not call.is_loss:
+    elif isinstance(call, SoftmaxCall):
         results["out"], backward = chosen.softmax(device, call, x, log=call.op == "log_softmax")
-    elif "nranks" in call.arguments:
+    elif not isinstance(call, LossCall):
+        raise Unsupported(f"we ship no kernels for {call.op}.")
+    elif call.sharded:
         group = group_of(call.arguments["ring_id"], call.arguments["rank"], call.nranks)
         label = tensors["label"].astype("int64", copy=False)
         shard = agree(device, group, call, device.to_host(label), _name_of(chosen))

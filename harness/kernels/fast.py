@@ -17,20 +17,21 @@ from harness.kernels.plans import (
     thread_each,
 )
 from harness.kernels.source import Module
-from harness.ops import Call
 from harness.ops.dtypes import accumulator
+from harness.ops.losses import LossCall
+from harness.ops.slices import SliceCall
 
 _RECORD_SIZE = 4  # accumulator values in fast_loss.cu's SliceRecord
 _SAMPLES_PER_THREAD = 16
 
 
-def _plan(file: str, call: Call) -> tuple[Module, Geometry]:
+def _plan(file: str, call: SliceCall) -> tuple[Module, Geometry]:
     columns = call.slices.inner > 1
     return Module(file, call.dtype, columns), free_team_each(call.slices, call.dtype, columns)
 
 
 class Fast:
-    def softmax(self, device: Device, call: Call, x: DeviceArray, log: bool) -> tuple[DeviceArray, Backward]:
+    def softmax(self, device: Device, call: SliceCall, x: DeviceArray, log: bool) -> tuple[DeviceArray, Backward]:
         module, teams = _plan("fast_softmax.cu", call)
         sizes = call.slices._asdict()
         x, y = convert(device, x, call.dtype), device.empty(x.shape, call.dtype)
@@ -46,10 +47,10 @@ class Fast:
 
         return y, backward
 
-    def loss_softmax(self, device: Device, call: Call, x: DeviceArray) -> DeviceArray:
+    def loss_softmax(self, device: Device, call: LossCall, x: DeviceArray) -> DeviceArray:
         return self.softmax(device, call, x, log=False)[0]
 
-    def loss(self, device: Device, call: Call, operands: Operands) -> tuple[DeviceArray, Backward]:
+    def loss(self, device: Device, call: LossCall, operands: Operands) -> tuple[DeviceArray, Backward]:
         module, teams = _plan("fast_loss.cu", call)
         x, label, weight = operands
         slices, reduced = call.slices, call.reduction != "none"
@@ -85,7 +86,7 @@ class Fast:
         return loss, backward
 
     def sharded_loss(
-        self, device: Device, call: Call, operands: Operands, shard: Shard
+        self, device: Device, call: LossCall, operands: Operands, shard: Shard
     ) -> tuple[DeviceArray, DeviceArray, Backward]:
         module, teams = _plan("fast_sharded.cu", call)
         x, label, _ = operands
@@ -114,7 +115,7 @@ class Fast:
         return softmax, loss, backward
 
 
-def _total(device: Device, module: Module, call: Call, loss: DeviceArray, **sources: Any) -> DeviceArray:
+def _total(device: Device, module: Module, call: LossCall, loss: DeviceArray, **sources: Any) -> DeviceArray:
     """Writes the sum or mean into `loss`, and returns what it was divided by."""
     samples = call.slices.samples
     threads = thread_each(ceil_div(samples, _SAMPLES_PER_THREAD)).block[0]
@@ -128,7 +129,7 @@ def _total(device: Device, module: Module, call: Call, loss: DeviceArray, **sour
     return denominator
 
 
-def shard_maxima(device: Device, call: Call, x: DeviceArray, shard: Shard) -> DeviceArray:
+def shard_maxima(device: Device, call: LossCall, x: DeviceArray, shard: Shard) -> DeviceArray:
     """Each row's maximum over all ranks. A maximum has no order, so every numerics uses this one."""
     module, teams = _plan("fast_sharded.cu", call)
     rows, classes, _ = call.slices
@@ -138,7 +139,7 @@ def shard_maxima(device: Device, call: Call, x: DeviceArray, shard: Shard) -> De
 
 
 def shard_gradient(
-    device: Device, call: Call, operands: Operands, g: DeviceArray, first_class: int, all_classes: int
+    device: Device, call: LossCall, operands: Operands, g: DeviceArray, first_class: int, all_classes: int
 ) -> DeviceArray:
     """The gradient of a shard's logits, from its softmax in `operands.x`."""
     module, teams = _plan("fast_sharded.cu", call)

@@ -14,6 +14,7 @@ from harness.kernels.devices import DeviceArray, device_of
 from harness.kernels.execute import bind_arrays, checked_indices, checked_upstream, execute
 from harness.kernels.fast import shard_gradient
 from harness.kernels.numerics import Backward, Numerics, Operands
+from harness.ops.losses import LossCall
 
 
 def _run(op: str, numerics: str | Numerics, **arguments: Any) -> tuple[Any, Backward]:
@@ -151,6 +152,7 @@ def c_softmax_with_cross_entropy_grad(
     arguments = {"logits": softmax, "label": label, "ignore_index": ignore_index, "label_smoothing": label_smoothing}
     place = {"ring_id": ring_id, "rank": rank, "nranks": nranks}
     device, call, tensors = bind_arrays("c_softmax_with_cross_entropy", arguments | place)
+    assert isinstance(call, LossCall)
     widths = [call.slices.classes] * nranks if shard_widths is None else list(shard_widths)
     if len(widths) != nranks or widths[rank] != call.slices.classes:
         raise InvalidCall(f"shard_widths={widths} must list {nranks} widths, with {call.slices.classes} at {rank}.")

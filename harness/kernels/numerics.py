@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from harness.kernels.collectives import Collectives
 from harness.kernels.devices import Device, DeviceArray
-from harness.ops import Call
+from harness.ops.losses import LossCall
+from harness.ops.slices import SliceCall
 
 Backward: TypeAlias = Callable[[DeviceArray], DeviceArray]
 
@@ -30,20 +31,20 @@ class Shard(NamedTuple):
 class Numerics(Protocol):
     """Results may have any shape with the right size and element order; the caller reshapes them."""
 
-    def softmax(self, device: Device, call: Call, x: DeviceArray, log: bool) -> tuple[DeviceArray, Backward]:
+    def softmax(self, device: Device, call: SliceCall, x: DeviceArray, log: bool) -> tuple[DeviceArray, Backward]:
         """The result and the gradient are in `call.dtype`, whatever the dtype of `x`."""
 
-    def loss(self, device: Device, call: Call, operands: Operands) -> tuple[DeviceArray, Backward]: ...
+    def loss(self, device: Device, call: LossCall, operands: Operands) -> tuple[DeviceArray, Backward]: ...
 
-    def loss_softmax(self, device: Device, call: Call, x: DeviceArray) -> DeviceArray:
+    def loss_softmax(self, device: Device, call: LossCall, x: DeviceArray) -> DeviceArray:
         """The softmax that a fused loss returns beside it."""
 
     def sharded_loss(
-        self, device: Device, call: Call, operands: Operands, shard: Shard
+        self, device: Device, call: LossCall, operands: Operands, shard: Shard
     ) -> tuple[DeviceArray, DeviceArray, Backward]:
         """This rank's softmax, the loss, and the backward pass, which never communicates."""
 
 
-def smoothing_shares(call: Call, classes: int) -> dict[str, float]:
+def smoothing_shares(call: LossCall, classes: int) -> dict[str, float]:
     """What label smoothing leaves to the label and gives to each class, formed in double as PyTorch does."""
     return {"keep": 1.0 - call.smoothing, "spread": call.smoothing / classes if classes else math.inf}

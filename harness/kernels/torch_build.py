@@ -6,7 +6,9 @@ from typing import NamedTuple, Protocol
 from harness.kernels.devices import Device, DeviceArray
 from harness.kernels.numerics import Operands
 from harness.kernels.plans import Order
-from harness.ops import Call, Slices
+from harness.ops import Slices
+from harness.ops.losses import LossCall
+from harness.ops.slices import SliceCall
 
 
 class Layout(NamedTuple):
@@ -16,11 +18,11 @@ class Layout(NamedTuple):
     last_axis: bool
 
     @classmethod
-    def of_softmax(cls, call: Call) -> "Layout":
+    def of_softmax(cls, call: SliceCall) -> "Layout":
         return cls(call.slices, call.on_last_axis)
 
     @classmethod
-    def of_loss(cls, call: Call) -> "Layout":
+    def of_loss(cls, call: LossCall) -> "Layout":
         """Classes on the last axis are flattened to rows; from any other axis they move to axis 1."""
         if call.on_last_axis:
             return cls(call.slices, True)
@@ -60,6 +62,6 @@ class TorchBuild(Protocol):
         """Accumulator values a row that `sum` hands from one stretch to the next."""
 
     def nll_total(
-        self, device: Device, call: Call, operands: Operands, layout: Layout
+        self, device: Device, call: LossCall, operands: Operands, layout: Layout
     ) -> tuple[DeviceArray, DeviceArray]:
         """nll_loss's sum or mean, and its total weight."""

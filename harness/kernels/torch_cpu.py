@@ -5,8 +5,9 @@ from harness.kernels.numerics import Operands
 from harness.kernels.plans import REDUCTIONS, Order, Tree, one_block, team_each, thread_each
 from harness.kernels.source import Module
 from harness.kernels.torch_build import Layout, Stretch
-from harness.ops import Call, Slices
+from harness.ops import Slices
 from harness.ops.dtypes import HALVES, name_of
+from harness.ops.losses import LossCall
 
 _PROGRESS_SIZE = 6  # accumulator values in torch_cpu_reduce.cu's RowProgress
 
@@ -56,7 +57,7 @@ class TorchCpu:
         return 4 * _register_lanes(dtype) * _PROGRESS_SIZE
 
     def nll_total(
-        self, device: Device, call: Call, operands: Operands, layout: Layout
+        self, device: Device, call: LossCall, operands: Operands, layout: Layout
     ) -> tuple[DeviceArray, DeviceArray]:
         loss, total_weight = device.empty(1, call.dtype), device.empty(1, call.dtype)
         device.launch(

@@ -27,8 +27,9 @@ from harness.kernels.plans import (
 )
 from harness.kernels.source import Module
 from harness.kernels.torch_build import Layout, Stretch
-from harness.ops import Call, Slices
+from harness.ops import Slices
 from harness.ops.dtypes import HALVES, NUMPY, accumulator, name_of
+from harness.ops.losses import LossCall
 
 _SHARED_BYTES = 49152
 _REGISTER_CLASSES = 9216
@@ -206,7 +207,7 @@ class TorchCuda:
         return threads * _sum_vector(dtype)
 
     def nll_total(
-        self, device: Device, call: Call, operands: Operands, layout: Layout
+        self, device: Device, call: LossCall, operands: Operands, layout: Layout
     ) -> tuple[DeviceArray, DeviceArray]:
         module, (outer, classes, inner) = (Module("torch_cuda_reduce.cu", call.dtype, torch_cuda=True), layout.slices)
         allocate = device.empty if layout.last_axis else device.zeros

@@ -1,7 +1,10 @@
-"""What each operation is: its arguments, its shapes and dtypes, and its exact value."""
+"""What each operation is: its arguments, its shapes and dtypes, its inputs and its exact value."""
 
-from harness.ops.call import GRADIENT, Call, Inputs, Outputs, Slices
+from harness.ops.arguments import TensorSpec
+from harness.ops.call import GRADIENT, Call
 from harness.ops.infer import bind, rebind
-from harness.ops.registry import OPERATIONS, TensorSpec
+from harness.ops.inputs import Inputs, Outputs
+from harness.ops.registry import OPERATIONS
+from harness.ops.slices import Slices
 
 __all__ = ["GRADIENT", "OPERATIONS", "Call", "Inputs", "Outputs", "Slices", "TensorSpec", "bind", "rebind"]

@@ -10,6 +10,7 @@ Array: TypeAlias = NDArray[Any]
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 HALVES = ("float16", "bfloat16")
 INDICES = ("int32", "int64")
+LABELS = (*INDICES, "uint8")
 
 
 class _NumpyDtypes(dict[str, np.dtype[Any]]):
@@ -25,7 +26,7 @@ class _NumpyDtypes(dict[str, np.dtype[Any]]):
         return self[name]
 
 
-NUMPY = _NumpyDtypes({name: np.dtype(name) for name in (*FLOATS, *INDICES) if name != "bfloat16"})
+NUMPY = _NumpyDtypes({name: np.dtype(name) for name in (*FLOATS, *LABELS) if name != "bfloat16"})
 _NAMES = {dtype: name for name, dtype in NUMPY.items()}
 # Bits of the stored significand, and the largest exponent.
 _FORMATS = {"float16": (10, 15), "bfloat16": (7, 127), "float32": (23, 127), "float64": (52, 1023)}
@@ -58,6 +59,10 @@ def name_of(dtype: np.dtype[Any]) -> str:
 def accumulator(dtype: str) -> str:
     """The type in which PyTorch and our kernels compute on values stored as `dtype`."""
     return "float64" if dtype == "float64" else "float32"
+
+
+def itemsize(dtype: str) -> int:
+    return 2 if dtype in HALVES else NUMPY[dtype].itemsize
 
 
 def epsilon(dtype: str) -> float:

@@ -1,4 +1,4 @@
-"""The points on which two libraries can compute different functions under one name."""
+"""The points on which two libraries' softmax and losses can be different functions under one name."""
 
 from typing import Literal, NamedTuple
 
@@ -24,18 +24,6 @@ class Meaning(NamedTuple):
 
 
 def paddle_meaning_of(call: Call, on_cpu: bool) -> Meaning:
-    """What Paddle 3.3 computes for this call."""
-    if "nranks" in call.arguments:
-        return Meaning()
-    meaning = Meaning(clamp=PADDLE_CPU_CLAMP if on_cpu else None, log_of_zero=PADDLE_LOG_OF_ZERO)
-    counts_all = call.op == "cross_entropy" and call.weight is None and call.ignore_index < 0
-    meaning = meaning._replace(empty_mean="nan" if counts_all else "zero")
-    if not (call.soft or call.smoothing):
-        return meaning._replace(denominator="samples" if counts_all else "standard")
-    return meaning._replace(
-        ignored="counted",
-        weight="per_sample",
-        smoothing="float32",
-        denominator="targets" if call.ignore_index < 0 else "unignored_elements",
-        gradient="p_minus_q",
-    )
+    """What Paddle 3.3 computes for a softmax or a loss."""
+    meaning: Meaning = call.paddle_meaning(on_cpu)
+    return meaning

@@ -1,34 +1,38 @@
 # Every operation, in Paddle's signature. The readers and the kernel library bind calls against this.
 #
-# arguments  in positional order; `kind` picks the check, and `role` says what a tensor is for
-# aliases    other keywords for an argument, the legacy operator's names among them
-# infer      the rule in infer.py that checks shapes and gives each output's shape and dtype
-# outputs    in the order returned; `when` names the flag that asks for one; the upstream gradient
-#            goes into the one named by `backward.of`
-# backward   the operation that gives the input's gradient, and what it reads
+# family     its subclass of Call, under harness.ops
+# modules    where Paddle has it. A case's line uses the first
+# arguments  in positional order. `kind` picks the check, `role` names a tensor, and `aliases` are other keywords
+# torch      PyTorch's spellings. The first is the reference, and the signature in which a user's module offers it
+# gradients  those that a case compares unless it says otherwise: input (the default) or all
 
 softmax:
-  module: paddle.nn.functional
+  family: softmax.SoftmaxCall
+  modules: [paddle.nn.functional, paddle.Tensor]
   arguments: &softmax_arguments
     x: {kind: tensor, role: input, aliases: [input, X]}
     axis: {kind: axis, default: -1, aliases: [dim]}
     dtype: {kind: dtype, default: null}
     name: {kind: ignored, default: null}
-  infer: softmax
-  outputs:
-    out: {legacy: Out}
-  backward: {op: softmax_grad, of: out, reads: [out, out_grad], gives: x_grad}
+  torch:
+    - torch.nn.functional.softmax(input, dim=None, _stacklevel=3, dtype=None)
+    - torch.softmax(input, dim, dtype=None)
+    - torch.special.softmax(input, dim, dtype=None)
+    - torch.Tensor.softmax(input, dim, dtype=None)
 
 log_softmax:
-  module: paddle.nn.functional
+  family: softmax.SoftmaxCall
+  modules: [paddle.nn.functional, paddle.Tensor]
   arguments: *softmax_arguments
-  infer: softmax
-  outputs:
-    out: {legacy: Out}
-  backward: {op: log_softmax_grad, of: out, reads: [out, out_grad], gives: x_grad}
+  torch:
+    - torch.nn.functional.log_softmax(input, dim=None, _stacklevel=3, dtype=None)
+    - torch.log_softmax(input, dim, dtype=None)
+    - torch.special.log_softmax(input, dim, dtype=None)
+    - torch.Tensor.log_softmax(input, dim, dtype=None)
 
 cross_entropy:
-  module: paddle.nn.functional
+  family: losses.LossCall
+  modules: [paddle.nn.functional]
   arguments:
     input: {kind: tensor, role: input, aliases: [logits, Logits]}
     label: {kind: tensor, role: label, aliases: [target, Label]}
@@ -40,13 +44,13 @@ cross_entropy:
     use_softmax: {kind: flag, default: true}
     label_smoothing: {kind: fraction, default: 0.0}
     name: {kind: ignored, default: null}
-  infer: cross_entropy
-  outputs:
-    loss: {legacy: Loss}
-  backward: {op: cross_entropy_grad, of: loss, reads: [input, label, weight, loss_grad], gives: input_grad}
+  torch:
+    - torch.nn.functional.cross_entropy(input, target, weight=None, size_average=None, ignore_index=-100,
+      reduce=None, reduction="mean", label_smoothing=0.0)
 
 nll_loss:
-  module: paddle.nn.functional
+  family: losses.LossCall
+  modules: [paddle.nn.functional]
   arguments:
     input: {kind: tensor, role: input, aliases: [X]}
     label: {kind: tensor, role: label, aliases: [target, Label]}
@@ -54,13 +58,13 @@ nll_loss:
     ignore_index: {kind: integer, default: -100}
     reduction: {kind: reduction, default: mean}
     name: {kind: ignored, default: null}
-  infer: nll_loss
-  outputs:
-    loss: {legacy: Out}
-  backward: {op: nll_loss_grad, of: loss, reads: [label, weight, loss_grad], gives: input_grad}
+  torch:
+    - torch.nn.functional.nll_loss(input, target, weight=None, size_average=None, ignore_index=-100,
+      reduce=None, reduction="mean")
 
 softmax_with_cross_entropy:
-  module: paddle.nn.functional
+  family: losses.LossCall
+  modules: [paddle.nn.functional]
   arguments:
     logits: {kind: tensor, role: input, aliases: [Logits]}
     label: {kind: tensor, role: label, aliases: [Label]}
@@ -69,16 +73,11 @@ softmax_with_cross_entropy:
     numeric_stable_mode: {kind: flag, default: true}
     return_softmax: {kind: flag, default: false}
     axis: {kind: axis, default: -1}
-  infer: softmax_with_cross_entropy
-  outputs:
-    loss: {legacy: Loss}
-    softmax: {legacy: Softmax, when: return_softmax}
-  backward:
-    {op: softmax_with_cross_entropy_grad, of: loss, reads: [logits, label, loss_grad], gives: logits_grad}
 
 # In a case `logits` is the whole tensor; in the kernel library it is the calling rank's shard.
 c_softmax_with_cross_entropy:
-  module: paddle._C_ops
+  family: losses.LossCall
+  modules: [paddle._C_ops]
   arguments:
     logits: {kind: tensor, role: input, aliases: [Logits]}
     label: {kind: tensor, role: label, aliases: [Label]}
@@ -87,9 +86,3 @@ c_softmax_with_cross_entropy:
     rank: {kind: integer, default: 0}
     nranks: {kind: integer, default: 1}
     label_smoothing: {kind: fraction, default: 0.0}
-  infer: c_softmax_with_cross_entropy
-  outputs:
-    softmax: {legacy: Softmax}
-    loss: {legacy: Loss}
-  backward:
-    {op: c_softmax_with_cross_entropy_grad, of: loss, reads: [softmax, label, loss_grad], gives: logits_grad}

@@ -4,13 +4,13 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from harness.cases.text import read_text
 from harness.errors import UsageError
-from harness.files import replacing, require
-from harness.runner.folder import Run
-from harness.runner.results import Result
+from harness.files import check_format, replacing, validated
+from harness.store.folder import Run
+from harness.store.results import Result
 
 KIND, FORMAT = "zeroulp-baseline", 1
 
@@ -28,6 +28,12 @@ class Standing:
         passing = [r.case_id for r in results if r.status == "strict_pass" and not r.unstable]
         accepted = {r.case_id: {"status": r.status, "cause": r.cause} for r in results if r.status != "strict_pass"}
         return cls(len(passing), passing, accepted, [r.case_id for r in results if r.unstable])
+
+
+@dataclass
+class _Stored:
+    kind: Literal["zeroulp-baseline"]
+    environments: dict[str, dict[str, Standing]]
 
 
 def environment_of(run: Run) -> str:
@@ -51,15 +57,9 @@ class Baseline:
             raise UsageError(f"The baseline {path} does not exist. Add --update to create it from this run.")
         try:
             fields = json.loads(read_text(path))
-            if fields["kind"] != KIND:
-                raise KeyError("kind")
-            if fields["format"] > FORMAT:
-                raise UsageError(f"{path} has format {fields['format']}, from a later zeroulp. Upgrade to read it.")
-            environments = {
-                name: {mode: _standing(entry) for mode, entry in modes.items()}
-                for name, modes in fields["environments"].items()
-            }
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            check_format(path, fields, FORMAT)
+            environments = validated(_Stored, fields).environments
+        except ValueError as error:
             raise UsageError(
                 f"{path} is not a baseline, or is damaged ({error}). Restore it, or give another file."
             ) from error
@@ -72,12 +72,3 @@ class Baseline:
         with replacing(self.path) as file:
             json.dump({"kind": KIND, "format": FORMAT, "environments": environments}, file, indent=1)
             file.write("\n")
-
-
-def _standing(entry: dict[str, Any]) -> Standing:
-    require(entry, strict_pass=int, passing=list, accepted=dict, unstable=list)
-    for accepted in entry["accepted"].values():
-        require(accepted, status=str, cause=str)
-    if not all(isinstance(case_id, str) for case_id in entry["passing"] + entry["unstable"]):
-        raise TypeError("an id is not text")
-    return Standing(**entry)

@@ -2,8 +2,8 @@
 
 from harness.report.baseline import environment_of
 from harness.report.gate import listing
-from harness.runner.folder import Run
-from harness.runner.results import Result
+from harness.store.folder import Run
+from harness.store.results import Result
 
 
 def _label(result: Result) -> str:

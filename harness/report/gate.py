@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from harness.errors import counted
 from harness.report.baseline import Baseline, Standing, environment_of
 from harness.report.summary import skips
-from harness.runner.folder import Run
-from harness.runner.results import COMPUTED, Result
+from harness.store.folder import Run
+from harness.store.results import COMPUTED, Result
 
 _LISTED = 15
 _DEATHS = ("crash", "timeout")

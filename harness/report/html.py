@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from harness.diagnose.findings import CAUSES
 from harness.errors import counted
 from harness.files import replacing
+from harness.findings import CAUSES, Diagnosis
 from harness.report.summary import NOT_COMPARED, Summary, facets
 from harness.report.text import printable
-from harness.runner.folder import Run
-from harness.runner.settings import Settings
+from harness.store.folder import Run
+from harness.store.settings import Settings
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _ULP_EDGES = (0, 1, 2, 4, 16, 256, 65536, 2**64, math.inf)
@@ -88,9 +88,11 @@ def _table_data(run: Run) -> str:
     texts: dict[Any, int] = {}
     rows = []
     for result in run.results:
-        observed, mark, explained = result.message.partition(" Cause: ")
+        observed, explained = result.message, ""
+        if result.findings:
+            observed, explained = result.observed, str(Diagnosis(result.findings))
         values = [getattr(result, name) for name in _COLUMNS]
-        values += [observed, mark.lstrip() + explained, "\n".join(result.experiments), result.source]
+        values += [observed, explained, "\n".join(result.experiments), result.source]
         rows.append([texts.setdefault(value, len(texts)) for value in values])
     data = {
         "columns": [*_COLUMNS, "observed", "explained", "experiments", "source"],

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from harness.files import replacing
 from harness.report.summary import Summary
 from harness.report.text import markdown
-from harness.runner.folder import Run
+from harness.store.folder import Run
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import counted
-from harness.runner.folder import Run
-from harness.runner.results import STATUSES, Result
-from harness.runner.settings import BUILT_IN_CANDIDATES
+from harness.store.folder import Run
+from harness.store.results import STATUSES, Result
+from harness.store.settings import BUILT_IN_CANDIDATES
 
 # Neither says anything about the candidate.
 NOT_COMPARED = ("skipped", "invalid_config", "reference_error")
@@ -32,11 +32,9 @@ class Residuals(NamedTuple):
 
     @property
     def explanation(self) -> str:
-        """The example's first sentence about its cause."""
-        message = self.example.message
-        after = message.partition(" Cause: ")[2].partition("). ")[2] if self.example.status == "mismatch" else ""
-        first, end, _ = (after or message).partition(". ")
-        return first + end.strip()
+        """What the example's main finding says."""
+        example = self.example
+        return example.findings[0].sentence if example.findings and example.status == "mismatch" else example.message
 
 
 @dataclass(frozen=True)

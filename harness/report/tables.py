@@ -8,8 +8,8 @@ from xml.sax.saxutils import quoteattr
 from harness.files import replacing
 from harness.report.summary import NOT_COMPARED, Summary
 from harness.report.text import cell, one_line
-from harness.runner.folder import Run
-from harness.runner.results import STATUSES, Result
+from harness.store.folder import Run
+from harness.store.results import STATUSES, Result
 
 _COLUMNS = Result._fields[: Result._fields.index("experiments")]
 _TEXT_COLUMNS = [_COLUMNS.index(name) for name in ("api", "config", "message", "source")]

@@ -4,7 +4,7 @@ from harness.report.html import write_html
 from harness.report.markdown import write_markdown
 from harness.report.summary import Summary, summarise
 from harness.report.tables import write_config_lines, write_junit, write_results_csv, write_summary_csv
-from harness.runner.folder import Run
+from harness.store.folder import Run
 
 
 def write_reports(run: Run) -> Summary:

@@ -8,9 +8,13 @@ import psutil
 
 from harness.cases.case import Case, Rejection
 from harness.ops import Call
+from harness.ops.dtypes import itemsize
+from harness.ops.manner import UPSTREAM
 
 _USABLE_SHARE = 0.8
-_TENSORS_HELD = 10  # inputs, both sides' results, and each side's intermediates
+_INPUT_COPIES = 3  # the values, the reference's process, and the candidate's own
+_RESULT_COPIES = 3  # the reference's, the candidate's, and one on its way between them
+_INTERMEDIATES = 2  # tensors of the input's size, in the dtype that the operation runs in
 _DIAGNOSIS_BYTES, _DIAGNOSIS_ELEMENTS = 200, 1 << 22  # an element of the exact value's arrays, and their cap
 
 
@@ -25,13 +29,28 @@ def usable_memory() -> int:
 
 def elements(call: Call) -> int:
     """Of the largest tensor. With an empty input that may be the label, the loss or the weight."""
-    return max(spec.size for spec in (call.input, call.label, call.weight, *call.outputs.values()) if spec)
+    return max(spec.size for spec in (*call.tensors.values(), *call.outputs.values()))
 
 
 def memory_needed(case: Case) -> int:
-    assert case.call is not None
-    count, width = elements(case.call), 8 if "float64" in (case.call.dtype, case.call.input.dtype) else 4
-    return count * width * _TENSORS_HELD + min(count, _DIAGNOSIS_ELEMENTS) * _DIAGNOSIS_BYTES
+    call = case.call
+    assert call is not None
+
+    def size(name: str) -> int:
+        spec = call.spec(name)
+        placement = call.manner.placement(name, spec.shape)
+        # Laying a tensor out takes its storage, and an index of 8 bytes for each place in it.
+        return spec.size * itemsize(spec.dtype) + (placement.span(spec.shape) * 16 if placement else 0)
+
+    gradients = call.gradients
+    needed = _INPUT_COPIES * sum(map(size, (*call.tensors, UPSTREAM)))
+    needed += _RESULT_COPIES * sum(
+        spec.size * itemsize(spec.dtype) for spec in map(call.spec, (*call.outputs, *gradients))
+    )
+    needed += (_INTERMEDIATES if gradients else 1) * call.input.size * itemsize(call.dtype)
+    if call.manner.usage == "twice":
+        needed *= 3
+    return needed + min(elements(call), _DIAGNOSIS_ELEMENTS) * _DIAGNOSIS_BYTES
 
 
 def rejection(case: Case, max_elements: int | None, memory: int) -> Rejection | None:

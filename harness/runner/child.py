@@ -21,7 +21,7 @@ from harness.cases.case import Case
 from harness.errors import UsageError
 from harness.kernels.devices import cache as kernel_cache
 from harness.ops.dtypes import NUMPY
-from harness.runner.settings import Settings
+from harness.store.settings import Settings
 
 _STDOUT = 1
 BATCH_SECONDS = 1.0  # after this a batch hands back what is left, so that results reach the journal soon
@@ -81,7 +81,7 @@ def _prepared(settings: Settings, slot: int, spool: Spool) -> Any:
     with suppress(OSError):  # when memory runs out, the kernel should take a worker and not the run
         Path("/proc/self/oom_score_adj").write_text("1000")
     kernel_cache.around_build = _clock_stopped
-    from harness.runner.sides import Sides
+    from harness.evaluate.sides import Sides
 
     sides = Sides.set_up(settings, slot)
     gc.freeze()  # or every collection walks all that torch has imported
@@ -98,7 +98,7 @@ def describe(settings: Settings, slot: int, spool: Spool) -> tuple[dict[str, Any
 
 
 def run_batch(settings: Settings, slot: int, spool: Spool, tasks: Sequence[Task]) -> None:
-    from harness.runner.evaluate import evaluate
+    from harness.evaluate.evaluation import evaluate
 
     sides = _prepared(settings, slot, spool)
     deadline = time.monotonic() + BATCH_SECONDS

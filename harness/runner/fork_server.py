@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any
 
 # autograd imports the last on its first call, which would count against that case's time.
-_PRELOADED = ["harness.runner.evaluate", "harness.runner.child", "pebble", "torch.fx.experimental.symbolic_shapes"]
+_PRELOADED = [
+    "harness.backends.pinned_torch",
+    "harness.evaluate.evaluation",
+    "harness.runner.child",
+    "pebble",
+    "torch.fx.experimental.symbolic_shapes",
+]
 
 
 @cache

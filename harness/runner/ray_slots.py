@@ -8,9 +8,9 @@ from typing import Any
 from harness.backends.base import error_text
 from harness.errors import UsageError
 from harness.runner.child import Task
-from harness.runner.results import result_of
-from harness.runner.settings import Settings
 from harness.runner.worker import Description, Harvest, Worker
+from harness.store.results import result_of
+from harness.store.settings import Settings
 
 _PLACEMENT_SECONDS = 600.0
 

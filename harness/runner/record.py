@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from harness.backends.base import Backend, NoCounterpart, error_text
+from harness.backends.environment import reference_environment, resolve_device
+from harness.backends.functional import reference_backend
 from harness.backends.recording import digest_of_inputs, digest_of_output, write_recording
 from harness.cases.case import Case
 from harness.cases.inputs import inputs_of
 from harness.runner.admission import rejection, usable_memory
-from harness.runner.sides import reference_backend, reference_environment, resolve_device
 
 
 def _entry(reference: Backend, case: Case) -> dict[str, Any]:
@@ -25,6 +26,8 @@ def _entry(reference: Backend, case: Case) -> dict[str, Any]:
 
 def record(cases: Sequence[Case], path: Path, device: str, meaning: str, max_elements: int | None) -> int:
     """Returns how many cases were recorded: those that a run here would admit."""
+    import harness.backends.pinned_torch  # noqa: F401
+
     device, memory = resolve_device(device), usable_memory()
     reference = reference_backend(device, meaning)
     entries = (_entry(reference, case) for case in cases if rejection(case, max_elements, memory) is None)

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from harness.runner.admission import memory_needed
 from harness.runner.child import Task
-from harness.runner.results import Result
 from harness.runner.worker import Harvest, Slot
+from harness.store.results import Result
 
 _MAX_BATCH = 400
 _BATCH_BYTES = 1 << 30  # summed over a batch's cases, as a measure of its work

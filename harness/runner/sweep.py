@@ -2,45 +2,32 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from harness.backends.module_files import fingerprint_of
 from harness.backends.recording import Recording
 from harness.cases import collect
 from harness.cases.case import Case
 from harness.errors import UsageError
 from harness.runner.admission import rejection, usable_memory
 from harness.runner.child import Task
-from harness.runner.folder import Run, RunFolder, RunInfo, in_planned_order
 from harness.runner.ray_slots import Cluster, RaySlot
-from harness.runner.results import Result, result_of
+from harness.runner.request import Request
 from harness.runner.schedule import run_tasks
-from harness.runner.settings import DECISIVE, Settings
 from harness.runner.worker import Description, Slot, Worker
+from harness.store.folder import Run, RunInfo, in_planned_order
+from harness.store.results import Result, result_of
+from harness.store.settings import DECISIVE
+
+__all__ = ["Progress", "Request", "run_sweep"]
 
 Progress = Callable[[int, int], None]  # results so far, and results in all
-
-
-@dataclass(frozen=True)
-class Request:
-    settings: Settings
-    folder: RunFolder
-    inputs: Sequence[Path] = ()
-    lines: Sequence[str] = ()
-    resume: bool = False
-    retest: Collection[str] = ()
-    overwrite: bool = False
-    workers: int | None = None
-    ray: str | None = None
-
-    @property
-    def continues(self) -> bool:
-        return (self.resume or bool(self.retest)) and self.folder.holds_a_run
 
 
 class _Workforce:
@@ -108,6 +95,12 @@ def _refuse(request: Request, changes: Sequence[str]) -> None:
         )
 
 
+def _changed_files(results: Iterable[Result]) -> list[str]:
+    """Of those that the candidate read only once it was called."""
+    read = {pair for result in results for pair in result.files_read}
+    return sorted(name for name, digest in read if not Path(name).is_file() or fingerprint_of([Path(name)]) != digest)
+
+
 def _continued(request: Request, workforce: _Workforce) -> tuple[RunInfo, list[Case]]:
     folder, settings, info = request.folder, request.settings, request.folder.read_info()
     old, new = ({name: getattr(each, name) for name in DECISIVE} for each in (info.settings, settings))
@@ -115,9 +108,12 @@ def _continued(request: Request, workforce: _Workforce) -> tuple[RunInfo, list[C
     cases = folder.planned_cases()
     if request.inputs or request.lines:
         given = collect.collect(request.inputs, request.lines, settings.seed).cases
-        if other := len({case.id for case in given} ^ {case.id for case in cases}):
+        if other := len({c.former_id or c.id for c in given} ^ {c.former_id or c.id for c in cases}):
             _refuse(request, [f"its inputs or their seeds changed ({other:,} cases came or went)"])
-    before, now = info.environment, workforce.description.environment
+    now = workforce.description.environment
+    before = now | info.environment  # format 1 lacks some keys
+    if stale := _changed_files(folder.read_journal().values()):
+        before["candidate_version"] += f" with another {stale[0]}"
     earlier = info.earlier_candidates
     if request.retest and before["candidate_version"] != now["candidate_version"]:
         # Retesting after a fix is the point. The run remembers it, and the gate will not vouch for the mix.
@@ -132,9 +128,9 @@ def _continued(request: Request, workforce: _Workforce) -> tuple[RunInfo, list[C
 def _started(request: Request, workforce: _Workforce) -> tuple[RunInfo, list[Case]]:
     found = collect.collect(request.inputs, request.lines, request.settings.seed)
     environment = workforce.description.environment
-    if request.settings.reference != "torch":
+    if request.settings.recorded:
         recording = Recording.read(Path(request.settings.reference))
-        if not any(case.id in recording.cases for case in found.cases):
+        if not any(recording.cases.keys() & {case.id, case.former_id} for case in found.cases):
             raise UsageError(
                 f"{recording.path} was made from other inputs: it has none of these cases. Use its inputs and --seed."
             )
@@ -157,6 +153,14 @@ def _shows_a_change(before: Result | None, after: Result) -> bool:
     """Whether a retest's verdict proves that the candidate changed, in a file that its version does not cover."""
     repeatable = before and before.status in ("mismatch", "within_tolerance", "candidate_error") and not before.unstable
     return bool(repeatable) and after.status == "strict_pass"
+
+
+def _uncalled(info: RunInfo, cases: Sequence[Case], results: Iterable[Result]) -> tuple[str, ...]:
+    if not info.environment["offers"]:
+        return ()
+    reached = {r.case_id for r in results if r.status not in ("skipped", "invalid_config", "reference_error")}
+    called = {name for case in cases if case.call and case.id in reached for name in case.call.functions}
+    return tuple(name for name in info.environment["offers"] if name not in called)
 
 
 def _work(request: Request, workforce: _Workforce, tasks: list[Task]) -> Iterator[list[Result]]:
@@ -207,6 +211,7 @@ def run_sweep(
                 results.update((result.key, result) for result in batch)
                 done += len(batch)
                 progress(done, len(ids) * len(modes))
+        info = replace(info, uncalled=_uncalled(info, cases, results.values()))
         del cases, tasks
         ordered = in_planned_order(ids, modes, results)
         if replaced:

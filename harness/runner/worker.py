@@ -15,8 +15,8 @@ from harness.errors import UsageError
 from harness.runner import child
 from harness.runner.child import Spool, Task
 from harness.runner.fork_server import fork_server
-from harness.runner.results import Result, result_of
-from harness.runner.settings import Settings
+from harness.store.results import Result, result_of
+from harness.store.settings import Settings
 
 _START_SECONDS = 300.0  # for importing the candidate and building kernels, which no case's clock counts
 _OUTPUT_BYTES = 1500

@@ -6,7 +6,7 @@ import pytest
 
 from harness.cases.collect import collect
 from harness.cases.lines import read_line
-from harness.diagnose.findings import CAUSES
+from harness.findings import CAUSES
 from tests.support import case, needs_avx2, result_of, sides_of
 
 FOLDER = Path(__file__).with_name("faults")

@@ -91,7 +91,7 @@ def test_no_result_depends_on_the_order_in_which_threads_run(one_case):
     for numerics in NUMERICS[: 2 if atomics else 3]:
         outcome = compare(kernels(numerics, backwards).run(call, inputs), kernels(numerics).run(call, inputs))
 
-        assert outcome.bit_identical, f"{numerics}: {outcome}"
+        assert outcome.identical_but_for_nans, f"{numerics}: {outcome}"
 
 
 DIFFERENTIATED = [

@@ -33,7 +33,7 @@ def in_threads(jobs):
 
 
 def joined(ranks):
-    assert all(compare({"loss": rank["loss"]}, {"loss": ranks[0]["loss"]}).bit_identical for rank in ranks)
+    assert all(compare({"loss": rank["loss"]}, {"loss": ranks[0]["loss"]}).identical_but_for_nans for rank in ranks)
     return {name: np.concatenate([rank[name] for rank in ranks], -1) for name in ("softmax", "grad")} | {
         "loss": ranks[0]["loss"]
     }
@@ -48,7 +48,7 @@ def test_any_number_of_ranks_gives_the_unsharded_references_bits(device, nranks)
     for each in chosen:
         inputs = inputs_of(each)
         outcome = compare(kernels("torch-cpu", device).run(each.call, inputs), REFERENCE.run(each.call, inputs))
-        assert outcome.bit_identical, f"{each.config}: {outcome}"
+        assert outcome.identical_but_for_nans, f"{each.config}: {outcome}"
 
 
 @pytest.mark.parametrize("classes", [11, 133, 1500, 2051, 9300, 12_288, 50_257])
@@ -80,7 +80,7 @@ def test_uneven_shards_change_no_bit(numerics, widths, dtype):
 
     sharded, whole = (joined(in_threads(jobs_of(one_case, w, numerics))) for w in (widths, [300]))
 
-    assert compare(sharded, whole).bit_identical
+    assert compare(sharded, whole).identical_but_for_nans
 
 
 def test_fast_does_depend_on_the_number_of_ranks():
@@ -161,7 +161,7 @@ def test_two_gloo_processes_give_the_one_process_bits():
 
     outputs = replace(threads, processes=True).run(one_case.call, inputs)
 
-    assert compare(outputs, threads.run(one_case.call, inputs)).bit_identical
+    assert compare(outputs, threads.run(one_case.call, inputs)).identical_but_for_nans
 
 
 def test_two_data_parallel_groups_of_two_each_give_their_one_process_bits():
@@ -170,8 +170,8 @@ def test_two_data_parallel_groups_of_two_each_give_their_one_process_bits():
 
     ranks = run_processes([first[0], second[0], first[1], second[1]])
 
-    assert compare(joined(ranks[::2]), joined(in_threads(first))).bit_identical
-    assert compare(joined(ranks[1::2]), joined(in_threads(second))).bit_identical
+    assert compare(joined(ranks[::2]), joined(in_threads(first))).identical_but_for_nans
+    assert compare(joined(ranks[1::2]), joined(in_threads(second))).identical_but_for_nans
 
 
 class Dying(RankJob):

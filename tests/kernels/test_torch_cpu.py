@@ -23,7 +23,7 @@ def test_random_calls_have_pytorchs_bits(device, one_case):
 
     outcome = comparison(one_case, device)
 
-    assert outcome.bit_identical, f"{one_case.config}: {outcome}"
+    assert outcome.identical_but_for_nans, f"{one_case.config}: {outcome}"
 
 
 @needs_avx2
@@ -46,7 +46,7 @@ def test_random_calls_have_pytorchs_bits(device, one_case):
 def test_long_and_empty_shapes_have_pytorchs_bits(device, keys):
     outcome = comparison(case(**keys), device)
 
-    assert outcome.bit_identical, outcome
+    assert outcome.identical_but_for_nans, outcome
 
 
 @pytest.mark.parametrize("numerics", ["fast", "torch-cuda"])
@@ -63,4 +63,4 @@ def test_the_default_sweep_has_the_recorded_bits_on_any_processor(device):
         return compare_with_digests(backend.run(each.call, inputs), recording.entry(each.id, inputs)["outputs"])
 
     assert len(stable) >= 1000
-    assert [each.config for each in stable if not matches(each).bit_identical] == []
+    assert [each.config for each in stable if not matches(each).identical_but_for_nans] == []

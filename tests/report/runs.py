@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from harness.cases.lines import read_line
-from harness.runner.folder import RunFolder, RunInfo
-from harness.runner.results import result_of
-from harness.runner.settings import Settings
+from harness.store.folder import RunFolder, RunInfo
+from harness.store.results import result_of
+from harness.store.settings import Settings
 from tests.support import line
 
 PASS = {"status": "strict_pass", "max_ulp": 0, "bit_identical": True}

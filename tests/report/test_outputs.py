@@ -88,11 +88,11 @@ def test_an_unfinished_run_says_so_in_every_report(zeroulp):
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        ("run.json", '"format": 1', '"format": 2', "from a later zeroulp"),
+        ("run.json", '"format": 2', '"format": 3', "from a later zeroulp"),
         ("run.json", '"processor"', '"cpu"', "is damaged"),
         ("run.json", '"cases": 4', '"cases": "4"', "is damaged"),
         ("run.json", '"fast"', '"quick"', "is damaged"),
-        ("results.jsonl", '"format": 1', '"format": 2', "from a later zeroulp"),
+        ("results.jsonl", '"format": 2', '"format": 3', "from a later zeroulp"),
         ("cases.jsonl", ", null]", "]", "Cannot read the run's cases"),
     ],
 )

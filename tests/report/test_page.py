@@ -8,7 +8,7 @@ import pytest
 
 from harness.report.html import write_html
 from harness.report.summary import summarise
-from harness.runner.folder import RunFolder
+from harness.store.folder import RunFolder
 from tests.report.runs import CRASH, PASS, case_id, residual, stored_run
 from tests.support import line
 

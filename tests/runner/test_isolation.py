@@ -68,7 +68,7 @@ PATCHES = {
 
 @pytest.mark.parametrize("on_import", [True, False])
 @pytest.mark.parametrize("name", PATCHES)
-def test_a_candidate_that_patches_pytorch_needs_a_recording(zeroulp, name, on_import):
+def test_a_candidate_that_patches_pytorch_does_not_patch_the_reference(zeroulp, name, on_import):
     text = f"""
         import functools, torch
         held, twice = [], lambda x, *_: x * 2
@@ -80,9 +80,8 @@ def test_a_candidate_that_patches_pytorch_needs_a_recording(zeroulp, name, on_im
     sweep = write("s.yaml", "{api: softmax, matrix: {shape: [[2, 3], [4, 3]]}}")
     arguments = ["run", sweep, "--candidate", write("patch.py", text), "--workers", 1, "--no-diagnose"]
 
-    assert f"replaces {name} inside PyTorch" in zeroulp(*arguments, status=2).err
-    zeroulp("record", sweep, "--out", "torch.jsonl")
-    zeroulp(*arguments, "--reference", "torch.jsonl", "--out", "run")
+    zeroulp(*arguments, "--out", "run")
+
     assert statuses_of("run") == ["mismatch"] * 2
 
 
@@ -109,7 +108,7 @@ def test_a_softmax_with_another_name_for_dim_is_told_so(zeroulp):
         ("def cross_entropy(:", "SyntaxError"),
         ("import absent_module", "No module named 'absent_module'"),
         ("import os; os.abort()", "SIGABRT"),
-        ("x = 1", "Define cross_entropy, nll_loss, softmax or log_softmax"),
+        ("x = 1", "Define softmax, log_softmax, cross_entropy"),
     ],
 )
 def test_a_candidate_that_does_not_load_stops_the_run_before_it_starts(zeroulp, tmp_path, text, message):

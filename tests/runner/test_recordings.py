@@ -54,7 +54,7 @@ def test_a_gpus_recording_selects_torch_cuda(zeroulp):
         (lambda: None, ["--seed", 1], "was made from other inputs"),
         (lambda: None, ["--meaning", "paddle"], "recorded with --meaning torch"),
         (lambda: edit(0, lambda header: header.update(cases=4)), [], "holds 3 of its 4 cases"),
-        (lambda: edit(0, lambda header: header.update(format=2)), [], "from a later zeroulp"),
+        (lambda: edit(0, lambda header: header.update(format=3)), [], "from a later zeroulp"),
         (lambda: edit(0, lambda header: header.update(reference={})), [], "is damaged"),
         (lambda: edit(1, lambda entry: entry.pop("outputs")), [], "is damaged"),
         (lambda: RECORDING.write_text("loss,grad"), [], "is not a recording"),

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from harness.kernels.devices.compiler import find_compiler
-from harness.runner.folder import RunFolder
+from harness.store.folder import RunFolder
 from tests.runner.candidates import candidate, lines
 from tests.support import COMMAND, is_gone, rows_of, statuses_of, wait_until, write
 

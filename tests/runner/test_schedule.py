@@ -3,9 +3,9 @@ import time
 
 from harness.runner.admission import memory_needed
 from harness.runner.child import Task
-from harness.runner.results import result_of
 from harness.runner.schedule import run_tasks
 from harness.runner.worker import Harvest
+from harness.store.results import result_of
 from tests.support import case
 
 

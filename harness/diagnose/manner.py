@@ -1,0 +1,166 @@
+"""Does a residual come from how the call was made? Each experiment makes the same call more plainly."""
+
+from collections.abc import Callable
+
+from harness.backends.base import Side
+from harness.backends.usage import AFTER, AGAIN
+from harness.diagnose.lab import Trial
+from harness.diagnose.reruns import attempt, changed, differ_grossly, repeats_itself
+from harness.diagnose.verify import observed
+from harness.errors import one_of
+from harness.findings import Diagnosis, Finding
+from harness.ops import Call, Inputs, Outputs
+from harness.ops.manner import UPSTREAM
+
+_WORDS = {UPSTREAM: "upstream gradient"}
+
+
+def _once(call: Call) -> Call:
+    return call.made(usage="plain") if call.manner.usage == "twice" else call
+
+
+def _packed(call: Call) -> Call:
+    usage = call.manner.usage
+    return call.made(layout="packed", placements=(), usage="plain" if usage == "sum_backward" else usage)
+
+
+def _with_gradient(call: Call) -> Call:
+    return call.made(usage="plain") if call.manner.usage == "no_grad" else call
+
+
+def _roles(roles: list[str]) -> str:
+    return one_of([_WORDS.get(role, role) for role in roles], "and")
+
+
+def _second_use(candidate: Side, trial: Trial) -> list[Finding]:
+    """What `twice` shows by itself."""
+    call, inputs, actual, _ = trial
+    after = {name.removesuffix(AFTER): array for name, array in actual.items() if name.endswith(AFTER)}
+    if written := list(changed(after, inputs.arrays)):
+        outputs, experiment = tuple(role + AFTER for role in written), "they were compared with their values before"
+        return [
+            observed(
+                Finding(
+                    "side_effect", "Inputs", f"overwrites its {_roles(written)}", "", outputs, experiment=experiment
+                )
+            )
+        ]
+    again = {name.removesuffix(AGAIN): array for name, array in actual.items() if name.endswith(AGAIN)}
+    if not (names := changed(again, actual)):
+        return []
+    once = attempt(candidate, _once(call), inputs)
+    if once and not differ_grossly(again, actual) and not repeats_itself(candidate, _once(call), inputs, once):
+        return []  # as with atomic adds
+    finding = Finding(
+        "side_effect",
+        "Second use",
+        f"gives another {one_of(names, 'and')} the second time",
+        outputs=tuple(name + AGAIN for name in names),
+        experiment="it was called again, with a call on other values in between",
+    )
+    return [observed(finding)]
+
+
+def _sensitive_roles(side: Side, call: Call, inputs: Inputs, packed: Outputs) -> list[str]:
+    """Those whose place alone changes the side's results."""
+    roles = []
+    for role, array in inputs.arrays.items():
+        if placement := call.manner.placement(role, array.shape):
+            outputs = attempt(side, _packed(call).made(placements=((role, placement),)), inputs)
+            if outputs is None or changed(outputs, packed):
+                roles.append(role)
+    return roles
+
+
+def _layout(candidate: Side, reference: Side, trial: Trial, packed: Trial) -> list[Finding]:
+    moved = changed(trial.actual, packed.actual), changed(trial.expected, packed.expected)
+    if not any(moved) or not repeats_itself(candidate, packed.call, packed.inputs, packed.actual):
+        return []
+    side, outputs = (candidate, packed.actual) if moved[0] else (reference, packed.expected)
+    roles = _sensitive_roles(side, trial.call, trial.inputs, outputs)
+    places = [trial.call.manner.placement(role, trial.call.spec(role).shape) for role in roles]
+    details = [
+        f"The {_roles([role])} alone shows it, at strides {list(place.strides)} and offset {place.offset}."
+        for role, place in zip(roles, places, strict=True)
+        if place
+    ]
+    if not changed(packed.actual, packed.expected):
+        details.append("On packed tensors the two sides agree.")
+    size = "values" if differ_grossly(trial.actual, packed.actual) else "bits"
+    finding = Finding(
+        "layout",
+        "Strides",
+        f"gives other {size} than on packed tensors" if moved[0] else "gives the same bits as on packed tensors",
+        "rounds in another order there" if moved[1] else "does not",
+        tuple(dict.fromkeys(moved[0] + moved[1])),
+        experiment="the same values were given packed",
+        detail=" ".join(details),
+    )
+    return [observed(finding)]
+
+
+def _wanted_gradient(candidate: Side, reference: Side, trial: Trial, plain: Trial) -> list[Finding]:
+    names = changed(trial.actual, plain.actual)
+    if not names or not repeats_itself(candidate, plain.call, plain.inputs, plain.actual):
+        return []
+    deed, experiment = "gives another result when none is wanted", "the same call was made with a gradient wanted"
+    return [observed(Finding("side_effect", "Gradient mode", deed, outputs=names, experiment=experiment))]
+
+
+def explain(candidate: Side, reference: Side, trial: Trial, arithmetic: Callable[[Trial], Diagnosis]) -> Diagnosis:
+    """`arithmetic` explains what is left, on a packed call that is made once."""
+    whole, findings, notes = trial, list[Finding](), []
+    if trial.call.manner.usage == "twice":
+        findings += _second_use(candidate, trial)
+        names = [name for name in trial.expected if not name.endswith((AGAIN, AFTER))]
+        first_use = ({name: side[name] for name in names} for side in (trial.actual, trial.expected))
+        trial = Trial(_once(trial.call), trial.inputs, *first_use)
+        if not findings and not changed(trial.actual, trial.expected):  # the second use differed by chance
+            finding = Finding("nondeterministic", "Repeated runs", "gives other bits on the same inputs")
+            findings.append(observed(finding._replace(experiment="the candidate differs from itself")))
+    for simpler, experiment, words in (
+        (_packed, _layout, "on packed tensors"),
+        (_with_gradient, _wanted_gradient, "with a gradient wanted"),
+    ):
+        call = simpler(trial.call)
+        if call == trial.call or not changed(trial.actual, trial.expected):
+            continue
+        actual, expected = (attempt(side, call, trial.inputs) for side in (candidate, reference))
+        if actual is None or expected is None:
+            continue
+        plain = Trial(call, trial.inputs, actual, expected)
+        found = experiment(candidate, reference, trial, plain)
+        notes.append(f"Called {words}, the sides give {'other' if found else 'the same'} bits.")
+        if found or experiment is _layout:
+            findings, trial = findings + found, plain
+    if not changed(trial.actual, trial.expected):
+        return Diagnosis(tuple(findings), tuple(notes))
+    rest = arithmetic(trial)
+    others = list(rest.findings)
+    if changed(whole.actual, trial.actual) or changed(whole.expected, trial.expected):  # a replay of other bits
+        others = [f._replace(evidence="indicated", experiment=f"on the plain call, {f.experiment}") for f in others]
+    if findings and not others:
+        findings[0] = findings[0]._replace(evidence="indicated")  # it is not all that differs
+    leads = whole.call.manner.usage == "twice" or differ_grossly(whole.actual, trial.actual)
+    ordered = findings + others if leads else others + findings
+    return rest._replace(findings=tuple(ordered), experiments=(*notes, *rest.experiments))
+
+
+def explain_error(candidate: Side, call: Call, inputs: Inputs) -> Diagnosis | None:
+    """For a candidate that raised: does it run once the call is plainer?"""
+    steps = (
+        (_once, Finding("side_effect", "Second use", "raises", experiment="it runs when it is used once")),
+        (
+            _packed,
+            Finding("layout", "Strides", "raises unless its tensors are packed", experiment="it runs when they are"),
+        ),
+        (
+            _with_gradient,
+            Finding("side_effect", "Gradient mode", "raises when none is wanted", experiment="it runs when one is"),
+        ),
+    )
+    for simpler, finding in steps:
+        if (plain := simpler(call)) != call and attempt(candidate, plain, inputs) is not None:
+            return Diagnosis((observed(finding),))
+        call = plain
+    return None

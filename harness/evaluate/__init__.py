@@ -1,0 +1,1 @@
+"""One case from tensors to a result."""

@@ -1,0 +1,250 @@
+"""One case from inputs to results: run the reference, run the candidate, compare, diagnose."""
+
+import traceback
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from harness.backends.base import Side
+from harness.backends.recording import compare_with_digests
+from harness.backends.stability import EXPLANATIONS
+from harness.backends.usage import AGAIN
+from harness.cases.case import Case
+from harness.cases.inputs import inputs_of
+from harness.compare import Comparison, Tolerance, compare
+from harness.diagnose.classify import WHOLE_ELEMENTS
+from harness.diagnose.lab import Trial
+from harness.diagnose.non_finite import shared_fault
+from harness.diagnose.verify import observed
+from harness.errors import MalformedOutput, NoCounterpart, Unsupported, UsageError, error_text, one_of
+from harness.evaluate.accuracy import measure
+from harness.evaluate.causes import explain_error, explain_residual
+from harness.evaluate.sides import Sides
+from harness.findings import Diagnosis, Finding
+from harness.ops import Call, Inputs, Outputs
+from harness.store.results import Result, result_of
+
+_ATOMICS_REPEATS = 5
+_NOT_THEIRS = tuple(f"{folder}/" for folder in (Path(__file__).parents[1], Path(torch.__file__).parent))
+_OTHER_SHAPE = Finding(
+    "shape_or_dtype",
+    "Outputs",
+    "gives another shape or dtype",
+    experiment="the outputs' shapes and dtypes were compared",
+)
+_LACKS_OPTION = Finding("api_mapping", "Signature", "lacks an option of the call", experiment="its signature was read")
+_NOT_HELD = "It is not held against the candidate."
+_NO_FORM = Finding("api_mapping", "Call", "", "has no form for it", experiment="the call was mapped", detail=_NOT_HELD)
+_REJECTED = Finding(
+    "reference_limit", "Call", "", "rejects it", experiment="it raises on a valid call", detail=_NOT_HELD
+)
+
+
+class Step(NamedTuple):
+    result: Result
+    final: bool = True  # otherwise experiments follow, and this stands only if they never end
+
+
+def _seen(result: Result, finding: Finding) -> Result:
+    """For a cause that one run of each side already shows."""
+    return result.diagnosed(Diagnosis((observed(finding),)))
+
+
+def _unless_fatal(error: Exception, device: str) -> None:
+    """Raises if the error is more than one side declining a call."""
+    if isinstance(error, UsageError | MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+        raise error
+    if device == "cuda":
+        torch.cuda.synchronize()  # raises if the context is ruined, which only a new process cures
+
+
+def _place_of(error: Exception) -> str:
+    """The innermost line that is the candidate's own."""
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_NOT_THEIRS)
+    ]
+    return f" (at {frames[-1].filename}:{frames[-1].lineno})" if frames else ""
+
+
+def agreed_call(sides: Sides, call: Call, mode: str) -> Call:
+    """The call with the gradients that both sides give. Raises Unsupported."""
+    if sides.settings.forward_only:
+        call = call.made(gradients="none")
+    for who, side in (("candidate", sides.candidates[mode]), ("reference", sides.references[mode])):
+        try:
+            call = side.begin_case(call)
+        except Unsupported as error:
+            raise Unsupported(f"the {who} {error}") from None
+    return call
+
+
+@dataclass
+class _Evaluation:
+    sides: Sides
+    case: Case
+    call: Call
+    inputs: Inputs
+    reference: Side
+    expected: Outputs | None = None  # None where only a recording's digests are known
+    digests: dict[str, Any] | None = None
+    unstable: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        on_cuda = self.sides.target["device"] == "cuda"
+        self.unstable = self.call.instability(on_cuda) if self.sides.against_pytorch else ""
+
+    def result(self, mode: str, status: str, message: str = "", **fields: Any) -> Result:
+        message = f"{message} {EXPLANATIONS[self.unstable]}".strip() if self.unstable else message
+        return result_of(self.case, mode, status, message, unstable=self.unstable, **fields)
+
+    def _run_reference(self) -> Result | None:
+        try:
+            self.expected = self.reference.run(self.call, self.inputs)
+        except Unsupported as error:
+            return self.result("", "skipped", f"The reference declines it: {error_text(error)}")
+        except Exception as error:
+            _unless_fatal(error, self.sides.device)
+            if self.sides.settings.reference == "rowwise":  # this is the candidate's own error
+                return self.result("", "candidate_error", f"On one sample: {error_text(error)}{_place_of(error)}")
+            return self._refused(error_text(error), isinstance(error, NoCounterpart))
+        return None
+
+    def _refused(self, message: str, no_counterpart: bool) -> Result:
+        return _seen(self.result("", "reference_error", message), _NO_FORM if no_counterpart else _REJECTED)
+
+    def consult_reference(self) -> Result | None:
+        """A result that stands whatever the candidate does, if there is nothing to compare with."""
+        recording, whole = self.sides.recording, self.case.call
+        if recording is None or whole is None:
+            return self._run_reference()
+        entry = recording.entry(self.case.id, self.inputs) or recording.entry(self.case.former_id, self.inputs)
+        if entry is None:
+            return self.result("", "skipped", f"The recording {recording.path.name} lacks this case.")
+        if "error" in entry:
+            return self._refused(entry["error"], entry["no_counterpart"])
+        unwanted = whole.gradients.keys() - self.call.gradients.keys()
+        self.digests = {name: d for name, d in entry["outputs"].items() if name.removesuffix(AGAIN) not in unwanted}
+        return None
+
+    def _compare(self, actual: Outputs) -> Comparison:
+        tolerance = Tolerance(self.sides.settings.atol, self.sides.settings.rtol)
+        if self.expected is None:
+            assert self.digests is not None
+            comparison = compare_with_digests(actual, self.digests)
+            # If PyTorch here gives the recorded values, it can stand in for the measurements and experiments.
+            if comparison.failing and self._run_reference() is None and self.expected is not None:
+                if not compare_with_digests(self.expected, self.digests).failing:
+                    return compare(actual, self.expected, tolerance)
+                self.expected = None
+            return comparison
+        comparison = compare(actual, self.expected, tolerance)
+        if self.digests is None and self.unstable == "atomics" and self.sides.device == "cuda":
+            for _ in range(_ATOMICS_REPEATS):  # a pass must hold against every run of the reference
+                if not comparison.failing:
+                    self.expected = self.reference.run(self.call, self.inputs)
+                    comparison = compare(actual, self.expected, tolerance)
+        return comparison
+
+    def _declined(self, mode: str, error: Exception) -> Iterator[Step]:
+        _unless_fatal(error, self.sides.device)
+        if isinstance(error, Unsupported):
+            yield Step(self.result(mode, "skipped", error_text(error) or "The candidate declines it."))
+        elif isinstance(error, MalformedOutput):
+            yield Step(_seen(self.result(mode, "mismatch", error_text(error), bit_identical=False), _OTHER_SHAPE))
+        elif isinstance(error, NoCounterpart):
+            yield Step(_seen(self.result(mode, "candidate_error", error_text(error)), _LACKS_OPTION))
+        else:
+            result = self.result(mode, "candidate_error", error_text(error) + _place_of(error))
+            if self.sides.settings.diagnose:
+                yield Step(result, final=False)
+                diagnosis = explain_error(self.sides, mode, self.call, self.inputs)
+                result = result.diagnosed(diagnosis) if diagnosis else result
+            yield Step(result)
+
+    def _residual(self, mode: str, actual: Outputs, comparison: Comparison, remark: str) -> Result:
+        failing = comparison.failing
+        if malformed := [str(difference) for difference in failing if difference.malformed]:
+            return _seen(self.result(mode, "mismatch", " ".join(malformed), bit_identical=False), _OTHER_SHAPE)
+        as_paddle = self.sides.settings.meaning == "paddle"
+        meaning = self.call.paddle_meaning(self.sides.target["device"] == "cpu") if as_paddle else None
+        accuracy = measure(self.call, self.inputs, actual, self.expected, meaning)
+        if self.expected is None:
+            names = " and ".join(difference.name for difference in failing)
+            message = f"{names}: other values than the recorded ones, which PyTorch here does not give either."
+            return self.result(mode, "mismatch", message, bit_identical=False, errors=accuracy.errors)
+        return self.result(
+            mode,
+            comparison.status,
+            f"{comparison} {accuracy} {remark}".strip(),
+            max_ulp=max(difference.max_ulp for difference in failing),
+            max_abs_diff=max(difference.max_abs_diff for difference in failing),
+            mismatched=sum(difference.mismatched for difference in failing),
+            bit_identical=False,
+            closer=accuracy.closer,
+            candidate_error_ulp=accuracy.candidate_ulp,
+            reference_error_ulp=accuracy.reference_ulp,
+            errors=accuracy.errors,
+        )
+
+    def _passed(self, mode: str, comparison: Comparison, remark: str) -> Result:
+        if self.expected and self.call.input.size <= WHOLE_ELEMENTS and self.sides.settings.diagnose:
+            outputs = {name: self.expected[name] for name in (*self.call.outputs, *self.call.gradients)}
+            remark = f"{shared_fault(self.call, self.inputs, outputs)} {remark}".strip()
+        distances = {"max_ulp": 0, "max_abs_diff": 0.0, "mismatched": 0}
+        return self.result(mode, "strict_pass", remark, bit_identical=comparison.bit_identical, **distances)
+
+    def _as_first_call(self, actual: Outputs) -> Outputs:
+        """A module with a memory must also pass alone, or its verdict would depend on the cases before it."""
+        if self.sides.afresh is None:
+            return actual
+        try:
+            return self.sides.afresh.run(self.call, self.inputs)
+        except Unsupported:
+            return actual
+
+    def steps(self, mode: str) -> Iterator[Step]:
+        candidate = self.sides.candidate(self.case, mode)
+        try:
+            actual = candidate.run(self.call, self.inputs)
+            traces, comparison = candidate.traces(), self._compare(actual)
+            if traces.keeps_state and not comparison.failing:
+                actual = self._as_first_call(actual)
+                comparison = self._compare(actual)
+        except Exception as error:
+            yield from self._declined(mode, error)
+            return
+        remark = ""
+        if traces.overwritten and self.call.manner.usage != "twice":
+            remark = f"It writes to its {one_of(traces.overwritten, 'and')}, which fails only under usage=twice."
+        failing = comparison.failing
+        result = self._residual(mode, actual, comparison, remark) if failing else self._passed(mode, comparison, remark)
+        if traces.files:
+            result = result._replace(files_read=tuple(traces.files))
+        if failing and not result.cause and self.sides.settings.diagnose:
+            diagnosis = Diagnosis()
+            if self.expected is not None:
+                yield Step(result.diagnosed(diagnosis), final=False)
+                trial = Trial(self.call, self.inputs, actual, self.expected)
+                diagnosis = explain_residual(self.sides, mode, trial, result.errors)
+            result = result.diagnosed(diagnosis)
+        yield Step(result)
+
+
+def evaluate(sides: Sides, case: Case, modes: Sequence[str], inputs: Inputs | None = None) -> Iterator[Step]:
+    """Yields each mode's result as soon as it is known, so that a later crash cannot take it along."""
+    assert case.call is not None
+    evaluation = verdict = None
+    for mode in modes:
+        try:
+            call = agreed_call(sides, case.call, mode)
+        except Unsupported as error:
+            yield Step(result_of(case, mode, "skipped", str(error)))
+            continue
+        if evaluation is None or evaluation.reference is not sides.references[mode] or evaluation.call != call:
+            inputs = inputs or inputs_of(case)
+            evaluation = _Evaluation(sides, case, call, inputs, sides.references[mode])
+            verdict = evaluation.consult_reference()
+        yield from [Step(verdict._replace(mode=mode))] if verdict else evaluation.steps(mode)

@@ -1,0 +1,118 @@
+"""Setting up the sides that a run's settings name. This imports torch, so only workers do it early."""
+
+import platform
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+import harness
+from harness.backends.apart import Afresh, Apart
+from harness.backends.base import Side
+from harness.backends.environment import build_of, kernel_device, reference_environment, take_device
+from harness.backends.module_files import fingerprint_of
+from harness.backends.named import candidate_named, reference_named
+from harness.backends.own_kernels import OwnKernels
+from harness.backends.recording import Recording
+from harness.cases.case import Case
+from harness.diagnose.lab import Lab
+from harness.diagnose.parts import Parts
+from harness.errors import UsageError
+from harness.kernels.devices.compiler import find_compiler
+from harness.kernels.devices.nvrtc import nvrtc_version
+from harness.store.settings import BUILT_IN_CANDIDATES, Settings
+
+
+def _named_reference(settings: Settings, slot: int) -> Side:
+    """Behind a recording stands the PyTorch of this machine."""
+    device = take_device(settings.device, slot)
+    name = "torch" if settings.recorded else settings.reference
+    return reference_named(name, device, reference_environment(device, settings.meaning))
+
+
+def _named_candidate(settings: Settings, slot: int) -> Side:
+    return candidate_named(settings.candidate, settings.modes[-1], take_device(settings.device, slot), {})
+
+
+@dataclass(frozen=True)
+class Sides:
+    settings: Settings
+    device: str
+    candidates: dict[str, Side]  # by mode
+    references: dict[str, Side]  # by mode; one and the same, unless it is the candidate row by row
+    target: dict[str, Any]  # the environment of the PyTorch that is being matched
+    recording: Recording | None = None
+    afresh: Side | None = None  # the candidate, as if each call were its first
+    labs: dict[str, Lab] = field(init=False)
+
+    def __post_init__(self) -> None:
+        local = reference_environment(self.device, self.settings.meaning)
+        parts, as_paddle = Parts(kernel_device(self.device), build_of(local), self.device), local["meaning"] == "paddle"
+        vars(self)["labs"] = {
+            mode: Lab(candidate, self.references[mode], parts, as_paddle) for mode, candidate in self.candidates.items()
+        }
+
+    @classmethod
+    def set_up(cls, settings: Settings, slot: int = 0) -> "Sides":
+        """Pins PyTorch for this whole process. Workers take the visible GPUs in turn, by `slot`."""
+        import harness.backends.pinned_torch  # noqa: F401
+
+        foreign, rowwise = settings.candidate not in BUILT_IN_CANDIDATES, settings.reference == "rowwise"
+        reference = Apart(lambda: _named_reference(settings, slot)) if foreign and not rowwise else None
+        afresh = Afresh(lambda: _named_candidate(settings, slot)) if foreign else None
+        device = take_device(settings.device, slot)
+        recording = Recording.read(Path(settings.reference)) if settings.recorded else None
+        target = recording.reference if recording else reference_environment(device, settings.meaning)
+        if target["meaning"] != settings.meaning:
+            raise UsageError(f"{settings.reference} was recorded with --meaning {target['meaning']}. Use the same.")
+        candidates = {mode: candidate_named(settings.candidate, mode, device, target) for mode in settings.modes}
+        if rowwise:
+            references = {mode: reference_named("rowwise", device, target, side) for mode, side in candidates.items()}
+        else:
+            references = dict.fromkeys(settings.modes, reference or _named_reference(settings, slot))
+        return cls(settings, device, candidates, references, target, recording, afresh)
+
+    @property
+    def reference(self) -> Side:
+        return self.references[self.settings.modes[-1]]
+
+    @property
+    def against_pytorch(self) -> bool:
+        return self.settings.reference in ("torch", "torch-cuda") or self.recording is not None
+
+    def candidate(self, case: Case, mode: str) -> Side:
+        """Experiments rerun a case many times, so they keep to ranks as threads."""
+        candidate = self.candidates[mode]
+        if case.variation.ranks == "processes" and isinstance(candidate, OwnKernels):
+            return replace(candidate, processes=True)
+        return candidate
+
+    def describe(self) -> dict[str, Any]:
+        """What run.json keeps, and what a resumed run must still match."""
+        settings, on_gpu, candidate = self.settings, self.device == "cuda", self.candidates[self.settings.modes[-1]]
+        tools = {"zeroulp": harness.__version__, "python": platform.python_version(), "numpy": np.__version__}
+        tools["torch"] = str(torch.__version__)
+        if on_gpu:
+            tools |= {"cupy": kernel_device("cuda").xp.__version__, "nvrtc": nvrtc_version()}
+        elif settings.candidate == "kernels" or settings.diagnose:
+            tools["compiler"] = find_compiler().version
+        environment = {
+            "device": self.device,
+            "gpu": torch.cuda.get_device_name() if on_gpu else None,
+            "reference": self.target,
+            "recording": self.recording and fingerprint_of([self.recording.path]),
+            "candidate_version": candidate.fingerprint(),
+            "versions": tools,
+            "offers": list(candidate.offers()),
+            "caveats": list(dict.fromkeys([*candidate.caveats(), *self.reference.caveats()])),
+        }
+        if not self.against_pytorch and settings.reference != "rowwise":
+            environment["reference_version"] = self.reference.fingerprint()
+        return environment
+
+    def gpus(self) -> list[int]:
+        """Each visible GPU's memory, in bytes."""
+        count = torch.cuda.device_count() if self.device == "cuda" else 0
+        return [torch.cuda.get_device_properties(index).total_memory for index in range(count)]

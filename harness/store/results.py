@@ -1,0 +1,143 @@
+"""The result of one case in one mode, and its line in the journal."""
+
+import json
+import math
+import sys
+from typing import Any, NamedTuple
+
+from harness.cases.case import Case
+from harness.files import validated
+from harness.findings import Diagnosis, Finding
+from harness.ops.manner import PLAIN
+
+JOURNAL_FORMAT = 2  # format 1 ends at `experiments`
+STATUSES = (
+    "strict_pass",
+    "within_tolerance",
+    "mismatch",
+    "candidate_error",
+    "reference_error",
+    "invalid_config",
+    "crash",
+    "timeout",
+    "skipped",
+)
+COMPUTED = ("strict_pass", "within_tolerance", "mismatch")  # both sides gave outputs
+
+
+class OutputError(NamedTuple):
+    """Each side's worst distance from the exact value, in epsilons of the terms behind it.
+
+    It is infinite for a NaN or infinity that neither the exact value nor the other side has, and for a changed input.
+    """
+
+    name: str
+    candidate: float
+    reference: float | None  # None where only a recording's digests are known
+
+
+class Result(NamedTuple):
+    case_id: str
+    api: str
+    config: str
+    mode: str
+    status: str
+    cause: str = ""
+    causes: str = ""  # joined by +
+    evidence: str = ""
+    max_ulp: int | float | None = None
+    max_abs_diff: float | None = None
+    mismatched: int | None = None
+    bit_identical: bool | None = None
+    closer: str = ""
+    message: str = ""  # all of the below, in words
+    candidate_error_ulp: float | None = None  # each side's distance from the exact value, where the two differ
+    reference_error_ulp: float | None = None
+    unstable: str = ""  # why these bits are no fixed target
+    dtype: str = ""
+    shape: str = ""
+    options: str = ""  # key=value, for grouping
+    source: str = ""
+    experiments: tuple[str, ...] = ()
+    observed: str = ""  # the message without its diagnosis, if it has one
+    findings: tuple[Finding, ...] = ()
+    programs: tuple[tuple[str, str], ...] = ()
+    errors: tuple[OutputError, ...] = ()  # of a result that is not strict
+    former_id: str = ""  # see Case
+    files_read: tuple[tuple[str, str], ...] = ()  # by the candidate, beyond those in its version; with digests
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.case_id, self.mode
+
+    @property
+    def aligned(self) -> bool:
+        """A strict pass that was not luck."""
+        return self.status == "strict_pass" and self.unstable != "atomics"
+
+    def diagnosed(self, diagnosis: Diagnosis) -> "Result":
+        observed = self.observed if self.cause else self.message
+        return self._replace(
+            cause=diagnosis.cause,
+            causes="+".join(diagnosis.causes),
+            evidence=diagnosis.evidence,
+            observed=observed,
+            message=f"{observed} {diagnosis}".strip(),
+            experiments=diagnosis.experiments,
+            findings=diagnosis.findings,
+            programs=diagnosis.programs,
+        )
+
+    def to_line(self) -> str:
+        fields: dict[str, Any] = {"format": JOURNAL_FORMAT, **dict(zip(_FIRST_FIELDS, self, strict=False))}
+        for name in ("max_ulp", "max_abs_diff", "candidate_error_ulp", "reference_error_ulp"):
+            fields[name] = _stored(fields[name])
+        later = zip(self._fields[len(_FIRST_FIELDS) :], self[len(_FIRST_FIELDS) :], strict=True)
+        return json.dumps(fields | {name: _stored(value) for name, value in later if value}) + "\n"
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Result":
+        """Raises KeyError, TypeError or ValueError if these are not a result's."""
+        if fields.pop("format") not in (1, JOURNAL_FORMAT) or fields["status"] not in STATUSES:
+            raise ValueError("unknown format or status")
+        return validated(cls, fields, strict=False).compacted()
+
+    def compacted(self) -> "Result":
+        """With its texts shared with other results: most repeat across a long run."""
+        return Result._make(map(_shared, self))
+
+
+_FIRST_FIELDS = Result._fields[: Result._fields.index("experiments") + 1]
+
+
+def _stored(value: Any) -> Any:
+    if hasattr(value, "_fields"):
+        return {name: _stored(part) for name, part in value._asdict().items()}
+    if isinstance(value, tuple):
+        return [_stored(part) for part in value]
+    return "inf" if value == math.inf else value  # JSON has no such number
+
+
+def _shared(value: Any) -> Any:
+    if type(value) is str:
+        return sys.intern(value)
+    if isinstance(value, tuple) and value:
+        return getattr(type(value), "_make", tuple)(map(_shared, value))
+    return value
+
+
+def _options(case: Case) -> str:
+    call = case.call
+    assert call is not None
+    options = call.facets | {"values": "file" if case.saved else case.variation.values}
+    if call.manner != PLAIN:
+        options["layout"] = "strides" if call.manner.placements else call.manner.layout
+        options |= {"usage": call.manner.usage, "gradients": call.manner.gradients or call.operation.gradients}
+    return " ".join(f"{name}={value}" for name, value in options.items()).lower()
+
+
+def result_of(case: Case, mode: str, status: str, message: str = "", **fields: Any) -> Result:
+    if case.call is not None:
+        fields |= {"dtype": case.call.input.dtype, "shape": str(list(case.call.input.shape)), "options": _options(case)}
+    fields |= {"message": message, "source": case.source, "former_id": case.former_id}
+    return Result(case.id, case.api, case.config, mode, status, **fields)

@@ -1,0 +1,1 @@
+"""Does a kernel give PyTorch's bits, and if not, why."""
