@@ -17,19 +17,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.cases.case import Case
 from harness.errors import UsageError
 from harness.kernels.devices import cache as kernel_cache
 from harness.ops.dtypes import NUMPY
+from harness.runner.slot import Task
 from harness.store.settings import Settings
 
 _STDOUT = 1
 BATCH_SECONDS = 1.0  # after this a batch hands back what is left, so that results reach the journal soon
-
-
-class Task(NamedTuple):
-    case: Case
-    modes: tuple[str, ...]
 
 
 class Spool(NamedTuple):

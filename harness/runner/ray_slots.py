@@ -7,8 +7,8 @@ from typing import Any
 
 from harness.backends.base import error_text
 from harness.errors import UsageError
-from harness.runner.child import Task
-from harness.runner.worker import Description, Harvest, Worker
+from harness.runner.slot import BatchOutcome, Description, Task
+from harness.runner.worker import Worker
 from harness.store.results import result_of
 from harness.store.settings import Settings
 
@@ -24,7 +24,7 @@ class _Supervisor:
     def describe(self) -> Description:
         return self._worker.describe()
 
-    def run(self, tasks: Sequence[Task]) -> Harvest:
+    def run(self, tasks: Sequence[Task]) -> BatchOutcome:
         return self._worker.run(tasks)
 
 
@@ -88,21 +88,23 @@ class RaySlot:
         self._description = description
         return description
 
-    def run(self, tasks: Sequence[Task]) -> Harvest:
+    def run(self, tasks: Sequence[Task]) -> BatchOutcome:
         """After a death the first case goes alone. If it ends a second actor, it is the cause."""
         first, later = Task(tasks[0].case, tasks[0].modes[:1]), list(tasks[1:])
         if len(tasks[0].modes) > 1:
             later.insert(0, Task(first.case, tasks[0].modes[1:]))
         for batch, rest in ((tasks, []), ([first], later)):
             try:
-                harvest: Harvest = self._get(self._actor.run.remote(batch))
-                return Harvest(harvest.results, harvest.remaining + rest)
+                outcome: BatchOutcome = self._get(self._actor.run.remote(batch))
+                return BatchOutcome(outcome.results, outcome.remaining + rest)
             except (self._ray.exceptions.RayActorError, self._ray.exceptions.OutOfMemoryError) as error:
                 if self._closed:
                     raise
                 reason, self._actor = error_text(error, 300), self._cluster.actor()
                 self.describe()
-        return Harvest([result_of(first.case, first.modes[0], "crash", f"Two Ray workers died on it. {reason}")], later)
+        return BatchOutcome(
+            [result_of(first.case, first.modes[0], "crash", f"Two Ray workers died on it. {reason}")], later
+        )
 
     def close(self) -> None:
         self._closed = True

@@ -6,8 +6,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from harness.runner.admission import memory_needed
-from harness.runner.child import Task
-from harness.runner.worker import Harvest, Slot
+from harness.runner.slot import BatchOutcome, Slot, Task
 from harness.store.results import Result
 
 _MAX_BATCH = 400
@@ -27,11 +26,20 @@ def _next_batch(pending: deque[Task], workers: int, free_memory: int) -> tuple[l
     return batch, peak
 
 
+def run_in_turn(slot: Slot, tasks: Sequence[Task], memory: int) -> Iterator[list[Result]]:
+    """`run_tasks` for one slot, on this thread."""
+    pending = deque(tasks)
+    while batch := _next_batch(pending, 1, memory)[0]:
+        outcome = slot.run(batch)
+        pending.extendleft(reversed(outcome.remaining))
+        yield outcome.results
+
+
 def run_tasks(slots: Sequence[Slot], tasks: Sequence[Task], memory: int) -> Iterator[list[Result]]:
     """Yields results as batches end. Each task must fit in `memory` by itself."""
     pending, idle = deque(tasks), list(slots)
     held: dict[Slot, int] = {}
-    ended: queue.SimpleQueue[tuple[Slot, Harvest | BaseException]] = queue.SimpleQueue()
+    ended: queue.SimpleQueue[tuple[Slot, BatchOutcome | BaseException]] = queue.SimpleQueue()
 
     def run(slot: Slot, batch: list[Task]) -> None:
         try:

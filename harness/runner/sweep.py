@@ -1,26 +1,21 @@
 """A whole run: start or resume a folder, admit its cases, and fill the journal."""
 
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from harness.backends.module_files import fingerprint_of
 from harness.backends.recording import Recording
 from harness.cases import collect
 from harness.cases.case import Case
 from harness.errors import UsageError
-from harness.runner.admission import rejection, usable_memory
-from harness.runner.child import Task
-from harness.runner.ray_slots import Cluster, RaySlot
+from harness.runner.admission import rejection
 from harness.runner.request import Request
-from harness.runner.schedule import run_tasks
-from harness.runner.worker import Description, Slot, Worker
+from harness.runner.slot import Slot, Task
+from harness.runner.workforce import GivenSlot, Workers, Workforce, changes
 from harness.store.folder import Run, RunInfo, in_planned_order
 from harness.store.results import Result, result_of
 from harness.store.settings import DECISIVE
@@ -30,67 +25,10 @@ __all__ = ["Progress", "Request", "run_sweep"]
 Progress = Callable[[int, int], None]  # results so far, and results in all
 
 
-class _Workforce:
-    """The run's workers. The first starts at once, so that it imports torch while the cases are read."""
-
-    def __init__(self, request: Request, stack: ExitStack) -> None:
-        self._request, self._stack = request, stack
-        self._cluster = Cluster(request.ray, request.settings) if request.ray else None
-        if self._cluster:
-            stack.callback(self._cluster.close)
-        self._threads = ThreadPoolExecutor()
-        stack.callback(self._threads.shutdown, wait=False)
-        self.slots = [self._new_slot(0)]
-        self._first = self._threads.submit(self.slots[0].describe)
-
-    def _new_slot(self, index: int) -> Slot:
-        slot = RaySlot(self._cluster) if self._cluster else Worker(self._request.settings, index)
-        self._stack.callback(slot.close)
-        return slot
-
-    @property
-    def description(self) -> Description:
-        return self._first.result()
-
-    @property
-    def case_memory(self) -> int:
-        return min([self._cluster.node_memory if self._cluster else usable_memory(), *self.description.gpus])
-
-    @property
-    def total_memory(self) -> int:
-        if self._cluster:
-            return self._cluster.node_memory * self._cluster.nodes
-        return min(usable_memory(), sum(self.description.gpus) or usable_memory())
-
-    def grow(self, tasks: int) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        wanted = self._request.workers or len(self.description.gpus) or cores
-        if self._cluster:
-            wanted = min(self._request.workers or self._cluster.size, self._cluster.size)
-        added = [self._new_slot(index) for index in range(1, min(wanted, tasks))]
-        for other in self._threads.map(lambda slot: slot.describe(), added):
-            if changes := _changes(self.description.environment, other.environment):
-                raise UsageError(f"The workers are not alike: {'; '.join(changes)}. Use machines or GPUs of one kind.")
-        self.slots += added
-
-
-def _changes(before: dict[str, Any], after: dict[str, Any], prefix: str = "") -> list[str]:
-    changes = []
-    for key in before | after:
-        old, new = before.get(key), after.get(key)
-        if isinstance(old, dict) and isinstance(new, dict):
-            changes += _changes(old, new, f"{prefix}{key} ")
-        elif old != new:
-            changes.append(
-                f"{prefix}{key} was {old} and is now {new}".replace("candidate_version", "the candidate's version")
-            )
-    return changes
-
-
-def _refuse(request: Request, changes: Sequence[str]) -> None:
-    if changes:
+def _refuse(request: Request, reasons: Sequence[str]) -> None:
+    if reasons:
         raise UsageError(
-            f"Cannot continue the run in {request.folder.path}: {'; '.join(changes)}. "
+            f"Cannot continue the run in {request.folder.path}: {'; '.join(reasons)}. "
             "Put that back, or start a new run with another --out."
         )
 
@@ -101,10 +39,10 @@ def _changed_files(results: Iterable[Result]) -> list[str]:
     return sorted(name for name, digest in read if not Path(name).is_file() or fingerprint_of([Path(name)]) != digest)
 
 
-def _continued(request: Request, workforce: _Workforce) -> tuple[RunInfo, list[Case]]:
+def _continued(request: Request, workforce: Workforce) -> tuple[RunInfo, list[Case]]:
     folder, settings, info = request.folder, request.settings, request.folder.read_info()
     old, new = ({name: getattr(each, name) for name in DECISIVE} for each in (info.settings, settings))
-    _refuse(request, _changes(old, new))
+    _refuse(request, changes(old, new))
     cases = folder.planned_cases()
     if request.inputs or request.lines:
         given = collect.collect(request.inputs, request.lines, settings.seed).cases
@@ -121,11 +59,11 @@ def _continued(request: Request, workforce: _Workforce) -> tuple[RunInfo, list[C
             (*earlier, before["candidate_version"]),
             before | {"candidate_version": now["candidate_version"]},
         )
-    _refuse(request, _changes(before, now))
+    _refuse(request, changes(before, now))
     return replace(info, settings=settings, environment=now, finished=False, earlier_candidates=earlier), cases
 
 
-def _started(request: Request, workforce: _Workforce) -> tuple[RunInfo, list[Case]]:
+def _started(request: Request, workforce: Workforce) -> tuple[RunInfo, list[Case]]:
     found = collect.collect(request.inputs, request.lines, request.settings.seed)
     environment = workforce.description.environment
     if request.settings.recorded:
@@ -163,7 +101,7 @@ def _uncalled(info: RunInfo, cases: Sequence[Case], results: Iterable[Result]) -
     return tuple(name for name in info.environment["offers"] if name not in called)
 
 
-def _work(request: Request, workforce: _Workforce, tasks: list[Task]) -> Iterator[list[Result]]:
+def _work(request: Request, workforce: Workforce, tasks: list[Task]) -> Iterator[list[Result]]:
     """Rejected cases at once, then the others as they end."""
     admitted, rejected, memory = [], [], workforce.case_memory
     for task in tasks:
@@ -172,21 +110,28 @@ def _work(request: Request, workforce: _Workforce, tasks: list[Task]) -> Iterato
         else:
             admitted.append(task)
     yield rejected
-    workforce.grow(len(admitted))
-    yield from run_tasks(workforce.slots, admitted, workforce.total_memory)
+    yield from workforce.run(admitted)
 
 
 def run_sweep(
-    request: Request, announce: Callable[[RunInfo], None], progress: Progress, then: Callable[[Run], None]
+    request: Request,
+    announce: Callable[[RunInfo], None],
+    progress: Progress,
+    then: Callable[[Run], None],
+    slot: Slot | None = None,
 ) -> Run:
-    """`then` gets the finished run while the folder is still locked."""
+    """`then` gets the finished run while the folder is still locked.
+
+    Given a `slot`, every case runs there, on this thread, and no worker starts. The caller closes it.
+    """
     folder, began = request.folder, time.monotonic()
     with ExitStack() as locks:
         if existed := folder.path.exists():
             locks.enter_context(folder.locked())
         _check_folder(request)
         with ExitStack() as stack:
-            workforce, continues = _Workforce(request, stack), request.continues
+            workforce = Workers(request, stack) if slot is None else GivenSlot(slot)
+            continues = request.continues
             info, cases = (_continued if continues else _started)(request, workforce)
             if not existed:  # made only now, so that bad input leaves nothing behind
                 locks.enter_context(folder.locked())

@@ -7,16 +7,21 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 from pebble import ProcessExpired, ProcessPool
 
 from harness.errors import UsageError
 from harness.runner import child
-from harness.runner.child import Spool, Task
+from harness.runner.child import Spool
 from harness.runner.fork_server import fork_server
+from harness.runner.slot import BatchOutcome, Description, Slot, Task
 from harness.store.results import Result, result_of
 from harness.store.settings import Settings
+
+__all__ = ["Description", "Harvest", "Slot", "Worker"]
+
+Harvest = BatchOutcome  # its name in the first release
 
 _START_SECONDS = 300.0  # for importing the candidate and building kernels, which no case's clock counts
 _OUTPUT_BYTES = 1500
@@ -24,26 +29,6 @@ _UNFINISHED = (
     "The experiments did not end. They call the candidate in float64 and with other shapes; it should raise on those "
     "that it cannot take."
 )
-
-
-class Harvest(NamedTuple):
-    results: list[Result]
-    remaining: list[Task]
-
-
-class Description(NamedTuple):
-    environment: dict[str, Any]
-    gpus: list[int]  # each one's memory
-
-
-class Slot(Protocol):
-    """Somewhere to run batches, one at a time."""
-
-    def describe(self) -> Description: ...
-
-    def run(self, tasks: Sequence[Task]) -> Harvest: ...
-
-    def close(self) -> None: ...
 
 
 def _tail(path: Path) -> str:
@@ -100,7 +85,7 @@ class Worker:
                 parsed.append((final, Result(*fields).compacted()))
         return [result for final, result in parsed if final], parsed[-1][1] if parsed and not parsed[-1][0] else None
 
-    def run(self, tasks: Sequence[Task]) -> Harvest:
+    def run(self, tasks: Sequence[Task]) -> BatchOutcome:
         # Each case has a timer of its own; Pebble's is for a candidate that disarms it.
         backstop = child.BATCH_SECONDS + 4 * self._settings.timeout + _START_SECONDS
         death = None
@@ -117,7 +102,7 @@ class Worker:
             else:
                 results.append(result_of(case, modes[0], *death))
             remaining = _without(remaining, results[-1:])
-        return Harvest(results, remaining)
+        return BatchOutcome(results, remaining)
 
     def close(self) -> None:
         if self._future is not None:

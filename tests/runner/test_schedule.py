@@ -2,11 +2,12 @@ import threading
 import time
 
 from harness.runner.admission import memory_needed
-from harness.runner.child import Task
+from harness.runner.request import request_of
 from harness.runner.schedule import run_tasks
-from harness.runner.worker import Harvest
+from harness.runner.slot import BatchOutcome, Description, Task
+from harness.runner.sweep import run_sweep
 from harness.store.results import result_of
-from tests.support import case
+from tests.support import case, line, sides_of
 
 
 def test_cases_that_run_together_fit_in_memory_together():
@@ -21,9 +22,29 @@ def test_cases_that_run_together_fit_in_memory_together():
             time.sleep(0.01)
             with lock:
                 del held[self]
-            return Harvest([result_of(batch[0].case, "fast", "strict_pass")], list(batch[1:]))
+            return BatchOutcome([result_of(batch[0].case, "fast", "strict_pass")], list(batch[1:]))
 
     results = [result for batch in run_tasks([Slot() for _ in range(8)], tasks, budget) for result in batch]
 
     assert sorted(result.case_id for result in results) == sorted(task.case.id for task in tasks)
     assert max(peaks) <= budget
+
+
+def test_a_given_slot_runs_every_case_on_the_callers_thread(tmp_path, monkeypatch):
+    monkeypatch.setattr("harness.runner.workforce.Worker", None)
+    threads = set()
+
+    class Slot:
+        def describe(self):
+            threads.add(threading.current_thread())
+            return Description(sides_of().describe(), [])
+
+        def run(self, batch):
+            threads.add(threading.current_thread())
+            return BatchOutcome([result_of(batch[0].case, "fast", "strict_pass")], list(batch[1:]))
+
+    request = request_of([], [line(rows) for rows in range(1, 8)], out=tmp_path / "run", mode="fast")
+    run = run_sweep(request, lambda info: None, lambda done, total: None, lambda run: None, Slot())
+
+    assert run.complete and len(run.results) == 7
+    assert threads == {threading.current_thread()}
