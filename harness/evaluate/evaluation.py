@@ -22,6 +22,7 @@ from harness.diagnose.verify import observed
 from harness.errors import MalformedOutput, NoCounterpart, Unsupported, UsageError, error_text, one_of
 from harness.evaluate.accuracy import measure
 from harness.evaluate.causes import explain_error, explain_residual
+from harness.evaluate.maps import difference_map
 from harness.evaluate.sides import Sides
 from harness.findings import Diagnosis, Finding
 from harness.ops import Call, Inputs, Outputs
@@ -98,6 +99,7 @@ class _Evaluation:
 
     def result(self, mode: str, status: str, message: str = "", **fields: Any) -> Result:
         message = f"{message} {EXPLANATIONS[self.unstable]}".strip() if self.unstable else message
+        fields["forward_only"] = bool(self.case.call and self.case.call.gradients) and not self.call.gradients
         return result_of(self.case, mode, status, message, unstable=self.unstable, **fields)
 
     def _run_reference(self) -> Result | None:
@@ -187,6 +189,9 @@ class _Evaluation:
             candidate_error_ulp=accuracy.candidate_ulp,
             reference_error_ulp=accuracy.reference_ulp,
             errors=accuracy.errors,
+            maps=tuple(
+                difference_map(d.name, actual[d.name], self.expected[d.name]) for d in failing if actual[d.name].ndim
+            ),
         )
 
     def _passed(self, mode: str, comparison: Comparison, remark: str) -> Result:

@@ -23,6 +23,7 @@ STATUSES = (
     "skipped",
 )
 COMPUTED = ("strict_pass", "within_tolerance", "mismatch")  # both sides gave outputs
+ULP_EDGES = (0, 1, 2, 4, 16, 256, 65536, 2**64 - 1, math.inf)  # the top of each class of distance; the last is NaN
 
 
 class OutputError(NamedTuple):
@@ -34,6 +35,14 @@ class OutputError(NamedTuple):
     name: str
     candidate: float
     reference: float | None  # None where only a recording's digests are known
+
+
+class DifferenceMap(NamedTuple):
+    """An output as a small grid: its last axis across, and all others down."""
+
+    name: str
+    shape: tuple[int, ...]
+    rows: tuple[str, ...]  # a digit for each cell: its worst distance, as a place in ULP_EDGES
 
 
 class Result(NamedTuple):
@@ -65,6 +74,8 @@ class Result(NamedTuple):
     errors: tuple[OutputError, ...] = ()  # of a result that is not strict
     former_id: str = ""  # see Case
     files_read: tuple[tuple[str, str], ...] = ()  # by the candidate, beyond those in its version; with digests
+    maps: tuple[DifferenceMap, ...] = ()  # of the outputs that differ, scalars aside
+    forward_only: bool = False  # the case has gradients, and they were not compared
 
     @property
     def key(self) -> tuple[str, str]:

@@ -48,5 +48,5 @@ def test_a_strict_pass_is_acceptable_and_a_result_without_errors_is_not():
 
 @pytest.mark.parametrize("limit", [-1, nan, inf, "2"])
 def test_a_limit_must_be_a_finite_number(limit):
-    with pytest.raises(UsageError, match="--as-accurate .* out of range"):
+    with pytest.raises(UsageError, match=r"--as-accurate .* out of range"):
         check_limits(None, limit)
