@@ -131,6 +131,19 @@ def test_concurrent_workers_build_once(tmp_path, monkeypatch):
     assert (texts, len(builds)) == ({"built"}, 2)
 
 
+@pytest.mark.parametrize("inside", ["", "library.so"])
+def test_a_cached_file_that_was_cut_short_is_rebuilt(tmp_path, monkeypatch, inside):
+    monkeypatch.setenv("ZEROULP_CACHE", str(tmp_path))
+
+    def build(path):
+        (path / inside).parent.mkdir(exist_ok=True)
+        (path / inside).write_text("built")
+
+    (cached("kernel", "", [], build) / inside).write_text("bui")
+
+    assert (cached("kernel", "", [], build) / inside).read_text() == "built"
+
+
 def test_an_unwritable_cache_names_the_variable_that_moves_it(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("ZEROULP_CACHE", str(tmp_path / "file/cache"))

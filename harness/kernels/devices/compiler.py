@@ -41,9 +41,23 @@ class Compiler:
     version: str
     macros: str  # what the compiler predefines: its release, and what -march=native found
 
+    @property
+    def is_clang(self) -> bool:
+        return "#define __clang__ " in self.macros
+
+    def attempt(self, arguments: Sequence[str], source: str = "") -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [*self.command, *arguments],
+            input=source,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            env=os.environ | {"LC_ALL": "C"},  # its messages are read
+            check=False,
+        )
+
     def run(self, source: str, arguments: Sequence[str]) -> str:
-        command = [*self.command, f"-I{HEADER_DIR}", "-x", "c++", "-", *arguments]
-        done = subprocess.run(command, input=source, capture_output=True, text=True, check=False)
+        done = self.attempt([f"-I{HEADER_DIR}", "-x", "c++", "-", *arguments], source)
         if done.returncode:
             raise UsageError(f"{self.command[0]} could not build a kernel:\n{done.stderr[-3000:]}")
         return done.stdout

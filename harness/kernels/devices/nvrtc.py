@@ -13,8 +13,7 @@ from harness.errors import UsageError
 from harness.kernels.devices.cache import cached
 from harness.kernels.source import CUDA_DIR, Module, header_text
 
-# Without the second, NVRTC takes a generic lambda for a host function.
-_OPTIONS = ("--std=c++17", "--device-as-default-execution-space")
+_STANDARD = "--std=c++17"
 _USAGE = re.compile(
     r"Compiling entry function '(\w+)'.*?(\d+) bytes stack frame, (\d+) bytes spill stores, "
     r"(\d+) bytes spill loads.*?Used (\d+) registers",
@@ -26,6 +25,7 @@ class Compiled(NamedTuple):
     cubin: bytes
     ptx: str
     log: str
+    symbols: tuple[str, ...]
 
 
 class Resources(NamedTuple):
@@ -56,25 +56,36 @@ def nvrtc_version() -> str:
     return ".".join(map(str, _toolchain()[0].getVersion()))
 
 
-def compile_module(module: Module, arch: str, extra_options: Sequence[str] = ()) -> Compiled:
-    """The floating-point options stay at NVRTC's defaults, which are PyTorch's. compute_NN gives only PTX."""
+def compile_text(text: str, label: str, arch: str, options: Sequence[str], expressions: Sequence[str] = ()) -> Compiled:
+    """compute_NN gives only PTX. `expressions` name the kernels whose symbols are wanted, as C++ spells them."""
     nvrtc, headers = _toolchain()
-    options = [f"-arch={arch}", *_OPTIONS, f"-I{CUDA_DIR}", f"-I{headers}", *module.defines, *extra_options]
-    program = nvrtc.createProgram(module.path.read_text("utf-8"), module.path.name, [], [])
+    program = nvrtc.createProgram(text.encode(errors="replace").decode(), "source.cu", [], [])
     try:
-        nvrtc.compileProgram(program, options)
+        for expression in expressions:
+            nvrtc.addNameExpression(program, expression)
+        # Without the default space, NVRTC takes a generic lambda for a host function.
+        nvrtc.compileProgram(
+            program, [f"-arch={arch}", "--device-as-default-execution-space", f"-I{headers}", *options]
+        )
         # The binding takes the cubin for a string and drops its last byte, a zero that the ELF needs.
         cubin = bytes(nvrtc.getCUBIN(program)) + b"\0" if arch.startswith("sm_") else b""
-        return Compiled(cubin, bytes(nvrtc.getPTX(program)).decode(), nvrtc.getProgramLog(program))
+        symbols = tuple(nvrtc.getLoweredName(program, expression) for expression in expressions)
+        return Compiled(cubin, bytes(nvrtc.getPTX(program)).decode(), nvrtc.getProgramLog(program), symbols)
     except nvrtc.NVRTCError as error:
-        log = nvrtc.getProgramLog(program)[-3000:]
-        raise UsageError(f"NVRTC could not compile {module.label} for {arch}: {error}\n{log}") from error
+        log = nvrtc.getProgramLog(program)[:3000]
+        raise UsageError(f"NVRTC could not compile {label} for {arch}: {error}\n{log}") from error
     finally:
         nvrtc.destroyProgram(program)
 
 
+def compile_module(module: Module, arch: str, extra_options: Sequence[str] = ()) -> Compiled:
+    """The floating-point options stay at NVRTC's defaults, which are PyTorch's."""
+    text = f'#line 1 "{module.path.name}"\n{module.path.read_text("utf-8")}'
+    return compile_text(text, module.label, arch, [_STANDARD, f"-I{CUDA_DIR}", *module.defines, *extra_options])
+
+
 def _ingredients(module: Module, arch: str) -> list[str]:
-    return [module.path.read_text("utf-8"), header_text(), nvrtc_version(), arch, *_OPTIONS, *module.defines]
+    return [module.path.read_text("utf-8"), header_text(), nvrtc_version(), arch, _STANDARD, *module.defines]
 
 
 def cubin_path(module: Module, arch: str) -> Path:
@@ -88,8 +99,9 @@ def resources(module: Module, arch: str) -> list[Resources]:
     """Each kernel's registers and spills, as the assembler reports them."""
 
     def build(path: Path) -> None:
-        # NVRTC's own cache would skip the assembler, and with it the report.
-        path.write_text(compile_module(module, arch, ["--ptxas-options=-v", "--no-cache"]).log, "utf-8")
+        # From 12.9 on NVRTC has a cache, which would skip the assembler and with it the report.
+        uncached = ["--no-cache"] if _toolchain()[0].getVersion() >= (12, 9) else []
+        path.write_text(compile_module(module, arch, ["--ptxas-options=-v", *uncached]).log, "utf-8")
 
     log = cached(module.label, ".log", _ingredients(module, arch), build).read_text("utf-8")
     return [

@@ -1,0 +1,69 @@
+// What a user's kernel calls on the host. runtime/runtime.cpp defines it, and is built without the memory hooks.
+#pragma once
+
+struct alignas(4) uint3 {
+  unsigned x, y, z;
+};
+struct dim3 {
+  unsigned x, y, z;
+  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+  constexpr dim3(uint3 from) : x(from.x), y(from.y), z(from.z) {}
+  constexpr operator uint3() const { return {x, y, z}; }
+};
+
+#pragma GCC visibility push(hidden)
+namespace host {
+
+using Word = unsigned long long;
+
+// Runs one CUDA thread of the kernel. The arguments lie kArgumentAlignment apart, or a multiple of it.
+void run_thread(const char* arguments);
+constexpr unsigned long kArgumentAlignment = 64;
+
+void* shared_variable(unsigned long bytes, const char* name);
+void* dynamic_shared(const char* name);
+
+struct BlockVote {
+  int in_favour, threads;
+};
+BlockVote barrier(int line, bool vote);
+
+// Waits for the lanes in `mask`. Gives the word that lane `source` offered, and who offered one that is not zero.
+struct Meeting {
+  Word received;
+  unsigned nonzero, present;
+};
+Meeting meet(unsigned mask, Word offered, int source);
+unsigned converged_lanes();
+int lane();
+
+// No other thread runs between these two.
+Word begin_atomic(const volatile void* address, int bytes);
+void end_atomic(volatile void* address, int bytes, Word value);
+void fence();
+void pause();
+
+void* copy(void* to, const void* from, unsigned long bytes);
+void* fill(void* to, int byte, unsigned long bytes);
+[[noreturn]] void trap(const char* what);
+void unmodelled(const char* function);
+
+// nvcc may fuse a product of halves into a sum, and the host's compiler cannot. In the build that tries the other
+// choice, a sum takes the unrounded value of any of the thread's last few products that it is given.
+void note_half_product(float rounded, double exact);
+double half_summand(float value);
+
+#define HOST_MATH(function) __attribute__((const)) function
+HOST_MATH(float cuda_expf(float));
+HOST_MATH(float cuda_exp2f(float));
+HOST_MATH(float cuda_logf(float));
+HOST_MATH(float cuda_log2f(float));
+HOST_MATH(float cuda_rsqrtf(float));
+HOST_MATH(double cuda_exp(double));
+HOST_MATH(double cuda_log(double));
+HOST_MATH(float fast_log2f(float));
+HOST_MATH(float fast_divide(float, float));
+HOST_MATH(float full_range_divide(float, float));
+
+}  // namespace host
+#pragma GCC visibility pop

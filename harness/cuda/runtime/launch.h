@@ -1,0 +1,65 @@
+// What Python passes to a launch on the host, and what it gets back. host_run.py has the same records.
+#pragma once
+#include "runtime.h"
+
+namespace host {
+
+using Number = long long;
+
+enum Order : Number {
+  kForwards,    // each thread runs until it must wait, first block, warp and lane first
+  kBackwards,   // the same, last first
+  kRandom,      // any thread may take over at any access to memory
+  kOneHeld,     // forwards, but one thread is held before one access for as long as any other can run
+  kSideBySide,  // forwards, but no block sees another's plain writes, as if all ran at once
+};
+
+// An array's copy. `guard` bytes on each side of it are mapped and belong to nothing.
+struct Buffer {
+  Number address, bytes, guard, element_bytes, constant;
+};
+
+struct Launch {
+  Number grid[3], block[3], shared_bytes;
+  Number arguments, argument_bytes;
+  Number buffers, buffer_count;
+  Number flat_lines, flat_line_count;  // lines that may index a row of a 2-D array past its end on purpose
+  Number has_hidden_pointers;          // a struct parameter may lead to memory whose bounds are not known
+  Number order, seed, held_thread, held_place;
+  Number poison;    // the byte of uninitialised shared memory
+  Number tracking;  // record conflicts and uninitialised reads
+  Number flush_subnormals, fuse_halves;
+};
+
+enum EventKind : Number {
+  kConflict,  // two accesses that nothing orders, one of them a write
+  kUninitialised,
+  kAbsentLane,  // a shuffle read a lane that took no part
+  kUnmodelled,
+  kOutOfBounds,
+  kDifferentBarriers,
+  // These end the launch.
+  kWildAccess,
+  kMisaligned,
+  kBadIndex,
+  kDeadlock,
+  kEndlessWait,
+  kTrap,
+};
+
+// `place` is an instruction's offset in the kernel's library.
+struct Event {
+  Number kind, place, thread, block, writes;
+  Number other_place, other_thread, other_writes, other_block;
+  Number buffer, offset, bytes, limit;  // buffer is -1 for a shared variable, which `text` then names
+  const char* text;
+};
+
+constexpr int kMaxEvents = 128, kMaxEventsOfAKind = 10;
+
+struct Report {
+  Number used_atomics, used_fences, event_count;
+  Event events[kMaxEvents];
+};
+
+}  // namespace host
