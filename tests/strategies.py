@@ -8,6 +8,7 @@ from harness.cases.sweep import keys_of
 from harness.ops import OPERATIONS
 from harness.ops.dtypes import FLOATS
 from harness.ops.infer import family_of
+from harness.ops.manner import GRADIENTS, LAYOUTS
 from harness.ops.slices import SliceCall
 from tests.support import cases
 
@@ -26,22 +27,42 @@ _OPTIONS = {
     "use_softmax": (True, True, True, False),
     "return_softmax": (False, True),
     "nranks": (1, 2, 3, 4, 8),
+    "keepdim": (False, True),
+    "bias": (False, True),
+    "norm_bias": (False, True),
+    "residual": (False, True),
+    "weight_dtype": ("same", "same", "float32"),
+    "epsilon": (1e-5, 1e-12, 0.1),
     "seed": range(100),
+}
+_MANNERS = {
+    "label_dtype": ("int64", "int32", "uint8"),
+    "layout": ("packed", *LAYOUTS),
+    "usage": ("plain", "plain", "sum_backward", "no_grad"),
+    "gradients": GRADIENTS,
 }
 
 
+def _axis_keys(draw, api, rank, long_axis):
+    """The operation's own way to say what it reduces."""
+    if "keepdim" in keys_of(api):
+        return {"axis": draw(st.none() | st.just(long_axis) | st.lists(st.integers(0, rank - 1), unique=True))}
+    return {key: long_axis for key in ("axis", "begin_norm_axis") if key in keys_of(api)}
+
+
 @st.composite
-def random_cases(draw, apis=SOFTMAX_FAMILY, families=FAMILIES):
+def random_cases(draw, apis=SOFTMAX_FAMILY, families=FAMILIES, manners=False):
     api = draw(st.sampled_from(apis))
-    keys = {key: draw(st.sampled_from(values)) for key, values in _OPTIONS.items() if key in keys_of(api)}
+    options = _OPTIONS | _MANNERS if manners else _OPTIONS
+    keys = {key: draw(st.sampled_from(values)) for key, values in options.items() if key in keys_of(api)}
     others = draw(st.lists(st.sampled_from([1, 2, 3, 5, 9, 17, 35]), min_size=api == "nll_loss", max_size=4))
     axis = 1 if api == "nll_loss" else len(others)
-    if "axis" in keys_of(api):
-        axis = keys["axis"] = draw(st.integers(0, len(others)))
-    keys |= {
-        "shape": [*others[:axis], draw(_CLASSES), *others[axis:]],
-        "values": draw(st.sampled_from([name for name in families if name in family_of(api).VALUES])),
-    }
+    if keys_of(api).keys() & {"axis", "begin_norm_axis", "normalized_shape"}:
+        axis = draw(st.integers(0, len(others)))
+    shape = [*others[:axis], draw(_CLASSES), *others[axis:]]
+    keys |= {"normalized_shape": shape[axis:]} if "normalized_shape" in keys_of(api) else {}
+    keys |= _axis_keys(draw, api, len(shape), axis)
+    keys |= {"shape": shape, "values": draw(st.sampled_from([v for v in families if v in family_of(api).VALUES]))}
     found = cases(api, **{key: [value] for key, value in keys.items()})
-    assume(found and found[0].call.input.size <= 60_000)
+    assume(found and found[0].call and found[0].call.input.size <= 60_000)
     return found[0]

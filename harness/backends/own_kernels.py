@@ -20,7 +20,7 @@ from harness.errors import RankError, Unsupported
 from harness.kernels.devices import Device, DeviceArray, poisoned_outputs
 from harness.kernels.execute import execute
 from harness.kernels.numerics import Numerics
-from harness.ops import GRADIENT, Call, Inputs, Outputs
+from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import Array
 from harness.ops.losses import LossCall
 from harness.ops.manner import UPSTREAM
@@ -37,8 +37,6 @@ class OwnKernels(Side):
     processes: bool = False  # a real process for each rank, not a thread
 
     def run(self, call: Call, inputs: Inputs) -> Outputs:
-        if call.gradients.keys() - {GRADIENT}:
-            raise Unsupported("our kernels give only the input's gradient.")
         others = other_values(call, inputs)
         tensors, upstream = (
             self._placed(call, inputs.tensors),
@@ -49,7 +47,12 @@ class OwnKernels(Side):
             if isinstance(call, LossCall) and call.sharded:
                 return self._sharded(call, given, inputs.upstream)
             outputs, backward = execute(self.device, call, given, self.numerics)
-            return outputs, lambda g: {GRADIENT: backward(g)} if call.gradients else {}
+
+            def gradients(g: DeviceArray) -> Arrays:
+                found = backward.by_role(g, list(call.gradients.values())) if call.gradients else {}
+                return {name: found[role] for name, role in call.gradients.items()}
+
+            return outputs, gradients
 
         def read(array: DeviceArray) -> Array:
             return np.array(self.device.to_host(array), order="C", copy=True if others else None)

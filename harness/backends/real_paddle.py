@@ -48,10 +48,11 @@ def through_paddle(
         return array.view(ml_dtypes.bfloat16)
 
     def forward(tensors: dict[str, Any]) -> Any:
-        returned = function(
-            **{request["roles"][role]: tensor for role, tensor in tensors.items()}, **request["options"]
-        )
+        shaped = tensors | {role: tensors[role].reshape(shape) for role, shape in request["reshaped"].items()}
+        returned = function(**{request["roles"][role]: each for role, each in shaped.items()}, **request["options"])
         outputs = dict(zip(request["outputs"], returned if isinstance(returned, tuple) else [returned], strict=False))
+        if "input" in request["reshaped"]:
+            outputs = {name: output.reshape(tensors["input"].shape) for name, output in outputs.items()}
         main = outputs[plan["main"]]
 
         def backward(upstream: Any) -> dict[str, Any]:
@@ -90,10 +91,12 @@ class RealPaddle(Side):
     def _request(self, call: Call) -> dict[str, Any]:
         if call.operation.module == "paddle._C_ops":
             raise Unsupported(f"Paddle's {call.op} needs a process group of GPUs, which zeroulp does not start.")
+        taken = call.for_paddle(on_cpu=self._device == "cpu")
         return {
             "function": f"{call.operation.module}.{call.op}",
             "roles": dict(call.operation.roles),
-            "options": call.options,
+            "options": taken.options,
+            "reshaped": {role: spec.shape for role, spec in taken.tensors.items() if spec != call.tensors[role]},
             "outputs": list(call.outputs),
             "device": self._device,
             "flags": {FLAG: self._compatible},

@@ -48,6 +48,7 @@ _KINDS: dict[str, Key] = {
     "shape": (_Count | list[_Count], "a size, or a list of sizes"),
     "fraction": (Annotated[float, Field(ge=0, le=1)], "a number from 0 to 1"),
     "number": (Annotated[float, Field(allow_inf_nan=False)], "a number"),
+    "number_or_none": (Annotated[float, Field(allow_inf_nan=False)] | None, "a number, or null for PyTorch's default"),
     "reduction": _choice(REDUCTIONS),
     "dtype": _choice((*FLOATS, "same")),
 }
@@ -83,7 +84,7 @@ def keys_of(api: str) -> dict[str, Key]:
         if argument.kind == "dtype":
             keys["out_dtype"] = _KINDS["dtype"]
         elif argument.kind != "ignored" and (argument.role is None or argument.default is None):
-            keys[name] = _KINDS[argument.kind]
+            keys |= dict.fromkeys([name] if argument.role else [name, *argument.aliases], _KINDS[argument.kind])
     if "nranks" in keys:
         keys |= _RANK_KEYS
     return keys | {key: _choice(words) for key, words in family_of(api).sweep_keys(operation).items()}

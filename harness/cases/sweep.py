@@ -26,7 +26,7 @@ def _case(combination: Combination, held: dict[str, TensorSpec], source: str, se
     """`held` are the tensors of the case's file, if it has one."""
     api = combination["api"]
     operation = OPERATIONS[api]
-    keys = {key: value for key, value in combination.items() if key in keys_of(api)}
+    keys = {operation.keywords.get(key, key): value for key, value in combination.items() if key in keys_of(api)}
     shape, dtype = held.get("input", ((), "float32"))
     x = TensorSpec(tuple(keys.get("shape", shape)), keys.get("dtype", dtype))
     declared = operation.arguments

@@ -5,6 +5,8 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,16 +20,25 @@ from harness.backends.functional import TORCH_FUNCTIONS
 from harness.backends.pinned_torch import to_tensor, torch
 from harness.cases.inputs import bell
 from harness.cli.console import complain, say, say_table
-from harness.errors import UsageError, brief, suggest
+from harness.errors import Unsupported, UsageError, brief, suggest
 from harness.files import replacing
-from harness.kernels.devices import gpu_device, host_device
+from harness.kernels.devices import Device, gpu_device, host_device
 from harness.ops.dtypes import FLOATS, Array, canonical, convert
 
-OPS = ("softmax", "log_softmax", "cross_entropy")
 _HOST_SHAPES = ((100_000, 10), (16_384, 128), (4096, 1000), (1024, 4096), (256, 32_000), (32, 262_144))
 _GPU_SHAPES = ((1 << 22, 10), (1 << 19, 128), (65_536, 1000), (16_384, 8192), (4096, 32_000), (1024, 262_144))
 # Tensors of the input's size that the operation cannot avoid reading or writing: forward, backward.
-_TRAFFIC = {"softmax": (2, 3), "log_softmax": (2, 3), "cross_entropy": (1, 2)}
+_TRAFFIC = {
+    "softmax": (2, 3),
+    "log_softmax": (2, 3),
+    "cross_entropy": (1, 2),
+    "sum": (1, 1),
+    "mean": (1, 1),
+    "logsumexp": (1, 2),
+    "layer_norm": (2, 3),
+    "rms_norm": (2, 3),
+}
+OPS = tuple(_TRAFFIC)
 
 Passes = tuple[Callable[[], object], Callable[[], object]]
 
@@ -57,32 +68,49 @@ def _seconds(function: Callable[[], object], on_gpu: bool) -> float:
     return (time.perf_counter() - began) / calls
 
 
-def _torch_passes(
-    function: Callable[..., Any], op: str, x: Array, label: Array, upstream: Array, device: str
-) -> Passes:
-    leaf, gradient = to_tensor(x, device).requires_grad_(), to_tensor(upstream, device)
-    second = to_tensor(label, device) if op == "cross_entropy" else -1
-    result = function(leaf, second)
-    return lambda: function(leaf, second), lambda: torch.autograd.grad(result, leaf, gradient, retain_graph=True)
+def _arguments(op: str, x: Array, rng: np.random.Generator) -> tuple[list[Any], Array]:
+    """The call's positional arguments, which PyTorch and our library take alike, and its upstream gradient."""
+    rows, columns = x.shape
+    if op == "cross_entropy":
+        return [x, rng.integers(0, columns, rows)], np.ones((), x.dtype)
+    if op in ("sum", "mean", "logsumexp"):
+        return [x, -1], x[:, 0].copy()
+    parameters = {
+        "layer_norm": [(columns,), x[0].copy(), x[-1].copy(), 1e-5],
+        "rms_norm": [(columns,), x[0].copy(), 1e-5],
+    }
+    return [x, *parameters.get(op, [-1])], x[::-1].copy()
 
 
-def _kernel_passes(numerics: str, op: str, arrays: Sequence[Any]) -> Passes:
-    x, label, upstream = arrays
+def _torch_passes(function: Callable[..., Any], arguments: Sequence[Any], upstream: Array, device: str) -> Passes:
+    given = [to_tensor(each, device) if isinstance(each, np.ndarray) else each for each in arguments]
+    leaves = [each.requires_grad_() for each in given if torch.is_tensor(each) and each.is_floating_point()]
+    result, gradient = function(*given), to_tensor(upstream, device)
 
-    def forward() -> Any:
-        return getattr(kernels, op)(x, label if op == "cross_entropy" else -1, numerics=numerics)
+    def backward() -> object:
+        # The gradient of a sum is a view. It is written out, as ours is and as `.grad` would have it.
+        return torch.autograd.grad(result, leaves, gradient, retain_graph=True)[0].contiguous()
 
-    backward = forward()[1]
-    return forward, lambda: backward(upstream)
+    return lambda: function(*given), backward
 
 
-def _compiled_passes(op: str, *arrays: Array) -> dict[str, Passes]:
+def _kernel_passes(op: str, arguments: Sequence[Any], upstream: Array, device: Device) -> dict[str, Passes]:
+    given = [device.from_host(each) if isinstance(each, np.ndarray) else each for each in arguments]
+    gradient, sides = device.from_host(upstream), {}
+    for numerics in kernels.NUMERICS:
+        forward = partial(getattr(kernels, op), *given, numerics=numerics)
+        with suppress(Unsupported):  # torch-cuda has no norms
+            sides[numerics] = forward, partial(forward()[1].all, gradient)
+    return dict(sides)
+
+
+def _compiled_passes(op: str, arguments: Sequence[Any], upstream: Array) -> dict[str, Passes]:
     try:
         torch.compiler.reset()
         # A backward pass that reuses its saved tensors' memory could be timed only once.
         torch._functorch.config.donated_buffer = False
         eager = TORCH_FUNCTIONS[op]
-        passes = _torch_passes(torch.compile(lambda x, second: eager(x, second), dynamic=False), op, *arrays, "cuda")  # type: ignore[call-arg,arg-type]
+        passes = _torch_passes(torch.compile(lambda *given: eager(*given), dynamic=False), arguments, upstream, "cuda")
         passes[1]()
     except Exception as error:
         complain(f"torch.compile is left out for {op}: {error_text(error, 200)}")
@@ -95,11 +123,11 @@ def _measure(
 ) -> Iterator[Timing]:
     rng, on_gpu = np.random.default_rng(0), device == "cuda"
     x = np.resize(convert(bell(rng, (min(math.prod(shape), 4_000_037),), dtype, 2.0), dtype), shape)
-    arrays = (x, rng.integers(0, shape[1], shape[0]), np.ones((), x.dtype) if op == "cross_entropy" else x[::-1].copy())
-    on_device = [(gpu_device() if on_gpu else host_device()).from_host(array) for array in arrays]
-    sides = {"torch": _torch_passes(TORCH_FUNCTIONS[op], op, *arrays, device)}
-    sides |= _compiled_passes(op, *arrays) if on_gpu and compiled else {}
-    sides |= {numerics: _kernel_passes(numerics, op, on_device) for numerics in kernels.NUMERICS}
+    arguments, upstream = _arguments(op, x, rng)
+    sides = {"torch": _torch_passes(TORCH_FUNCTIONS[op], arguments, upstream, device)}
+    if on_gpu and compiled:
+        sides |= _compiled_passes(op, arguments, upstream)
+    sides |= _kernel_passes(op, arguments, upstream, gpu_device() if on_gpu else host_device())
     source = to_tensor(x, device)
     copy = torch.empty_like(source)
     functions = [lambda: copy.copy_(source), *(function for passes in sides.values() for function in passes)]
@@ -145,10 +173,8 @@ def run_bench(
     device = resolve_device(device)
     sizes = [*map(_shape, shapes)] if shapes else _GPU_SHAPES if device == "cuda" else _HOST_SHAPES
     environment = reference_environment(device, "torch")
-    say(
-        f"PyTorch {environment['torch']} on {environment['processor']}"
-        + ", one thread; kernels on the host" * (device == "cpu")
-    )
+    place = ", one thread; kernels on the host" if device == "cpu" else ""
+    say(f"PyTorch {environment['torch']} on {environment['processor']}{place}")
     timings = [timing for case in product(ops, dtypes, sizes) for timing in _measure(*case, device, repeats, compiled)]
     header = [
         "Operation",

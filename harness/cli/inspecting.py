@@ -24,7 +24,7 @@ def explain(
 
 def bench(
     device: Device = None,
-    op: Annotated[list[str] | None, typer.Option(help="softmax, log_softmax or cross_entropy. Default: all.")] = None,
+    op: Annotated[list[str] | None, typer.Option(help="Such as softmax, sum or layer_norm. Default: all.")] = None,
     dtype: Annotated[list[str] | None, typer.Option(help="Default: float32.")] = None,
     shape: Annotated[
         list[str] | None, typer.Option(metavar="ROWSxCLASSES", help="Default: 10 to 262,144 classes.")

@@ -1,4 +1,4 @@
-"""CUDA kernels for softmax and cross entropy, on NumPy arrays (host) or CuPy arrays (GPU).
+"""CUDA kernels for softmax, cross entropy, reductions and norms, on NumPy arrays (host) or CuPy arrays (GPU).
 
 Nothing in this package needs PyTorch.
 """
@@ -14,6 +14,7 @@ from harness.kernels.functional import (
     softmax,
     softmax_with_cross_entropy,
 )
+from harness.kernels.functional_norms import fused_rms_norm, layer_norm, logsumexp, mean, rms_norm, sum
 
 __all__ = [
     "NUMERICS",
@@ -21,9 +22,15 @@ __all__ = [
     "c_softmax_with_cross_entropy",
     "c_softmax_with_cross_entropy_grad",
     "cross_entropy",
+    "fused_rms_norm",
+    "layer_norm",
     "log_softmax",
+    "logsumexp",
+    "mean",
     "nll_loss",
     "ring",
+    "rms_norm",
     "softmax",
     "softmax_with_cross_entropy",
+    "sum",
 ]

@@ -1,15 +1,19 @@
 """The `torch-cpu` and `torch-cuda` numerics: PyTorch's steps, in the order of one of its builds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from harness.errors import Unsupported
+from harness.kernels import compatible_reductions, torch_cpu_norms
 from harness.kernels.compatible_loss import LossSteps
 from harness.kernels.compatible_sharded import sharded_loss
 from harness.kernels.devices import Device, DeviceArray
 from harness.kernels.movement import convert, swap_middle_axes
-from harness.kernels.numerics import Backward, Operands, Shard
+from harness.kernels.norms import Norm
+from harness.kernels.numerics import Arrays, Backward, Gradients, LossBackward, Operands, Shard
 from harness.kernels.plans import team_each
 from harness.kernels.source import Module
+from harness.kernels.strides import Placed, Strides, SumLoops, result_strides
 from harness.kernels.torch_build import Layout, TorchBuild
 from harness.ops.dtypes import name_of
 from harness.ops.losses import LossCall
@@ -33,9 +37,25 @@ def _moves(device: Device, call: LossCall) -> tuple[Move, Move]:
     )
 
 
+def _log_strides(call: LossCall, strides: Strides | None) -> Strides | None:
+    """Of the logarithm of probabilities in PyTorch's shape, which keeps their order in memory. None if packed."""
+    if strides is None or call.input_kind != "probabilities" or not call.input.size:
+        return None
+    if call.axis == 1:
+        return result_strides(call.torch_shape, strides)
+    rows = SumLoops.of(call.input.shape, strides, (call.axis,)).kept
+    if call.on_last_axis and len(rows) == 1:  # so flattening them to rows makes no copy
+        return result_strides(call.torch_shape, (rows[0].stride, strides[-1]))
+    return None
+
+
 @dataclass(frozen=True)
 class Compatible:
     build: TorchBuild
+
+    @property
+    def name(self) -> str:
+        return repr(self.build) if self.build.cuda else "torch-cpu"
 
     def softmax(self, device: Device, call: SliceCall, x: DeviceArray, log: bool) -> tuple[DeviceArray, Backward]:
         layout, dtype = Layout.of_softmax(call), call.dtype
@@ -60,17 +80,25 @@ class Compatible:
 
         return y, backward
 
-    def loss(self, device: Device, call: LossCall, operands: Operands) -> tuple[DeviceArray, Backward]:
+    def loss(
+        self, device: Device, call: LossCall, operands: Operands, strides: Strides | None = None
+    ) -> tuple[DeviceArray, LossBackward]:
         there, back = _moves(device, call)
-        steps = LossSteps(device, self.build, call, Layout.of_loss(call))
+        steps = LossSteps(device, self.build, call, Layout.of_loss(call), _log_strides(call, strides))
         y = saved = there(operands.x)
         if call.input_kind == "logits":
             y = saved = self._forward(device, y, steps.layout, call.dtype, log=True)
         elif call.input_kind == "probabilities":
             y = steps.logarithm(y)
         label = there(operands.label) if call.soft else operands.label
-        loss, backward = steps.from_log_probabilities(Operands(y, label, operands.weight), saved)
-        return loss, lambda g: back(backward(g))
+        logs = Operands(y, label, operands.weight)
+        loss, backward = steps.from_log_probabilities(logs, saved)
+
+        def of_targets(g: Placed, wanted: Collection[str]) -> Arrays:
+            gradients = steps.target_gradients(logs, g, wanted)
+            return {role: back(array) if role == "label" else array for role, array in gradients.items()}
+
+        return loss, LossBackward(lambda g: back(backward(g)), of_targets)
 
     def loss_softmax(self, device: Device, call: LossCall, x: DeviceArray) -> DeviceArray:
         there, back = _moves(device, call)
@@ -80,6 +108,25 @@ class Compatible:
         self, device: Device, call: LossCall, operands: Operands, shard: Shard
     ) -> tuple[DeviceArray, DeviceArray, Backward]:
         return sharded_loss(device, self.build, call, operands, shard)
+
+    def sum(
+        self, device: Device, x: Placed, axes: tuple[int, ...], dtype: str, mean: bool
+    ) -> tuple[DeviceArray, Backward]:
+        return compatible_reductions.sum_or_mean(device, self.build, x, axes, dtype, mean)
+
+    def logsumexp(self, device: Device, x: Placed, axes: tuple[int, ...]) -> tuple[DeviceArray, Backward]:
+        return compatible_reductions.logsumexp(device, self.build, x, axes)
+
+    def normalise(self, norm: Norm) -> tuple[Arrays, Gradients]:
+        if self.build.cuda:
+            raise Unsupported(
+                f"torch-cuda has no {norm.call.op}: PyTorch ships no header of its CUDA norms, "
+                "so their order could not be checked without a GPU."
+            )
+        if norm.call.centred:
+            return torch_cpu_norms.layer_norm(norm)
+        steps = torch_cpu_norms.RmsNorm(norm, self.build)
+        return steps.forward(), steps.gradients
 
     def _forward(self, device: Device, x: DeviceArray, layout: Layout, dtype: str, log: bool) -> DeviceArray:
         if not self.build.reads_as_is(name_of(x.dtype), dtype):

@@ -1,10 +1,13 @@
 """The `fast` numerics: fused kernels that are accurate in their own order."""
 
+from collections.abc import Collection
 from typing import Any
 
+from harness.kernels import fast_norms, fast_reductions
 from harness.kernels.devices import Device, DeviceArray
 from harness.kernels.movement import convert
-from harness.kernels.numerics import Backward, Operands, Shard, smoothing_shares
+from harness.kernels.norms import Norm
+from harness.kernels.numerics import Arrays, Backward, Gradients, LossBackward, Operands, Shard, smoothing_shares
 from harness.kernels.plans import (
     INPUT_KINDS,
     MAX_THREADS,
@@ -17,6 +20,7 @@ from harness.kernels.plans import (
     thread_each,
 )
 from harness.kernels.source import Module
+from harness.kernels.strides import Placed, Strides
 from harness.ops.dtypes import accumulator
 from harness.ops.losses import LossCall
 from harness.ops.slices import SliceCall
@@ -31,6 +35,8 @@ def _plan(file: str, call: SliceCall) -> tuple[Module, Geometry]:
 
 
 class Fast:
+    name = "fast"
+
     def softmax(self, device: Device, call: SliceCall, x: DeviceArray, log: bool) -> tuple[DeviceArray, Backward]:
         module, teams = _plan("fast_softmax.cu", call)
         sizes = call.slices._asdict()
@@ -50,7 +56,9 @@ class Fast:
     def loss_softmax(self, device: Device, call: LossCall, x: DeviceArray) -> DeviceArray:
         return self.softmax(device, call, x, log=False)[0]
 
-    def loss(self, device: Device, call: LossCall, operands: Operands) -> tuple[DeviceArray, Backward]:
+    def loss(
+        self, device: Device, call: LossCall, operands: Operands, strides: Strides | None = None
+    ) -> tuple[DeviceArray, LossBackward]:
         module, teams = _plan("fast_loss.cu", call)
         x, label, weight = operands
         slices, reduced = call.slices, call.reduction != "none"
@@ -83,7 +91,17 @@ class Fast:
                 device.launch(module, "hard_label_gradient", teams, **hard, **ends)
             return dx
 
-        return loss, backward
+        def of_targets(g: Placed, wanted: Collection[str]) -> Arrays:
+            wide = accumulator(call.dtype)
+            results = {role: device.empty(slices, wide if role == "weight" else call.dtype) for role in wanted}
+            ends = {"label_grad": results.get("label"), "weight_terms": results.get("weight")}
+            sources = {"soft_label": label, "g": g.values, "denominator": denominator, **shared}
+            device.launch(module, "target_gradients", thread_each(x.size), **sources, **ends)
+            if "weight" in wanted:
+                results["weight"], _ = fast_reductions.sum_or_mean(device, results["weight"], (0, 2), wide, mean=False)
+            return results
+
+        return loss, LossBackward(backward, of_targets)
 
     def sharded_loss(
         self, device: Device, call: LossCall, operands: Operands, shard: Shard
@@ -113,6 +131,17 @@ class Fast:
             return shard_gradient(device, call, Operands(softmax, label), g, shard.first_class, shard.all_classes)
 
         return softmax, loss, backward
+
+    def sum(
+        self, device: Device, x: Placed, axes: tuple[int, ...], dtype: str, mean: bool
+    ) -> tuple[DeviceArray, Backward]:
+        return fast_reductions.sum_or_mean(device, x.values, axes, dtype, mean)
+
+    def logsumexp(self, device: Device, x: Placed, axes: tuple[int, ...]) -> tuple[DeviceArray, Backward]:
+        return fast_reductions.logsumexp(device, x.values, axes)
+
+    def normalise(self, norm: Norm) -> tuple[Arrays, Gradients]:
+        return fast_norms.normalise(norm)
 
 
 def _total(device: Device, module: Module, call: LossCall, loss: DeviceArray, **sources: Any) -> DeviceArray:

@@ -1,6 +1,7 @@
 """The kernels as a library: Paddle's arguments, PyTorch's meaning, NumPy or CuPy arrays.
 
 Each function returns its result and a `backward` function, from the result's gradient to the input's.
+`backward.all` gives those of the weights, biases and soft labels too, by the arguments' names.
 `backward` reads the arrays that went in and came out, so leave them unchanged until it has run.
 """
 
@@ -11,13 +12,14 @@ from harness.errors import InvalidCall
 from harness.kernels.agreement import withdraw
 from harness.kernels.collectives import group_of
 from harness.kernels.devices import DeviceArray, device_of
-from harness.kernels.execute import bind_arrays, checked_indices, checked_upstream, execute
+from harness.kernels.execute import Backpropagation, bind_arrays, checked_upstream, execute
+from harness.kernels.families import checked_indices
 from harness.kernels.fast import shard_gradient
-from harness.kernels.numerics import Backward, Numerics, Operands
+from harness.kernels.numerics import Numerics, Operands
 from harness.ops.losses import LossCall
 
 
-def _run(op: str, numerics: str | Numerics, **arguments: Any) -> tuple[Any, Backward]:
+def run(op: str, numerics: str | Numerics, **arguments: Any) -> tuple[Any, Backpropagation]:
     outputs, backward = execute(*bind_arrays(op, arguments), numerics)
     results = tuple(outputs.values())
     return (results if len(results) > 1 else results[0]), backward
@@ -25,16 +27,16 @@ def _run(op: str, numerics: str | Numerics, **arguments: Any) -> tuple[Any, Back
 
 def softmax(
     x: DeviceArray, axis: int = -1, dtype: Any = None, *, numerics: str | Numerics = "fast"
-) -> tuple[DeviceArray, Backward]:
+) -> tuple[DeviceArray, Backpropagation]:
     """`dtype` converts the input first; the gradient comes back in the input's own dtype."""
-    return _run("softmax", numerics, x=x, axis=axis, dtype=dtype)
+    return run("softmax", numerics, x=x, axis=axis, dtype=dtype)
 
 
 def log_softmax(
     x: DeviceArray, axis: int = -1, dtype: Any = None, *, numerics: str | Numerics = "fast"
-) -> tuple[DeviceArray, Backward]:
+) -> tuple[DeviceArray, Backpropagation]:
     """`dtype` converts the input first; the gradient comes back in the input's own dtype."""
-    return _run("log_softmax", numerics, x=x, axis=axis, dtype=dtype)
+    return run("log_softmax", numerics, x=x, axis=axis, dtype=dtype)
 
 
 def cross_entropy(
@@ -49,9 +51,9 @@ def cross_entropy(
     label_smoothing: float = 0.0,
     *,
     numerics: str | Numerics = "fast",
-) -> tuple[DeviceArray, Backward]:
+) -> tuple[DeviceArray, Backpropagation]:
     """Class indices have the input's shape without `axis`, or with size 1 there."""
-    return _run(
+    return run(
         "cross_entropy",
         numerics,
         input=input,
@@ -74,10 +76,10 @@ def nll_loss(
     reduction: str = "mean",
     *,
     numerics: str | Numerics = "fast",
-) -> tuple[DeviceArray, Backward]:
+) -> tuple[DeviceArray, Backpropagation]:
     """The input holds log-probabilities, with classes on axis 1."""
     options = {"ignore_index": ignore_index, "reduction": reduction}
-    return _run("nll_loss", numerics, input=input, label=label, weight=weight, **options)
+    return run("nll_loss", numerics, input=input, label=label, weight=weight, **options)
 
 
 def softmax_with_cross_entropy(
@@ -90,9 +92,9 @@ def softmax_with_cross_entropy(
     axis: int = -1,
     *,
     numerics: str | Numerics = "fast",
-) -> tuple[Any, Backward]:
+) -> tuple[Any, Backpropagation]:
     """The result is the loss, or (loss, softmax). The maximum is subtracted in either stable mode."""
-    return _run(
+    return run(
         "softmax_with_cross_entropy",
         numerics,
         logits=logits,
@@ -115,7 +117,7 @@ def c_softmax_with_cross_entropy(
     label_smoothing: float = 0.0,
     *,
     numerics: str | Numerics = "fast",
-) -> tuple[tuple[DeviceArray, DeviceArray], Backward]:
+) -> tuple[tuple[DeviceArray, DeviceArray], Backpropagation]:
     """The result is (softmax, loss). `logits` is this rank's shard of the last axis; labels are global.
 
     Every rank of the ring makes the call. Shards lie in rank order, and their widths may differ.
@@ -156,6 +158,7 @@ def c_softmax_with_cross_entropy_grad(
     widths = [call.slices.classes] * nranks if shard_widths is None else list(shard_widths)
     if len(widths) != nranks or widths[rank] != call.slices.classes:
         raise InvalidCall(f"shard_widths={widths} must list {nranks} widths, with {call.slices.classes} at {rank}.")
-    operands = Operands(tensors["input"], checked_indices(call, tensors["label"], sum(widths)))
-    upstream = checked_upstream(device, call, loss_grad)
+    indices = checked_indices(call, device.contiguous(tensors["label"]), sum(widths))
+    operands = Operands(device.contiguous(tensors["input"]), indices)
+    upstream = device.contiguous(checked_upstream(device, call, loss_grad))
     return shard_gradient(device, call, operands, upstream, sum(widths[:rank]), sum(widths))

@@ -1,15 +1,32 @@
 """What every numerics provides. Arrays arrive checked, contiguous and on the device."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeAlias
 
 from harness.kernels.collectives import Collectives
 from harness.kernels.devices import Device, DeviceArray
+from harness.kernels.norms import Norm
+from harness.kernels.strides import Placed, Strides
 from harness.ops.losses import LossCall
 from harness.ops.slices import SliceCall
 
-Backward: TypeAlias = Callable[[DeviceArray], DeviceArray]
+Arrays: TypeAlias = dict[str, DeviceArray]
+Backward: TypeAlias = Callable[[DeviceArray], DeviceArray]  # from the result's gradient to the input's
+# From the result's gradient and the roles that want one, to at least those gradients, in any float dtype.
+Gradients: TypeAlias = Callable[[Placed, Collection[str]], Arrays]
+
+
+@dataclass(frozen=True)
+class LossBackward:
+    """A Backward that also gives the gradients of a soft label and its class weights."""
+
+    of_input: Backward
+    of_targets: Gradients
+
+    def __call__(self, g: DeviceArray) -> DeviceArray:
+        return self.of_input(g)
 
 
 class Operands(NamedTuple):
@@ -31,10 +48,17 @@ class Shard(NamedTuple):
 class Numerics(Protocol):
     """Results may have any shape with the right size and element order; the caller reshapes them."""
 
+    @property
+    def name(self) -> str:
+        """Ranks whose numerics have different names would not agree."""
+
     def softmax(self, device: Device, call: SliceCall, x: DeviceArray, log: bool) -> tuple[DeviceArray, Backward]:
         """The result and the gradient are in `call.dtype`, whatever the dtype of `x`."""
 
-    def loss(self, device: Device, call: LossCall, operands: Operands) -> tuple[DeviceArray, Backward]: ...
+    def loss(
+        self, device: Device, call: LossCall, operands: Operands, strides: Strides | None = None
+    ) -> tuple[DeviceArray, LossBackward]:
+        """`strides` are those that the input had before it was packed."""
 
     def loss_softmax(self, device: Device, call: LossCall, x: DeviceArray) -> DeviceArray:
         """The softmax that a fused loss returns beside it."""
@@ -43,6 +67,15 @@ class Numerics(Protocol):
         self, device: Device, call: LossCall, operands: Operands, shard: Shard
     ) -> tuple[DeviceArray, DeviceArray, Backward]:
         """This rank's softmax, the loss, and the backward pass, which never communicates."""
+
+    def sum(
+        self, device: Device, x: Placed, axes: tuple[int, ...], dtype: str, mean: bool
+    ) -> tuple[DeviceArray, Backward]:
+        """The result and the gradient are in `dtype`."""
+
+    def logsumexp(self, device: Device, x: Placed, axes: tuple[int, ...]) -> tuple[DeviceArray, Backward]: ...
+
+    def normalise(self, norm: Norm) -> tuple[Arrays, Gradients]: ...
 
 
 def smoothing_shares(call: LossCall, classes: int) -> dict[str, float]:

@@ -10,6 +10,8 @@ from harness.ops.dtypes import NUMPY
 WARP = 32
 MAX_THREADS = 1024
 BLOCK_THREADS = 256
+# The most that one lane chains in a piece: packs of a row, or elements of a column. Longer chains lose accuracy.
+_LONGEST_CHAIN = 32
 
 REDUCTIONS = {"none": 0, "sum": 1, "mean": 2}
 INPUT_KINDS = {"logits": 0, "probabilities": 1, "log_probabilities": 2}
@@ -88,16 +90,48 @@ def team_each(slices: Slices, lanes: int, columns: bool = False) -> Geometry:
     return Geometry((ceil_div(count, teams), 1), (lanes, teams))
 
 
-def free_team_each(slices: Slices, dtype: str, columns: bool = False) -> Geometry:
-    """Teams for kernels that owe nobody an order: up to a warp for a short row, a block for a long one."""
+def free_lanes(classes: int, inner: int, dtype: str, columns: bool) -> int:
+    """Up to a warp for a short row, a block for a long one. The batch plays no part, so it cannot change a bit."""
     if columns:
-        # Threads go to columns first. Classes are split only while there are too few to fill a GPU.
-        wanted = ceil_power_of_two(ceil_div(1 << 17, max(slices.samples, 1)))
-        most = MAX_THREADS // min(WARP, ceil_power_of_two(slices.samples))
-        return team_each(slices, min(wanted, most, floor_power_of_two(slices.classes // 16)), columns)
-    packs = ceil_div(slices.classes, pack_size(dtype))
+        # Threads go to columns first. Classes are split only while a sample has too few to fill a GPU.
+        wanted = ceil_power_of_two(ceil_div(1 << 17, max(inner, 1)))
+        return min(wanted, MAX_THREADS // min(WARP, ceil_power_of_two(inner)), floor_power_of_two(classes // 16))
+    packs = ceil_div(classes, pack_size(dtype))
     if packs <= 16 * WARP:
-        return team_each(slices, min(WARP, ceil_power_of_two(ceil_div(packs, 4))))
+        return min(WARP, ceil_power_of_two(ceil_div(packs, 4)))
     # About eight loads a thread hide memory's latency and still outweigh the block's reduction. Half a
     # full block lets two share a multiprocessor, so that one reads while the other reduces.
-    return team_each(slices, min(MAX_THREADS // 2, ceil_power_of_two(packs // 8)))
+    return min(MAX_THREADS // 2, ceil_power_of_two(packs // 8))
+
+
+@lru_cache(maxsize=1024)
+def free_team_each(slices: Slices, dtype: str, columns: bool = False) -> Geometry:
+    """Teams for kernels that need not follow one of PyTorch's orders."""
+    return team_each(slices, free_lanes(slices.classes, slices.inner, dtype, columns), columns)
+
+
+class Pieces(NamedTuple):
+    """Slices cut into `per_slice` pieces of `width` classes, with a team for each: see pieces.cuh."""
+
+    width: int
+    per_slice: int
+    geometry: Geometry
+
+    @classmethod
+    @lru_cache(maxsize=1024)
+    def of(cls, slices: Slices, dtype: str) -> "Pieces":
+        outer, length, inner = slices
+        columns = inner > 1
+        lanes, step = free_lanes(length, inner, dtype, columns), 1 if columns else pack_size(dtype)
+        if not columns:
+            # A piece is read once and need not stay in cache, so fewer lanes will do: eight read a cache line.
+            lanes = min(lanes, max(8, ceil_power_of_two(ceil_div(length, step * _LONGEST_CHAIN))))
+        width = min(length, lanes * step * _LONGEST_CHAIN)
+        count = ceil_div(length, width) if length else 1
+        return cls(width, count, team_each(Slices(outer * count, width, inner), lanes, columns))
+
+    @classmethod
+    def of_last_axis(cls, slices: Slices, dtype: str) -> "Pieces":
+        """For transform_slices."""
+        outer, length, inner = slices
+        return cls.of(slices if inner == 1 else Slices(outer * length, inner, 1), dtype)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import LaunchError
-from harness.ops.dtypes import FLOATS, accumulator
+from harness.ops.dtypes import FLOATS, HALVES, accumulator
 
 CUDA_DIR = Path(__file__).with_name("cuda")
 
@@ -92,13 +92,18 @@ def all_modules() -> Iterator[Module]:
     for file, layouts, rules in [
         ("compatible_gradient.cu", both, both),
         ("compatible_parts.cu", both, both),
+        ("compatible_reductions.cu", neither, both),
         ("compatible_sharded.cu", neither, both),
         ("compatible_softmax.cu", both, both),
         ("compatible_steps.cu", neither, both),
         ("fast_loss.cu", both, neither),
+        ("fast_norms.cu", neither, neither),
+        ("fast_reductions.cu", both, neither),
         ("fast_sharded.cu", neither, neither),
         ("fast_softmax.cu", both, neither),
         ("movement.cu", neither, neither),
+        ("residual.cu", neither, neither),
+        ("torch_cpu_layer_norm.cu", neither, neither),
         ("torch_cpu_reduce.cu", neither, neither),
         ("torch_cuda_reduce.cu", neither, (True,)),
     ]:
@@ -106,6 +111,11 @@ def all_modules() -> Iterator[Module]:
             yield Module(file, dtype, columns, torch_cuda)
     for columns in both:
         yield Module("compatible_softmax.cu", "float32", columns, True, "float16")
+    for half in HALVES:
+        yield Module("fast_norms.cu", half, source_dtype="float32")
+        yield from (Module("fast_reductions.cu", "float32", columns, source_dtype=half) for columns in both)
+    for dtype in ("float32", "float64"):
+        yield Module("torch_cpu_rms_norm.cu", dtype)
     for dtype, source_dtype in itertools.product(FLOATS, _C_TYPES):
         if source_dtype != dtype:
             yield Module("movement.cu", dtype, source_dtype=source_dtype)

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from harness.kernels.devices import Device, DeviceArray
 from harness.kernels.numerics import Operands
 from harness.kernels.plans import Order
+from harness.kernels.strides import Placed
 from harness.ops import Slices
 from harness.ops.losses import LossCall
 from harness.ops.slices import SliceCall
@@ -57,6 +58,9 @@ class TorchBuild(Protocol):
 
     def sum(self, device: Device, x: DeviceArray, slices: Slices, stretch: Stretch | None = None) -> DeviceArray:
         """torch.sum over the middle axis. With a stretch, only the rows' last one gives the sums."""
+
+    def reduce(self, device: Device, x: Placed, axes: tuple[int, ...], dtype: str, mean: bool) -> DeviceArray:
+        """torch.sum or torch.mean with `dtype=`, over any axes of a tensor with any strides."""
 
     def sum_progress_size(self, slices: Slices, dtype: str) -> int:
         """Accumulator values a row that `sum` hands from one stretch to the next."""

@@ -2,21 +2,15 @@
 
 from harness.kernels.devices import Device, DeviceArray
 from harness.kernels.numerics import Operands
-from harness.kernels.plans import REDUCTIONS, Order, Tree, one_block, team_each, thread_each
+from harness.kernels.plans import REDUCTIONS, Order, Tree, one_block
 from harness.kernels.source import Module
-from harness.kernels.torch_build import Layout, Stretch
-from harness.ops import Slices
-from harness.ops.dtypes import HALVES, name_of
+from harness.kernels.torch_build import Layout
+from harness.kernels.torch_cpu_sum import TorchCpuSums, register_lanes
+from harness.ops.dtypes import HALVES
 from harness.ops.losses import LossCall
 
-_PROGRESS_SIZE = 6  # accumulator values in torch_cpu_reduce.cu's RowProgress
 
-
-def _register_lanes(dtype: str) -> int:
-    return 4 if dtype == "float64" else 8
-
-
-class TorchCpu:
+class TorchCpu(TorchCpuSums):
     cuda = False
 
     def forward_order(self, layout: Layout, source_dtype: str, dtype: str, log: bool, address: int = 0) -> Order:
@@ -25,7 +19,7 @@ class TorchCpu:
         return self.backward_order(layout, dtype)
 
     def backward_order(self, layout: Layout, dtype: str, address: int = 0) -> Order:
-        classes, lanes = layout.slices.classes, _register_lanes(dtype)
+        classes, lanes = layout.slices.classes, register_lanes(dtype)
         if not layout.last_axis:
             return Order(1, columns=True)
         if dtype in HALVES:  # one register of halves fills two of floats
@@ -39,22 +33,6 @@ class TorchCpu:
 
     def reads_as_is(self, source_dtype: str, dtype: str) -> bool:
         return False
-
-    def sum(self, device: Device, x: DeviceArray, slices: Slices, stretch: Stretch | None = None) -> DeviceArray:
-        dtype = name_of(x.dtype)
-        module, sums = Module("torch_cpu_reduce.cu", dtype), device.empty(slices.samples, dtype)
-        outer, length, inner = slices
-        if inner != 1:
-            threads = thread_each(slices.samples)
-            device.launch(module, "sum_columns", threads, x=x, sums=sums, outer=outer, length=length, inner=inner)
-        else:
-            teams = team_each(slices, 4 * _register_lanes(dtype))
-            part = (stretch or Stretch(0, length, None))._asdict()
-            device.launch(module, "sum_rows", teams, x=x, sums=sums, rows=outer, length=length, **part)
-        return sums
-
-    def sum_progress_size(self, slices: Slices, dtype: str) -> int:
-        return 4 * _register_lanes(dtype) * _PROGRESS_SIZE
 
     def nll_total(
         self, device: Device, call: LossCall, operands: Operands, layout: Layout

@@ -56,6 +56,10 @@ def _axis(name: str, value: Any) -> int:
 
 
 def _axes(name: str, value: Any) -> tuple[int, ...]:
+    if isinstance(value, TensorSpec) and value.dtype in dtypes.INDICES:  # as in _axis: the last ones
+        if value.size > MAX_RANK:
+            raise InvalidCall(f"{name}={value} names {value.size} axes. Use at most {MAX_RANK}.")
+        return tuple(range(-value.size, 0))
     if isinstance(value, list | tuple):
         return tuple(_axis(name, axis) for axis in value)
     return (_axis(name, value),)
@@ -104,6 +108,7 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "shape": _shape,
     "flag": _flag,
     "number": _number,
+    "number_or_none": lambda name, value: None if value is None else _number(name, value),
     "fraction": _fraction,
     "reduction": _reduction,
     "dtype": _dtype,

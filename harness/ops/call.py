@@ -77,6 +77,13 @@ class Call(ABC):
     # What a family may change.
 
     @classmethod
+    def from_paddle(
+        cls, operation: Operation, positional: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> tuple[Sequence[Any], Mapping[str, Any]]:
+        """A call's arguments before any check, for forms that Paddle takes beside its signature."""
+        return positional, keywords
+
+    @classmethod
     def from_torch(cls, operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
         """Paddle's keywords for a call that was given by PyTorch's."""
         return arguments
@@ -128,6 +135,10 @@ class Call(ABC):
     def paddle_meaning(self, on_cpu: bool) -> Any:
         """The `meaning` for `exact` where Paddle computes another function."""
         return None
+
+    def for_paddle(self, on_cpu: bool) -> Self:
+        """The same computation in the shapes that Paddle itself takes. Raises Unsupported where it has none."""
+        return self
 
     def put_as_paddle(self, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Paddle's meaning of the call, in PyTorch's operators."""

@@ -21,8 +21,8 @@ def family_of(op: str) -> type[Call]:
 
 def bind(op: str, positional: Sequence[Any] = (), keywords: Mapping[str, Any] | None = None) -> Call:
     """Check a call in Paddle's signature. Raises InvalidCall, or Unsupported for an unknown operation."""
-    entry = operation(op)
-    return family_of(op).bind(entry, entry.check_arguments(positional, keywords or {}))
+    entry, family = operation(op), family_of(op)
+    return family.bind(entry, entry.check_arguments(*family.from_paddle(entry, positional, keywords or {})))
 
 
 def named_arguments(spelling: Spelling, positional: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:

@@ -86,3 +86,89 @@ c_softmax_with_cross_entropy:
     rank: {kind: integer, default: 0}
     nranks: {kind: integer, default: 1}
     label_smoothing: {kind: fraction, default: 0.0}
+
+sum:
+  family: reductions.ReductionCall
+  modules: [paddle, paddle.Tensor]
+  arguments:
+    x: {kind: tensor, role: input, aliases: [input]}
+    axis: {kind: axes, default: null, aliases: [dim]}
+    dtype: {kind: dtype, default: null}
+    keepdim: {kind: flag, default: false}
+    name: {kind: ignored, default: null}
+  torch:
+    - torch.sum(input, dim=None, keepdim=False, dtype=None)
+    - torch.Tensor.sum(input, dim=None, keepdim=False, dtype=None)
+
+mean:
+  family: reductions.ReductionCall
+  modules: [paddle, paddle.Tensor]
+  arguments:
+    x: {kind: tensor, role: input, aliases: [input]}
+    axis: {kind: axes, default: null, aliases: [dim]}
+    keepdim: {kind: flag, default: false}
+    name: {kind: ignored, default: null}
+    dtype: {kind: dtype, default: null}
+  torch:
+    - torch.mean(input, dim=None, keepdim=False, dtype=None)
+    - torch.Tensor.mean(input, dim=None, keepdim=False, dtype=None)
+
+logsumexp:
+  family: reductions.ReductionCall
+  modules: [paddle, paddle.Tensor]
+  arguments:
+    x: {kind: tensor, role: input, aliases: [input]}
+    axis: {kind: axes, default: null, aliases: [dim]}
+    keepdim: {kind: flag, default: false}
+    name: {kind: ignored, default: null}
+  torch:
+    - torch.logsumexp(input, dim, keepdim=False)
+    - torch.special.logsumexp(input, dim, keepdim=False)
+    - torch.Tensor.logsumexp(input, dim, keepdim=False)
+
+layer_norm:
+  family: norms.NormCall
+  modules: [paddle.nn.functional]
+  gradients: all
+  arguments:
+    x: {kind: tensor, role: input, aliases: [input]}
+    normalized_shape: {kind: shape}
+    weight: {kind: tensor, role: weight, default: null}
+    bias: {kind: tensor, role: bias, default: null}
+    epsilon: {kind: number, default: 1.0e-5, aliases: [eps]}
+    name: {kind: ignored, default: null}
+  torch:
+    - torch.nn.functional.layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-5)
+    - torch.layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-5, cudnn_enable=True)
+
+# eps=None is PyTorch's default: the epsilon of the type that it computes in.
+rms_norm:
+  family: norms.NormCall
+  modules: [paddle.nn.functional]
+  gradients: all
+  arguments:
+    input: {kind: tensor, role: input, aliases: [x]}
+    normalized_shape: {kind: shape}
+    weight: {kind: tensor, role: weight, default: null}
+    eps: {kind: number_or_none, default: 1.0e-5, aliases: [epsilon]}
+    name: {kind: ignored, default: null}
+  torch:
+    - torch.nn.functional.rms_norm(input, normalized_shape, weight=None, eps=None)
+    - torch.rms_norm(input, normalized_shape, weight=None, eps=None)
+
+fused_rms_norm:
+  family: norms.NormCall
+  modules: [paddle.incubate.nn.functional]
+  gradients: all
+  arguments:
+    x: {kind: tensor, role: input}
+    norm_weight: {kind: tensor, role: weight}
+    norm_bias: {kind: tensor, role: bias, default: null}
+    epsilon: {kind: number, aliases: [eps]}
+    begin_norm_axis: {kind: integer, default: 1}
+    bias: {kind: tensor, role: input_bias, default: null}
+    residual: {kind: tensor, role: residual, default: null}
+    quant_scale: {kind: number, default: -1.0}
+    quant_round_type: {kind: ignored, default: 0}
+    quant_max_bound: {kind: ignored, default: 0}
+    quant_min_bound: {kind: ignored, default: 0}

@@ -81,7 +81,8 @@ class Operation:
                 continue
             value = given.get(name, argument.default)
             if value is REQUIRED:
-                raise InvalidCall(f'{self.name} needs {name}, a tensor such as Tensor([4, 3],"float32").')
+                example = ', a tensor such as Tensor([4, 3],"float32")' if argument.role else ""
+                raise InvalidCall(f"{self.name} needs {name}{example}.")
             checked[name] = value if value is argument.default else CHECKS[argument.kind](name, value)
         return checked
 

@@ -12,8 +12,11 @@ from harness.compare import compare
 from harness.diagnose.distance import errors_in_epsilons, ulp_errors, wrongly_non_finite
 from harness.kernels import NUMERICS
 from harness.kernels.devices.host import HostDevice
+from harness.ops import OPERATIONS
 from harness.ops.dtypes import FLOATS, HALVES, widen
 from harness.ops.exact import exact
+from harness.ops.losses import LossCall
+from harness.ops.norms import NormCall
 from tests.strategies import random_cases
 from tests.support import ROOT, case, cases, kernels
 
@@ -21,6 +24,7 @@ from tests.support import ROOT, case, cases, kernels
 FAST_BOUND = {"float16": 1, "bfloat16": 1, "float32": 4, "float64": 4}
 TORCH_CUDA_BOUND = 16
 FINITE = ("normal", "uniform", "large", "very_negative", "masked", "one_finite", "zeros")
+FINITE += ("large_mean", "constant", "cancelling", "tiny")
 
 
 def worst_error(outputs, call, inputs):
@@ -31,12 +35,17 @@ def worst_error(outputs, call, inputs):
 
 
 @settings(max_examples=600)
-@given(random_cases(families=FINITE))
+@given(random_cases(tuple(OPERATIONS), FINITE, manners=True))
 def test_fast_is_within_its_bound_of_the_exact_value(device, one_case):
     call, inputs = one_case.call, inputs_of(one_case)
     assume(call.dtype == call.input.dtype)
+    roundings = 2 if call.tensors.keys() & {"residual", "input_bias"} else 1  # the sum is rounded, then normalised
+    mixed = any(spec.dtype in FLOATS and spec.dtype != call.dtype for spec in call.tensors.values())
+    # A gradient's error is counted in the epsilons of its own dtype.
+    assume(not mixed or (call.dtype != "float64" and roundings == 1))
+    bound = roundings * FAST_BOUND["float32" if mixed else call.dtype]
 
-    assert worst_error(kernels("fast", device).run(call, inputs), call, inputs) <= FAST_BOUND[call.dtype]
+    assert worst_error(kernels("fast", device).run(call, inputs), call, inputs) <= bound
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -84,11 +93,11 @@ def test_every_torch_cuda_path_is_near_the_exact_value(part):
 
 
 @settings(max_examples=200)
-@given(random_cases())
+@given(random_cases(tuple(OPERATIONS)))
 def test_no_result_depends_on_the_order_in_which_threads_run(one_case):
     call, inputs, backwards = one_case.call, inputs_of(one_case), HostDevice(backwards=True)
-    atomics = call.reduction != "none" and not call.on_last_axis
-    for numerics in NUMERICS[: 2 if atomics else 3]:
+    atomics = isinstance(call, LossCall) and call.reduction != "none" and not call.on_last_axis
+    for numerics in NUMERICS[: 2 if atomics or isinstance(call, NormCall) else 3]:
         outcome = compare(kernels(numerics, backwards).run(call, inputs), kernels(numerics).run(call, inputs))
 
         assert outcome.identical_but_for_nans, f"{numerics}: {outcome}"

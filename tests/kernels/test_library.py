@@ -66,7 +66,7 @@ def test_return_softmax_gives_loss_then_softmax_in_paddles_shapes():
         (lambda: softmax(LOGITS, axis=2), "axis=2 is out of range.*Use -2 to 1"),
         (lambda: softmax(LABEL), "dtype int64"),
         (lambda: softmax(LOGITS.astype(">f4")), "dtype >f4"),
-        (lambda: nll_loss(LOGITS[0], LABEL[0]), "2 or more dimensions"),
+        (lambda: nll_loss(LOGITS[0, 0], LABEL[0]), "or more dimensions"),
         (lambda: kernels.c_softmax_with_cross_entropy(LOGITS, LABEL), r"Use \[2, 1\]"),
         (lambda: kernels.c_softmax_with_cross_entropy(LOGITS, LABEL[:, None], nranks=2), "names no group"),
     ],

@@ -6,6 +6,7 @@ from harness.backends.stability import instability
 from harness.cases.collect import collect
 from harness.cases.inputs import inputs_of
 from harness.compare import compare
+from harness.ops import OPERATIONS
 from tests.strategies import random_cases
 from tests.support import REFERENCE, ROOT, case, kernels, needs_avx2
 
@@ -17,9 +18,9 @@ def comparison(one_case, device=None, numerics="torch-cpu"):
 
 @needs_avx2
 @settings(max_examples=1200)
-@given(random_cases())
+@given(random_cases(tuple(OPERATIONS), manners=True))
 def test_random_calls_have_pytorchs_bits(device, one_case):
-    assume(not instability(one_case.call, cuda=False))  # PyTorch's closed-source log
+    assume(not instability(one_case.call, cuda=False))  # PyTorch's closed-source exp and log
 
     outcome = comparison(one_case, device)
 

@@ -158,6 +158,10 @@ def sum_over(x: Tensor, axes: list[int], gpu: tuple[int, int] = H100) -> Tensor:
     return _run_sum("sum", x, axes, gpu)
 
 
+def mean_over(x: Tensor, axes: list[int]) -> Tensor:
+    return _run_sum("mean", x, axes, H100)
+
+
 def sum_launches(x: Tensor, axes: list[int], gpu: tuple[int, int] = H100) -> list[SumLaunch]:
     launches = []
     callback = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_int64))

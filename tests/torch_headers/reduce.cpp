@@ -29,6 +29,7 @@ NvrtcFunction jit_pwise_function(std::string, std::string);
 void launch_jitted_pwise_function(...);
 }  // namespace at::cuda::jit
 
+#include <ATen/native/SharedReduceOps.h>
 #include <ATen/native/cuda/Reduce.cuh>
 
 namespace at::native {
@@ -39,6 +40,12 @@ alignas(64) char shared_memory[48 * 1024];
 constexpr int kAccumulators = 4;
 template <class T>
 constexpr int kVector = sizeof(T) == 2 ? 8 : 4;
+
+// The header gives MeanOps its shuffle only under nvcc.
+template <class T, class Acc>
+struct Mean : at::native::MeanOps<T, Acc, Acc, T> {
+  Acc warp_shfl_down(Acc value, int offset) const { return WARP_SHFL_DOWN(value, offset); }
+};
 
 // `sums` has the rank of `x`, with size 1 along the summed axes.
 at::TensorIterator iterator_of(c10::TensorImpl* x, c10::TensorImpl* sums, int multiprocessors, int threads_on_each) {
@@ -57,6 +64,19 @@ ENTRY sum(const char* dtype, c10::TensorImpl* x, c10::TensorImpl* sums, int64_t 
       using Acc = AccumulatorOf<T>;
       const auto plus = at::native::func_wrapper<T>([](Acc a, Acc b) -> Acc { return a + b; });
       at::native::gpu_reduce_kernel<T, T, kAccumulators, kVector<T>>(iterator, plus);
+    });
+  });
+}
+
+// As ReduceMomentKernel.cu, which PyTorch does not ship, puts the MeanOps of SharedReduceOps.h to work.
+ENTRY mean(const char* dtype, c10::TensorImpl* x, c10::TensorImpl* means, int64_t multiprocessors,
+           int64_t threads_on_each) {
+  return error_of([&] {
+    at::TensorIterator iterator = iterator_of(x, means, multiprocessors, threads_on_each);
+    with_dtype(dtype, [&]<class T>(T) {
+      using Acc = AccumulatorOf<T>;
+      const Acc factor = Acc(iterator.num_output_elements()) / iterator.numel();
+      at::native::gpu_reduce_kernel<T, T, kAccumulators, kVector<T>>(iterator, Mean<T, Acc>{factor});
     });
   });
 }

@@ -9,11 +9,12 @@ import pytest
 
 from harness.backends.pinned_torch import from_tensor, to_tensor, torch
 from harness.errors import Unsupported
-from harness.kernels import torch_cuda
+from harness.kernels import torch_cuda_sum
 from harness.kernels.devices import host_device
 from harness.kernels.torch_build import Stretch
 from harness.kernels.torch_cpu import TorchCpu
-from harness.kernels.torch_cuda import TorchCuda, sum_pieces
+from harness.kernels.torch_cuda import TorchCuda
+from harness.kernels.torch_cuda_sum import sum_pieces
 from harness.ops import Slices
 from harness.ops.dtypes import FLOATS, NUMPY, accumulator
 from tests.torch_headers import operators
@@ -131,7 +132,7 @@ def test_a_sum_over_more_than_2_gib_has_the_headers_bits(shape):
 @pytest.fixture
 def small_pieces(monkeypatch):
     """PyTorch's limit cannot be lowered, so tests with this give the header our pieces one by one."""
-    monkeypatch.setattr(torch_cuda, "_SUM_OFFSETS", 15000)
+    monkeypatch.setattr(torch_cuda_sum, "_SUM_OFFSETS", 15000)
 
 
 @each_dtype

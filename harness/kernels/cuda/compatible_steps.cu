@@ -31,6 +31,20 @@ KERNEL weigh_terms(const T* y, OPTIONAL const T* soft_label, OPTIONAL const T* w
   terms[i] = narrow<T>(weight ? mul(term, widen(weight[i / inner % classes])) : term);
 }
 
+// The soft label's gradient, and the terms that sum over the samples to the weight's. g is the loss's gradient.
+KERNEL target_gradients(const T* y, const T* soft_label, OPTIONAL const T* weight, const T* g, OPTIONAL T* label_grad,
+                        OPTIONAL T* weight_terms, int reduction, int smoothed, Acc keep, Acc spread, Index outer,
+                        Index classes, Index inner) {
+  const Index i = flat_thread();
+  if (i >= outer * classes * inner) return;
+  Acc scaled = widen(g[reduction == kNone ? i / (classes * inner) * inner + i % inner : 0]);
+  if (reduction == kMean) scaled = stored(Rules::over_number(scaled, outer * inner));
+  const Acc log_p = widen(y[i]), target = Smoothing{smoothed, keep, spread}.target(widen(soft_label[i]));
+  const Acc of_target = stored(mul(stored(mul(-scaled, class_weight(weight, i / inner % classes))), log_p));
+  if (label_grad) label_grad[i] = narrow<T>(smoothed ? mul(of_target, keep) : of_target);
+  if (weight_terms) weight_terms[i] = narrow<T>(mul(-scaled, stored(mul(log_p, target))));
+}
+
 // -sums, with zero at ignored samples, over `divisor` unless that is negative.
 KERNEL negate_sums(const T* sums, OPTIONAL const Index* label, T* loss, Index ignore_index, Index divisor,
                    Index count) {

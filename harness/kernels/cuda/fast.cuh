@@ -1,4 +1,4 @@
-// The maximum and the sum of exponentials of a slice, for the fast numerics.
+// The sums along a slice that the fast numerics share. Their order depends on the slice's length alone.
 #pragma once
 #include "team.cuh"
 
@@ -13,9 +13,10 @@ struct Normaliser {
 // less than the exponentials that rescaling needs.
 constexpr Index kTwoPassClasses = 256;
 
-DEVICE Normaliser normalise(const Team& team, Index classes, const T* x) {
+// The maximum stays within [lowest(), ceiling]. With a finite ceiling, +inf gives an infinite sum and not NaN.
+DEVICE Normaliser normalise(const Team& team, Index classes, const T* x, Acc ceiling = infinity()) {
   if (classes <= kTwoPassClasses) {
-    const Acc maximum = slice_max(team, x);
+    const Acc maximum = smaller(larger(slice_max(team, x), lowest()), ceiling);
     Acc sum = 0;
     for (Index c = team.lane; c < team.classes; c += team.lanes)
       sum = add(sum, native_exp(sub(widen(x[team.at(c)]), maximum)));
@@ -24,11 +25,12 @@ DEVICE Normaliser normalise(const Team& team, Index classes, const T* x) {
   // One pass: a lane rescales its sum whenever its maximum grows. It starts from the lowest finite number,
   // because from -inf a masked stretch would give -inf - -inf, and from zero a negative row would underflow.
   Acc own_maximum = lowest(), sum = 0;
-  visit(team, x, [&](Index c, auto width) {
+  visit<kPackSize<T>>(team, 0, [&](Index c, auto width) {
     constexpr int N = decltype(width)::value;
-    const Pack<Acc, N> pack = load<N>(x + team.at(c));
+    const Pack<Acc, N> pack = load_classes<N>(team, x, c);
     Acc maximum = own_maximum, of_pack = 0;
     each_of<N>(c, [&](Index, Acc value) { maximum = larger(maximum, value); }, pack);
+    maximum = smaller(maximum, ceiling);
     if (maximum > own_maximum) sum = mul(sum, native_exp(sub(own_maximum, maximum)));
     own_maximum = maximum;
     const auto exponentials = map_pack<N>(c, [=](Index, Acc value) { return native_exp(sub(value, maximum)); }, pack);
@@ -37,4 +39,22 @@ DEVICE Normaliser normalise(const Team& team, Index classes, const T* x) {
   });
   const Acc maximum = team_max(team, own_maximum);
   return {maximum, team_sum(team, mul(sum, native_exp(sub(own_maximum, maximum))))};
+}
+
+template <int N>
+DEVICE Acc pack_sum(Pack<Acc, N> pack) {
+  UNROLL for (int half = N / 2; half > 0; half /= 2)
+    UNROLL for (int j = 0; j < half; ++j) pack.values[j] = add(pack.values[j], pack.values[j + half]);
+  return pack.values[0];
+}
+
+// The sum of term(c, first[c], more[c]...) over this lane's share. A pack is summed apart, which shortens the chain.
+template <class Term, class First, class... More>
+DEVICE Acc lane_sum(const Team& team, Term term, const First* first, const More*... more) {
+  Acc sum = 0;
+  visit<kPackSize<First>>(team, 0, [&](Index c, auto width) {
+    constexpr int N = decltype(width)::value;
+    sum = add(sum, pack_sum(map_pack<N>(c, term, load_classes<N>(team, first, c), load_classes<N>(team, more, c)...)));
+  });
+  return sum;
 }

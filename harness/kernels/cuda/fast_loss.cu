@@ -16,6 +16,11 @@ struct Targets {
   DEVICE Acc of(Index c, Acc label) const { return mul(fused(label, keep, spread), class_weight(weight, c)); }
 };
 
+// -log p of one class.
+DEVICE Acc surprise_of(Acc x, int input_kind, Acc maximum, Acc log_sum) {
+  return input_kind == kProbabilities ? -native_log(x) : sub(log_sum, sub(x, maximum));
+}
+
 // One team a slice. Exactly one of label and soft_label is given; `loss` only for reduction="none".
 BLOCK_KERNEL slice_losses(const T* x, OPTIONAL const Index* label, OPTIONAL const T* soft_label,
                           OPTIONAL const T* weight, Acc* records, OPTIONAL T* loss, int input_kind,
@@ -27,9 +32,7 @@ BLOCK_KERNEL slice_losses(const T* x, OPTIONAL const Index* label, OPTIONAL cons
   const bool ignored = label && target == ignore_index;
   const Normaliser normaliser = input_kind == kLogits ? normalise(team, classes, x) : Normaliser{0, 1};
   const Acc log_sum = native_log(normaliser.sum);
-  const auto surprise = [=](Acc value) {
-    return input_kind == kProbabilities ? -native_log(value) : sub(log_sum, sub(value, normaliser.maximum));
-  };
+  const auto surprise = [=](Acc value) { return surprise_of(value, input_kind, normaliser.maximum, log_sum); };
 
   Acc mass = 0, total = 0;
   if (soft_label || spread != 0) {
@@ -137,4 +140,18 @@ KERNEL soft_label_gradient(const T* x, const T* soft_label, OPTIONAL const T* we
   if (first >= end) return;
   if (first % classes + kPackSize<T> <= classes) return write(first, Width<kPackSize<T>>());
   for (Index i = first; i < end; ++i) write(i, Width<1>());  // the pack straddles two rows
+}
+
+// The soft label's gradient, and the terms that sum over the samples to the weight's. One thread an element.
+KERNEL target_gradients(const T* x, const T* soft_label, OPTIONAL const T* weight, const Acc* records, const T* g,
+                        OPTIONAL const Acc* denominator, OPTIONAL T* label_grad, OPTIONAL Acc* weight_terms,
+                        int input_kind, Acc keep, Acc spread, Index outer, Index classes, Index inner) {
+  const Index i = flat_thread();
+  if (i >= outer * classes * inner) return;
+  const SliceGradient gradient(records, g, denominator, i / (classes * inner) * inner + i % inner, input_kind);
+  const Normaliser normaliser = gradient.record.normaliser;
+  const Acc cost = surprise_of(widen(x[i]), input_kind, normaliser.maximum, native_log(normaliser.sum));
+  const auto times_cost = [=](Acc factor) { return factor == 0 ? Acc(0) : mul(mul(factor, cost), gradient.scale); };
+  if (label_grad) label_grad[i] = narrow<T>(times_cost(mul(keep, class_weight(weight, i / inner % classes))));
+  if (weight_terms) weight_terms[i] = times_cost(fused(widen(soft_label[i]), keep, spread));
 }

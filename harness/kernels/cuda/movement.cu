@@ -1,13 +1,14 @@
-// Kernels that move or convert elements and compute nothing. One thread an element.
+// Kernels that move or convert elements and compute nothing.
 #include "scalars.cuh"
 
 // As in PyTorch, a double or an integer reaches the half types by way of float.
-KERNEL convert(const In* x, T* y, Index count) {
-  const Index i = flat_thread();
-  if (i < count) y[i] = narrow<T>(Acc(widen(x[i])));
+// A thread takes `share` elements, which lie a block apart.
+KERNEL convert(const In* x, T* y, int share, Index count) {
+  const Index first = Index(blockIdx.x) * blockDim.x * share, end = smaller(first + Index(blockDim.x) * share, count);
+  for (Index i = first + threadIdx.x; i < end; i += blockDim.x) y[i] = narrow<T>(Acc(widen(x[i])));
 }
 
-// (outer, rows, columns, inner) to (outer, columns, rows, inner).
+// (outer, rows, columns, inner) to (outer, columns, rows, inner). One thread an element.
 KERNEL swap_middle_axes(const T* x, T* y, Index outer, Index rows, Index columns, Index inner) {
   const Index i = flat_thread();
   if (i >= outer * rows * columns * inner) return;

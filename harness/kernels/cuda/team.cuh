@@ -33,6 +33,22 @@ struct Team {
   DEVICE bool leads() const { return active && lane == 0; }
 };
 
+// Two sums that travel together, and so share their shuffles and barriers.
+struct Pair {
+  Acc first, second;
+};
+
+DEVICE Pair add(Pair a, Pair b) { return {add(a.first, b.first), add(a.second, b.second)}; }
+
+template <class Number>
+DEVICE Number from_lane_across(Number value, int distance) { return __shfl_xor_sync(kWholeWarp, value, distance); }
+DEVICE Pair from_lane_across(Pair pair, int distance) {
+  if (sizeof(Acc) == 8) return {from_lane_across(pair.first, distance), from_lane_across(pair.second, distance)};
+  const auto bits = [](float value) { return static_cast<unsigned long long>(unsigned(__float_as_int(value))); };
+  const unsigned long long both = from_lane_across(bits(pair.first) << 32 | bits(pair.second), distance);
+  return {__int_as_float(int(both >> 32)), __int_as_float(int(both))};
+}
+
 struct Add {
   template <class Number>
   DEVICE Number operator()(Number a, Number b) const { return add(a, b); }
@@ -46,7 +62,7 @@ struct Larger {
 template <class Number, class Op>
 DEVICE Number halve_in_warp(Number value, int lanes, Op op) {
   for (int distance = lanes / 2; distance > 0; distance /= 2)
-    value = op(value, __shfl_xor_sync(kWholeWarp, value, distance));
+    value = op(value, from_lane_across(value, distance));
   return value;
 }
 
@@ -81,13 +97,14 @@ DEVICE Number reduce_by_warps(Number value, Number identity, Op op) {
   return result;  // safe against the next call, which writes it only after its first barrier
 }
 
-template <class Op>
-DEVICE Acc reduce(const Team& team, Acc value, Acc identity, Op op) {
+template <class Number, class Op>
+DEVICE Number reduce(const Team& team, Number value, Number identity, Op op) {
   if constexpr (kColumns) return halve_in_block(value, team.lane, team.lanes, blockDim.x, op);
   else return team.lanes <= kWarpSize ? halve_in_warp(value, team.lanes, op) : reduce_by_warps(value, identity, op);
 }
 
 DEVICE Acc team_sum(const Team& team, Acc value) { return reduce(team, value, Acc(0), Add()); }
+DEVICE Pair team_sum(const Team& team, Pair values) { return reduce(team, values, Pair{}, Add()); }
 DEVICE Acc team_max(const Team& team, Acc value) { return reduce(team, value, -infinity(), Larger()); }
 
 // N neighbouring elements, moved by one instruction where their address allows.
@@ -101,6 +118,13 @@ template <class Element> constexpr int kPackSize = kColumns ? 1 : 16 / sizeof(El
 DEVICE unsigned long long address_of(const void* pointer) { return reinterpret_cast<unsigned long long>(pointer); }
 
 template <int N, class Element>
+DEVICE Pack<Acc, N> widen_pack(const Pack<Element, N>& raw) {
+  Pack<Acc, N> pack;
+  UNROLL for (int j = 0; j < N; ++j) pack.values[j] = widen(raw.values[j]);
+  return pack;
+}
+
+template <int N, class Element>
 DEVICE Pack<Acc, N> load(const Element* from) {
   using Raw = Pack<Element, N>;
   Raw raw;
@@ -109,20 +133,40 @@ DEVICE Pack<Acc, N> load(const Element* from) {
   } else {
     UNROLL for (int j = 0; j < N; ++j) raw.values[j] = from[j];
   }
-  Pack<Acc, N> pack;
-  UNROLL for (int j = 0; j < N; ++j) pack.values[j] = widen(raw.values[j]);
-  return pack;
+  return widen_pack(raw);
 }
 
-// Calls step(c, width) so that the team covers its slice once: singly up to the first 16-byte boundary
-// of `anchor`, then in packs, then singly again.
-template <class Element, class Step>
-DEVICE void visit(const Team& team, const Element* anchor, Step step) {
-  constexpr int N = kPackSize<Element>;
+// The 16 bytes at `from`, cut out of the two aligned packs that they straddle: two loads, not up to eight.
+template <int N, class Element>
+DEVICE Pack<Acc, N> load_straddling(const Element* from) {
+  const int shift = address_of(from) % 16;
+  const auto* aligned = reinterpret_cast<const Pack<unsigned, 4>*>(from - shift / sizeof(Element));
+  const Pack<unsigned, 4> low = aligned[0], high = aligned[1];
+  unsigned words[8];
+  UNROLL for (int j = 0; j < 4; ++j) words[j] = low.values[j], words[j + 4] = high.values[j];
+  UNROLL for (int j = 0; j < 6; ++j) words[j] = shift & 8 ? words[j + 2] : words[j];
+  UNROLL for (int j = 0; j < 5; ++j) words[j] = shift & 4 ? words[j + 1] : words[j];
+  Pack<unsigned, 4> cut;
+  UNROLL for (int j = 0; j < 4; ++j) cut.values[j] = shift & 2 ? words[j] >> 16 | words[j + 1] << 16 : words[j];
+  return widen_pack(reinterpret_cast<const Pack<Element, N>&>(cut));
+}
+
+// N classes of the team's slice, from c on. It reads nothing outside the slice.
+template <int N, class Element>
+DEVICE Pack<Acc, N> load_classes(const Team& team, const Element* tensor, Index c) {
+  const Element* from = tensor + team.at(c);
+  if constexpr (N * sizeof(Element) == 16)
+    if (address_of(from) % 16 && c >= N && c + 2 * N <= team.classes) return load_straddling<N>(from);
+  return load<N>(from);
+}
+
+// Calls step(c, width) so that the team covers its slice once: `head` classes singly, then packs of N,
+// then singly again.
+template <int N, class Step>
+DEVICE void visit(const Team& team, Index head, Step step) {
   if constexpr (N == 1) {
     for (Index c = team.lane; c < team.classes; c += team.lanes) step(c, Width<1>());
   } else {
-    const Index head = smaller<Index>(-address_of(anchor + team.offset) % 16 / sizeof(Element), team.classes);
     const Index tail = team.classes - (team.classes - head) % N;
     // The ends are shorter than a pack, and unrolling them would only cost registers.
 #pragma unroll 1
@@ -133,17 +177,24 @@ DEVICE void visit(const Team& team, const Element* anchor, Step step) {
   }
 }
 
+// The classes before the slice's first 16-byte boundary in `tensor`.
+template <class Element>
+DEVICE Index unaligned_head(const Team& team, const Element* tensor) {
+  return smaller<Index>(-address_of(tensor + team.offset) % 16 / sizeof(Element), team.classes);
+}
+
 template <int N, class Each, class... Packs>
 DEVICE void each_of(Index c, Each each, const Packs&... packs) {
   UNROLL for (int j = 0; j < N; ++j) each(c + j, packs.values[j]...);
 }
 
-// each(c, first[c], more[c]...) for this lane's share of the slice.
+// each(c, first[c], more[c]...) for this lane's share of the slice. Packs start at class 0 wherever the slice
+// lies, so that a sum does not depend on its address.
 template <class Each, class First, class... More>
 DEVICE void for_each(const Team& team, Each each, const First* first, const More*... more) {
-  visit(team, first, [&](Index c, auto width) {
+  visit<kPackSize<First>>(team, 0, [&](Index c, auto width) {
     constexpr int N = decltype(width)::value;
-    each_of<N>(c, each, load<N>(first + team.at(c)), load<N>(more + team.at(c))...);
+    each_of<N>(c, each, load_classes<N>(team, first, c), load_classes<N>(team, more, c)...);
   });
 }
 
@@ -168,7 +219,7 @@ DEVICE void store_pack(T* to, Index c, Formula formula, const Packs&... packs) {
 // out[c] = formula(c, inputs[c]...) over the slice.
 template <class Formula, class... Inputs>
 DEVICE void transform(const Team& team, T* out, Formula formula, const Inputs*... inputs) {
-  visit(team, out, [&](Index c, auto width) {
+  visit<kPackSize<T>>(team, unaligned_head(team, out), [&](Index c, auto width) {
     constexpr int N = decltype(width)::value;
     store_pack<N>(out + team.at(c), c, formula, load<N>(inputs + team.at(c))...);
   });
@@ -177,6 +228,9 @@ DEVICE void transform(const Team& team, T* out, Formula formula, const Inputs*..
 template <class Element>
 DEVICE Acc slice_max(const Team& team, const Element* x) {
   Acc maximum = -infinity();
-  for_each(team, [&](Index, Acc value) { maximum = larger(maximum, value); }, x);
+  visit<kPackSize<Element>>(team, unaligned_head(team, x), [&](Index c, auto width) {
+    constexpr int N = decltype(width)::value;
+    each_of<N>(c, [&](Index, Acc value) { maximum = larger(maximum, value); }, load<N>(x + team.at(c)));
+  });
   return team_max(team, maximum);
 }

@@ -20,6 +20,10 @@ struct Rules {
   static DEVICE Acc logarithm(Acc x) { return vector_log(x); }
   static DEVICE Acc log_of_sum(Acc sum) { return kColumns ? vector_log(sum) : stored(vector_log(stored(sum))); }
 
+  // torch.exp and torch.log. Above the halves they are closed source, and the most accurate stand-in agrees most.
+  static DEVICE Acc tensor_exp(Acc x) { return kHalf || x > 0 ? vector_exp(x) : scalar_exp(x); }
+  static DEVICE Acc tensor_log(Acc x) { return Acc(vector_log(double(x))); }
+
   static DEVICE Acc probability(Acc e, Acc sum, bool scalar) {
     return kColumns ? divide(scalar ? stored(e) : e, sum) : mul(e, divide(Acc(1), sum));
   }

@@ -20,7 +20,11 @@ struct SumThread {
     output = (Index(blockIdx.x) * outputs_y + threadIdx.y / height) * outputs_x + threadIdx.x / width;
   }
 
-  DEVICE Acc halve_x(Acc value) const { return halve_in_block(value, x, width, 1, Add()); }
+  DEVICE Acc halve_x(Acc value) const {
+    const bool whole_warps = blockDim.x * blockDim.y % kWarpSize == 0;
+    if (width <= kWarpSize && whole_warps) return halve_in_warp(value, width, Add());
+    return halve_in_block(value, x, width, 1, Add());
+  }
   DEVICE Acc halve_y(Acc value) const { return halve_in_block(value, y, height, blockDim.x, Add()); }
   DEVICE bool leads() const { return x == 0 && y == 0; }
 };
@@ -35,44 +39,59 @@ DEVICE void store_sum(T* sums, Acc* running, Index output, Acc sum) {
 // Order: thread t of Q takes elements or vectors t, t + Q, ... into several accumulators and chains those;
 // threads halve over x, then over y. Several blocks an output leave `partials` for sum_partials.
 // Unless the axis ends here, `progress` takes the accumulators for the next shard and nothing else is written.
-// `phase` is how many elements past a vector's boundary PyTorch's first row would start.
+// `phase` is how many elements past a vector's boundary PyTorch's first row would start. `row_starts` says how
+// far from there each row starts, unless they lie end to end.
+// With `fold` = 2 or 4, a thread here stands for that many of PyTorch's along x, and takes their first halvings.
 BLOCK_KERNEL sum_axis(const T* x, T* sums, OPTIONAL Acc* running, OPTIONAL Acc* partials, OPTIONAL Acc* progress,
-                      int vectorised, int across_x, int across_y, int phase, Index outer, Index length,
-                      Index inner, Index begin, Index width) {
+                      OPTIONAL const Index* row_starts, int vectorised, int across_x, int across_y, int fold,
+                      int phase, Index outer, Index length, Index inner, Index begin, Index width) {
   const SumThread thread(across_x, across_y);
   const bool active = thread.output < outer * inner;
-  const Index per_block = thread.width * thread.height, threads = per_block * gridDim.y, end = begin + width;
-  const Index number = thread.x + thread.width * thread.y + per_block * blockIdx.y;
+  const Index per_block = thread.width * fold * thread.height, threads = per_block * gridDim.y, end = begin + width;
   const Index offset = thread.output / inner * width * inner + thread.output % inner;
-  const Index saved = (thread.output * threads + number) * kVector;
   const auto take = [&](Acc& sum, Index i) {
     if (i >= begin && i < end) sum = add(sum, widen(x[offset + (i - begin) * inner]));
   };
-
-  Acc own[kVector];
-  UNROLL for (int j = 0; j < kVector; ++j) own[j] = active && begin > 0 ? progress[saved + j] : Acc(0);
-  if (active && vectorised) {
-    const int shift = int((phase + thread.output * length) % kVector), head = shift ? kVector - shift : 0;
-    const Index tail = length - (length - head) % kVector, step = threads * kVector;
-    if (shift && number >= shift && number < kVector) take(own[0], number - shift);
-    for (Index i = first_from(head + number * kVector, step, begin - kVector + 1); i < smaller(tail, end); i += step) {
-      UNROLL for (int j = 0; j < kVector; ++j) take(own[j], i + j);
+  const auto thread_sum = [&](Index number) {
+    const Index saved = (thread.output * threads + number) * kVector;
+    Pack<Acc, kVector> own = {};
+    if (begin > 0) own = load<kVector>(progress + saved);
+    if (vectorised) {
+      const Index row_start = row_starts ? row_starts[thread.output] : thread.output * length;
+      const int shift = int((phase + row_start) & (kVector - 1)), head = shift ? kVector - shift : 0;
+      const Index stop = smaller(length - (length - head) % kVector, end), step = threads * kVector;
+      if (shift && number >= shift && number < kVector) take(own.values[0], number - shift);
+      for (Index i = first_from(head + number * kVector, step, begin - kVector + 1); i < stop; i += step) {
+        if (i >= begin && i + kVector <= end) {
+          const auto plus = [](Index, Acc sum, Acc value) { return add(sum, value); };
+          own = map_pack<kVector>(0, plus, own, load<kVector>(x + (offset + i - begin)));
+        } else {
+          UNROLL for (int j = 0; j < kVector; ++j) take(own.values[j], i + j);  // a shard's edge cuts this vector
+        }
+      }
+      take(own.values[0], length - (length - head) % kVector + number);
+    } else {
+      for (Index i = number; i < end; i += threads * kUnroll) {
+        UNROLL for (int j = 0; j < kUnroll; ++j) take(own.values[j], i + j * threads);
+      }
     }
-    take(own[0], tail + number);
-  } else if (active) {
-    for (Index i = number; i < end; i += threads * kUnroll) {
-      UNROLL for (int j = 0; j < kUnroll; ++j) take(own[j], i + j * threads);
+    Acc sum = 0;
+    UNROLL for (int j = 0; j < kVector; ++j) {
+      if (end < length) progress[saved + j] = own.values[j];
+      sum = add(sum, own.values[j]);
     }
-  }
-  if (end < length) {
-    UNROLL for (int j = 0; j < kVector; ++j)
-      if (active) progress[saved + j] = own[j];
-    return;
-  }
+    return sum;
+  };
 
-  Acc sum = own[0];
-  UNROLL for (int j = 1; j < kVector; ++j) sum = add(sum, own[j]);
-  sum = thread.halve_y(thread.halve_x(sum));
+  Acc even = 0, odd = 0;
+#pragma unroll 1
+  for (int k = 0; active && k < fold; ++k) {
+    const Acc own = thread_sum(thread.x + thread.width * (k + fold * thread.y) + per_block * blockIdx.y);
+    if (k % 2) odd = add(odd, own);
+    else even = add(even, own);
+  }
+  if (end < length) return;
+  const Acc sum = thread.halve_y(thread.halve_x(add(even, odd)));
   if (!active || !thread.leads()) return;
   if (gridDim.y == 1) store_sum(sums, running, thread.output, sum);
   else partials[thread.output * gridDim.y + blockIdx.y] = sum;

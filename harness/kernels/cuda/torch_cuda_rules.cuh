@@ -12,6 +12,8 @@ struct Rules {
   static DEVICE Acc exponential(Acc x, bool) { return native_exp(x); }
   static DEVICE Acc logarithm(Acc x) { return native_log(x); }
   static DEVICE Acc log_of_sum(Acc sum) { return native_log(sum); }
+  static DEVICE Acc tensor_exp(Acc x) { return native_exp(x); }
+  static DEVICE Acc tensor_log(Acc x) { return native_log(x); }
   static DEVICE Acc probability(Acc e, Acc sum, bool) { return divide(e, sum); }
 
   // g * y is a tensor of its own, so it is rounded, and the gradient is not (g - sum) * y.
