@@ -98,7 +98,7 @@ class SumLoops(NamedTuple):
     def arranged(self, device: Device, values: DeviceArray, inner_loop: int | None = None) -> DeviceArray:
         """The values packed in the loops' order, except that loop number `inner_loop` becomes the fastest."""
         long = sorted(self.order)
-        sizes = [values.shape[axis] for axis in long]
+        sizes = tuple(values.shape[axis] for axis in long)
         axes = [long.index(axis) for axis in self.order]
         if inner_loop is not None:
             before = size_of([*self.reduced, *self.kept][:inner_loop])

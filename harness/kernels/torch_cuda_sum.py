@@ -150,7 +150,7 @@ class TorchCudaSums:
         inner = 1 if access.across_x else loops.kept[0].size
         slices = Slices(size_of(loops.kept if access.across_x else loops.kept[1:]), size_of(loops.reduced), inner)
         span = sum((size - 1) * stride for size, stride in (*loops.reduced, *loops.kept))
-        if span * x.values.itemsize >= _SUM_OFFSETS and not _is_packed(loops, slices):
+        if max(span, x.values.size - 1) * x.values.itemsize >= _SUM_OFFSETS and not _is_packed(loops, slices):
             raise Unsupported("torch-cuda follows a sum of more than 2 GiB only along adjacent axes of a packed input.")
         values = loops.arranged(device, x.values, inner_loop=None if inner == 1 else len(loops.reduced))
         if not mean and read == dtype:

@@ -52,13 +52,8 @@ DEVICE double sub(double a, double b) { return __dsub_rn(a, b); }
 DEVICE double mul(double a, double b) { return __dmul_rn(a, b); }
 DEVICE double divide(double a, double b) { return __ddiv_rn(a, b); }
 DEVICE double fused(double a, double b, double c) { return __fma_rn(a, b, c); }
-#ifdef __CUDACC__
 DEVICE float square_root(float a) { return __fsqrt_rn(a); }
 DEVICE double square_root(double a) { return __dsqrt_rn(a); }
-#else
-DEVICE float square_root(float a) { return __builtin_sqrtf(a); }
-DEVICE double square_root(double a) { return __builtin_sqrt(a); }
-#endif
 DEVICE Acc reciprocal_root(Acc a) { return divide(Acc(1), square_root(a)); }
 
 // CUDA's own functions. The host has them too, bit for bit.

@@ -56,6 +56,8 @@ __forceinline__ float __fsub_rn(float a, float b) { return a - b; }
 __forceinline__ float __fmul_rn(float a, float b) { return a * b; }
 __forceinline__ float __fdiv_rn(float a, float b) { return a / b; }
 __forceinline__ float __fmaf_rn(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+__forceinline__ float __fsqrt_rn(float a) { return __builtin_sqrtf(a); }
+__forceinline__ double __dsqrt_rn(double a) { return __builtin_sqrt(a); }
 __forceinline__ double __dadd_rn(double a, double b) { return a + b; }
 __forceinline__ double __dsub_rn(double a, double b) { return a - b; }
 __forceinline__ double __dmul_rn(double a, double b) { return a * b; }
