@@ -18,6 +18,7 @@ import psutil
 import torch
 
 from harness.backends.base import Script, Side
+from harness.backends.gpu_health import settle_gpu
 from harness.errors import Unsupported, ZeroulpError, error_text
 from harness.ops import Call, Inputs, Outputs
 
@@ -102,6 +103,7 @@ class Apart(Side):
                 answer = self._answer(side, method, arguments)
             except Exception as error:
                 answer = _portable(error)
+            settle_gpu()  # with a ruined context this process ends, and the case that ruined it is the one blamed
             _send(connection, answer)
             del answer, arguments
 

@@ -12,6 +12,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from harness.kernels.devices.cache import cache_dir
+
 _NATIVE = r"[\w./-]*\.(?:cu|cuh|c|cc|cpp|h|hpp|ptx|cubin|onnx)"
 _NATIVE_NAME = re.compile(rf"""({_NATIVE})["'>]""")
 _watches: list["FileWatch"] = []
@@ -92,6 +94,7 @@ def _near(module: ModuleType, names: Iterable[object]) -> list[Path]:
         return []
     folder = Path(own).resolve().parent
     paths = {Path(name).resolve() for name in names if isinstance(name, str | Path)}
+    paths = {path for path in paths if not path.is_relative_to(cache_dir().resolve())}  # built kernels are no source
     below = {path: path.relative_to(folder).parts for path in paths if path.is_relative_to(folder) and path.is_file()}
     return sorted(path for path, parts in below.items() if "site-packages" not in parts and parts[0] != ".cache")
 

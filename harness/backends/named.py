@@ -3,9 +3,10 @@
 from typing import Any
 
 from harness.backends.base import Side
-from harness.backends.environment import build_of, kernel_device
+from harness.backends.environment import build_of, kernel_device, target_environment
 from harness.backends.functional import reference_backend
 from harness.backends.own_kernels import OwnKernels
+from harness.backends.prediction import Prediction
 from harness.backends.real_paddle import RealPaddle
 from harness.backends.rowwise import Rowwise
 from harness.backends.user_module import UserModule
@@ -25,6 +26,9 @@ def candidate_named(name: str, mode: str, device: str, target: dict[str, Any], r
 def reference_named(name: str, device: str, target: dict[str, Any], candidate: Side | None = None) -> Side:
     if name == "torch":
         return reference_backend(device, target["meaning"])
+    if name == "torch-cuda":
+        predicted = target_environment(name, device, target["meaning"])
+        return Prediction(kernel_device(device), Compatible(build_of(predicted)))
     if name == "rowwise":
         assert candidate is not None
         return Rowwise(candidate)

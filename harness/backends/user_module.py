@@ -15,6 +15,7 @@ from harness.backends.functional import FUNCTION_NAMES
 from harness.backends.module_files import FileWatch, fingerprint_of, loaded_libraries, own_files
 from harness.backends.module_state import state_of
 from harness.backends.user_functions import UserFunctions
+from harness.cuda.kernel import files_read
 from harness.errors import UsageError, error_text, one_of
 from harness.ops import Call, Inputs, Outputs
 
@@ -60,6 +61,7 @@ class UserModule(UserFunctions):
         super().__init__(device, found, getattr(module, "ARRAYS", "torch"), floats)
         self._module, imported = module, sys.modules.keys() - known
         self.files = own_files(module, imported, [*loaded_libraries() - libraries, *self._watch.take()])
+        self.files = sorted({*self.files, *files_read()})  # CUDA headers may lie anywhere
         self._fingerprint, self._reported = fingerprint_of(self.files), set(self.files)
         own = {str(path) for path in self.files if "site-packages" not in path.parts}
         self._own_modules = [sys.modules[n] for n in imported if vars(sys.modules[n]).get("__file__") in own]
@@ -79,7 +81,7 @@ class UserModule(UserFunctions):
             restore_settings()
 
     def traces(self) -> Traces:
-        read = [path for path in self._watch.take_near(self._module) if path not in self._reported]
+        read = sorted({*self._watch.take_near(self._module), *files_read()} - self._reported)
         self._reported.update(read)
         if self._state is not None and self._state != state_of(self._own_modules):
             self._state = None

@@ -17,6 +17,7 @@ from harness import kernels
 from harness.backends.base import error_text
 from harness.backends.environment import reference_environment, resolve_device
 from harness.backends.functional import TORCH_FUNCTIONS
+from harness.backends.gpu_health import settle_gpu
 from harness.backends.pinned_torch import to_tensor, torch
 from harness.cases.inputs import bell
 from harness.cli.console import complain, say, say_table
@@ -26,7 +27,8 @@ from harness.kernels.devices import Device, gpu_device, host_device
 from harness.ops.dtypes import FLOATS, Array, canonical, convert
 
 _HOST_SHAPES = ((100_000, 10), (16_384, 128), (4096, 1000), (1024, 4096), (256, 32_000), (32, 262_144))
-_GPU_SHAPES = ((1 << 22, 10), (1 << 19, 128), (65_536, 1000), (16_384, 8192), (4096, 32_000), (1024, 262_144))
+# The most important first, since a borrowed GPU may not last for all.
+_GPU_SHAPES = ((4096, 32_000), (65_536, 1000), (16_384, 8192), (1024, 262_144), (1 << 19, 128), (1 << 22, 10))
 # Tensors of the input's size that the operation cannot avoid reading or writing: forward, backward.
 _TRAFFIC = {
     "softmax": (2, 3),
@@ -98,6 +100,8 @@ def _kernel_passes(op: str, arguments: Sequence[Any], upstream: Array, device: D
     given = [device.from_host(each) if isinstance(each, np.ndarray) else each for each in arguments]
     gradient, sides = device.from_host(upstream), {}
     for numerics in kernels.NUMERICS:
+        if numerics == "torch-cpu" and device.name == "gpu" and op not in ("softmax", "log_softmax"):
+            continue  # the CPU's order leaves their long sums to one thread, which takes seconds
         forward = partial(getattr(kernels, op), *given, numerics=numerics)
         with suppress(Unsupported):  # torch-cuda has no norms
             sides[numerics] = forward, partial(forward()[1].all, gradient)
@@ -175,7 +179,13 @@ def run_bench(
     environment = reference_environment(device, "torch")
     place = ", one thread; kernels on the host" if device == "cpu" else ""
     say(f"PyTorch {environment['torch']} on {environment['processor']}{place}")
-    timings = [timing for case in product(ops, dtypes, sizes) for timing in _measure(*case, device, repeats, compiled)]
+    timings: list[Timing] = []
+    for shape, dtype, op in product(sizes, dtypes, ops):
+        timings += _measure(op, dtype, shape, device, repeats, compiled)
+        settle_gpu()
+        if out:  # as it goes, so that a run which is cut short leaves what it has
+            with replacing(out) as file:
+                csv.writer(file, lineterminator="\n").writerows([Timing._fields, *timings])
     header = [
         "Operation",
         "dtype",
@@ -187,7 +197,4 @@ def run_bench(
         "GB/s",
         "Share of copy",
     ]
-    say_table(header, timings)
-    if out:
-        with replacing(out) as file:
-            csv.writer(file, lineterminator="\n").writerows([Timing._fields, *timings])
+    say_table(header, sorted(timings, key=lambda timing: (ops.index(timing.op), dtypes.index(timing.dtype))))

@@ -60,6 +60,7 @@ class HostKernel:
         self._fused = HostLibrary(folder / FUSED, flat_lines, options.flush, False) if options.fuse else None
         self.parameters = parameters_from(self._checked.parameter_codes, source.parameter_names)
         self._examined: set[object] = set()
+        self._noted: set[str] = set()
 
     def launch(self, launch: Launch) -> None:
         examination = Examination(self.name, self._checked, launch, buffers_of(launch))
@@ -69,6 +70,7 @@ class HostKernel:
             run = self._run(self._checked, examination)
         else:
             run, _ = self._examine(examination, _watches[-1])
+            self._noted.update(_watches[-1].notes)
         for buffer, contents in zip(examination.buffers, run.contents, strict=True):
             self._deliver(buffer, contents)
 
@@ -89,8 +91,9 @@ class HostKernel:
         run, is_fatal = self._examine(examination, watch)
         if is_fatal:
             raise LaunchError(" ".join(map(_sentence, watch.findings)))
-        for message in [*map(_sentence, watch.findings), *watch.notes]:
+        for message in [*map(_sentence, watch.findings), *(note for note in watch.notes if note not in self._noted)]:
             warnings.warn(message, KernelWarning, stacklevel=4)
+        self._noted.update(watch.notes)
         self._examined.add(shape)
         return run
 

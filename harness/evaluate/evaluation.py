@@ -9,12 +9,16 @@ from typing import Any, NamedTuple
 import torch
 
 from harness.backends.base import Side
+from harness.backends.environment import build_of
+from harness.backends.gpu_health import is_out_of_memory, settle_gpu
+from harness.backends.prediction import backing, backing_sentence
 from harness.backends.recording import compare_with_digests
 from harness.backends.stability import EXPLANATIONS
 from harness.backends.usage import AGAIN
 from harness.cases.case import Case
 from harness.cases.inputs import inputs_of
 from harness.compare import Comparison, Tolerance, compare
+from harness.cuda.inspection import Inspection, inspected
 from harness.diagnose.classify import WHOLE_ELEMENTS
 from harness.diagnose.lab import Trial
 from harness.diagnose.non_finite import shared_fault
@@ -26,7 +30,7 @@ from harness.evaluate.maps import difference_map
 from harness.evaluate.sides import Sides
 from harness.findings import Diagnosis, Finding
 from harness.ops import Call, Inputs, Outputs
-from harness.store.results import Result, result_of
+from harness.store.results import COMPUTED, Result, result_of
 
 _ATOMICS_REPEATS = 5
 _NOT_THEIRS = tuple(f"{folder}/" for folder in (Path(__file__).parents[1], Path(torch.__file__).parent))
@@ -54,12 +58,25 @@ def _seen(result: Result, finding: Finding) -> Result:
     return result.diagnosed(Diagnosis((observed(finding),)))
 
 
-def _unless_fatal(error: Exception, device: str) -> None:
+def _with_inspection(result: Result, inspection: Inspection) -> Result:
+    """Adds what the candidate's own CUDA kernels showed on the host."""
+    if inspection.notes and not result.cause:
+        result = result._replace(message=" ".join([result.message, *inspection.notes]).strip())
+    if inspection.findings:
+        luck = "The bits are equal here, but only by luck." if result.status == "strict_pass" else ""
+        # Without errors no limit of the gate accepts it: those of one order bound nothing on a GPU.
+        failed = result._replace(status="mismatch", errors=(), message=f"{luck} {result.message}".strip())
+        return failed.diagnosed(Diagnosis(inspection.findings))
+    if inspection.unstable and result.unstable != "atomics":
+        return result._replace(unstable=inspection.unstable, unstable_ulp=inspection.unstable_ulp)
+    return result
+
+
+def _unless_fatal(error: Exception) -> None:
     """Raises if the error is more than one side declining a call."""
-    if isinstance(error, UsageError | MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+    if isinstance(error, UsageError) or is_out_of_memory(error):
         raise error
-    if device == "cuda":
-        torch.cuda.synchronize()  # raises if the context is ruined, which only a new process cures
+    settle_gpu()
 
 
 def _place_of(error: Exception) -> str:
@@ -100,15 +117,19 @@ class _Evaluation:
     def result(self, mode: str, status: str, message: str = "", **fields: Any) -> Result:
         message = f"{message} {EXPLANATIONS[self.unstable]}".strip() if self.unstable else message
         fields["forward_only"] = bool(self.case.call and self.case.call.gradients) and not self.call.gradients
+        if status in COMPUTED and self.sides.target.get("predicted"):
+            fields["backing"] = backing(self.call, build_of(self.sides.target))
+            message = f"{message} {backing_sentence(fields['backing'])}".strip()
         return result_of(self.case, mode, status, message, unstable=self.unstable, **fields)
 
     def _run_reference(self) -> Result | None:
         try:
             self.expected = self.reference.run(self.call, self.inputs)
+            settle_gpu()
         except Unsupported as error:
             return self.result("", "skipped", f"The reference declines it: {error_text(error)}")
         except Exception as error:
-            _unless_fatal(error, self.sides.device)
+            _unless_fatal(error)
             if self.sides.settings.reference == "rowwise":  # this is the candidate's own error
                 return self.result("", "candidate_error", f"On one sample: {error_text(error)}{_place_of(error)}")
             return self._refused(error_text(error), isinstance(error, NoCounterpart))
@@ -151,7 +172,7 @@ class _Evaluation:
         return comparison
 
     def _declined(self, mode: str, error: Exception) -> Iterator[Step]:
-        _unless_fatal(error, self.sides.device)
+        _unless_fatal(error)
         if isinstance(error, Unsupported):
             yield Step(self.result(mode, "skipped", error_text(error) or "The candidate declines it."))
         elif isinstance(error, MalformedOutput):
@@ -163,6 +184,7 @@ class _Evaluation:
             if self.sides.settings.diagnose:
                 yield Step(result, final=False)
                 diagnosis = explain_error(self.sides, mode, self.call, self.inputs)
+                settle_gpu()  # experiments swallow errors
                 result = result.diagnosed(diagnosis) if diagnosis else result
             yield Step(result)
 
@@ -213,7 +235,8 @@ class _Evaluation:
     def steps(self, mode: str) -> Iterator[Step]:
         candidate = self.sides.candidate(self.case, mode)
         try:
-            actual = candidate.run(self.call, self.inputs)
+            actual, inspection = inspected(lambda: candidate.run(self.call, self.inputs))
+            settle_gpu()
             traces, comparison = candidate.traces(), self._compare(actual)
             if traces.keeps_state and not comparison.failing:
                 actual = self._as_first_call(actual)
@@ -226,6 +249,7 @@ class _Evaluation:
             remark = f"It writes to its {one_of(traces.overwritten, 'and')}, which fails only under usage=twice."
         failing = comparison.failing
         result = self._residual(mode, actual, comparison, remark) if failing else self._passed(mode, comparison, remark)
+        result = _with_inspection(result, inspection)
         if traces.files:
             result = result._replace(files_read=tuple(traces.files))
         if failing and not result.cause and self.sides.settings.diagnose:
@@ -234,6 +258,7 @@ class _Evaluation:
                 yield Step(result.diagnosed(diagnosis), final=False)
                 trial = Trial(self.call, self.inputs, actual, self.expected)
                 diagnosis = explain_residual(self.sides, mode, trial, result.errors)
+                settle_gpu()  # experiments swallow errors
             result = result.diagnosed(diagnosis)
         yield Step(result)
 

@@ -11,7 +11,15 @@ import torch
 import harness
 from harness.backends.apart import Afresh, Apart
 from harness.backends.base import Side
-from harness.backends.environment import build_of, kernel_device, reference_environment, take_device
+from harness.backends.environment import (
+    build_of,
+    fallback_caveats,
+    kernel_device,
+    reference_environment,
+    take_device,
+    target_environment,
+)
+from harness.backends.gpu_health import usable_gpu_memory
 from harness.backends.module_files import fingerprint_of
 from harness.backends.named import candidate_named, reference_named
 from harness.backends.own_kernels import OwnKernels
@@ -59,12 +67,17 @@ class Sides:
         """Pins PyTorch for this whole process. Workers take the visible GPUs in turn, by `slot`."""
         import harness.backends.pinned_torch  # noqa: F401
 
+        if (settings.candidate, settings.reference) == ("kernels", "torch-cuda") and "compatible" in settings.modes:
+            raise UsageError(
+                "--reference torch-cuda is our compatible kernels themselves, so that check cannot fail. "
+                "Give a --candidate of your own, or use --mode fast."
+            )
         foreign, rowwise = settings.candidate not in BUILT_IN_CANDIDATES, settings.reference == "rowwise"
         reference = Apart(lambda: _named_reference(settings, slot)) if foreign and not rowwise else None
         afresh = Afresh(lambda: _named_candidate(settings, slot)) if foreign else None
         device = take_device(settings.device, slot)
         recording = Recording.read(Path(settings.reference)) if settings.recorded else None
-        target = recording.reference if recording else reference_environment(device, settings.meaning)
+        target = recording.reference if recording else target_environment(settings.reference, device, settings.meaning)
         if target["meaning"] != settings.meaning:
             raise UsageError(f"{settings.reference} was recorded with --meaning {target['meaning']}. Use the same.")
         candidates = {mode: candidate_named(settings.candidate, mode, device, target) for mode in settings.modes}
@@ -98,6 +111,7 @@ class Sides:
             tools |= {"cupy": kernel_device("cuda").xp.__version__, "nvrtc": nvrtc_version()}
         elif settings.candidate == "kernels" or settings.diagnose:
             tools["compiler"] = find_compiler().version
+        caveats = [*fallback_caveats(settings.device), *candidate.caveats(), *self.reference.caveats()]
         environment = {
             "device": self.device,
             "gpu": torch.cuda.get_device_name() if on_gpu else None,
@@ -106,13 +120,13 @@ class Sides:
             "candidate_version": candidate.fingerprint(),
             "versions": tools,
             "offers": list(candidate.offers()),
-            "caveats": list(dict.fromkeys([*candidate.caveats(), *self.reference.caveats()])),
+            "caveats": list(dict.fromkeys(caveats)),
         }
         if not self.against_pytorch and settings.reference != "rowwise":
             environment["reference_version"] = self.reference.fingerprint()
         return environment
 
     def gpus(self) -> list[int]:
-        """Each visible GPU's memory, in bytes."""
+        """The memory that cases may take on each visible GPU, in bytes."""
         count = torch.cuda.device_count() if self.device == "cuda" else 0
-        return [torch.cuda.get_device_properties(index).total_memory for index in range(count)]
+        return [usable_gpu_memory(torch.cuda.get_device_properties(index).total_memory) for index in range(count)]

@@ -20,14 +20,16 @@ class Standing:
     strict_pass: int  # the number in `passing`
     passing: list[str]
     accepted: dict[str, dict[str, str]]  # id to status and cause
-    unstable: list[str]  # the reference's bits are no fixed target, so a pass here is never required
+    unstable: list[str]  # either side's bits are no fixed target, so a pass here is never required
+    backing: dict[str, str] = field(default_factory=dict)  # by id, where the reference is a prediction
 
     @classmethod
     def of(cls, results: Sequence[Result]) -> "Standing":
         results = sorted(results, key=lambda result: result.case_id)
         passing = [r.case_id for r in results if r.status == "strict_pass" and not r.unstable]
         accepted = {r.case_id: {"status": r.status, "cause": r.cause} for r in results if r.status != "strict_pass"}
-        return cls(len(passing), passing, accepted, [r.case_id for r in results if r.unstable])
+        backing = {r.case_id: r.backing for r in results if r.backing}
+        return cls(len(passing), passing, accepted, [r.case_id for r in results if r.unstable], backing)
 
 
 @dataclass
@@ -36,13 +38,18 @@ class _Stored:
     environments: dict[str, dict[str, Standing]]
 
 
+def _fields(standing: Standing) -> dict[str, object]:
+    return {name: value for name, value in asdict(standing).items() if value or name != "backing"}
+
+
 def environment_of(run: Run) -> str:
     """What a baseline is tied to. Versions of the candidate are not part of it: they are what is judged."""
     environment = run.info.environment
     reference = environment["reference"]
     release = ".".join(reference["torch"].split(".")[:2])
     meaning = ", Paddle's meaning" * (reference["meaning"] == "paddle")
-    place = f"{reference['device']} ({reference['processor']})"
+    switches = [f"{name}={value}" for name, value in (reference.get("switches") or {}).items()]
+    place = f"{reference['device']} ({', '.join([reference['processor'], *switches])})"
     return f"torch {release} on {place}{meaning}, candidate on {environment['device']}"
 
 
@@ -67,7 +74,7 @@ class Baseline:
 
     def write(self) -> None:
         environments = {
-            name: {mode: asdict(s) for mode, s in modes.items()} for name, modes in self.environments.items()
+            name: {mode: _fields(s) for mode, s in modes.items()} for name, modes in self.environments.items()
         }
         with replacing(self.path) as file:
             json.dump({"kind": KIND, "format": FORMAT, "environments": environments}, file, indent=1)

@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from harness.backends.base import Backend, NoCounterpart, error_text
 from harness.backends.environment import reference_environment, resolve_device
 from harness.backends.functional import reference_backend
+from harness.backends.gpu_health import is_cuda_error, is_out_of_memory, settle_gpu, usable_gpu_memory
 from harness.backends.recording import digest_of_inputs, digest_of_output, write_recording
 from harness.cases.case import Case
 from harness.cases.inputs import inputs_of
+from harness.errors import UsageError
 from harness.runner.admission import rejection, usable_memory
 
 
@@ -19,7 +23,13 @@ def _entry(reference: Backend, case: Case) -> dict[str, Any]:
     entry = {"case_id": case.id, "inputs": digest_of_inputs(inputs)}
     try:
         outputs = reference.run(case.call, inputs)
-    except (RuntimeError, ValueError, IndexError, NoCounterpart) as error:
+        settle_gpu()
+    except (RuntimeError, ValueError, IndexError, MemoryError, NoCounterpart) as error:
+        if is_out_of_memory(error) or is_cuda_error(error):  # this machine's trouble, not a limit of PyTorch
+            raise UsageError(
+                f"Cannot record {case.config}: {error_text(error)} Nothing was written. "
+                "Free the device's memory, or leave the case out, as with --max-elements."
+            ) from error
         return entry | {"error": error_text(error), "no_counterpart": isinstance(error, NoCounterpart)}
     return entry | {"outputs": {name: digest_of_output(array) for name, array in outputs.items()}}
 
@@ -29,6 +39,8 @@ def record(cases: Sequence[Case], path: Path, device: str, meaning: str, max_ele
     import harness.backends.pinned_torch  # noqa: F401
 
     device, memory = resolve_device(device), usable_memory()
+    if device == "cuda":
+        memory = min(memory, usable_gpu_memory(torch.cuda.get_device_properties(0).total_memory))
     reference = reference_backend(device, meaning)
     entries = (_entry(reference, case) for case in cases if rejection(case, max_elements, memory) is None)
     return write_recording(path, reference_environment(device, meaning), entries)

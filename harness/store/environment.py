@@ -13,6 +13,8 @@ class TorchEnvironment:
     meaning: Literal["torch", "paddle"]
     processor: str
     capacity: tuple[int, int] | None = None  # a GPU's multiprocessors, and the threads of each
+    switches: dict[str, str] | None = None  # variables and packages that change its CUDA kernels
+    predicted: bool = False  # by our kernels; no PyTorch ran
 
     def __post_init__(self) -> None:
         if self.device == "cuda" and self.capacity is None:

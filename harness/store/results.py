@@ -76,6 +76,8 @@ class Result(NamedTuple):
     files_read: tuple[tuple[str, str], ...] = ()  # by the candidate, beyond those in its version; with digests
     maps: tuple[DifferenceMap, ...] = ()  # of the outputs that differ, scalars aside
     forward_only: bool = False  # the case has gradients, and they were not compared
+    backing: str = ""  # what a predicted reference rests on here: recorded, headers or restatement
+    unstable_ulp: int | float = 0  # how far contraction moves the candidate's own outputs
 
     @property
     def key(self) -> tuple[str, str]:
@@ -84,7 +86,7 @@ class Result(NamedTuple):
     @property
     def aligned(self) -> bool:
         """A strict pass that was not luck."""
-        return self.status == "strict_pass" and self.unstable != "atomics"
+        return self.status == "strict_pass" and self.unstable not in ("atomics", "contraction")
 
     def diagnosed(self, diagnosis: Diagnosis) -> "Result":
         observed = self.observed if self.cause else self.message

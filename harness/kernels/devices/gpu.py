@@ -11,10 +11,12 @@ import numpy as np
 
 from harness.errors import UsageError
 from harness.kernels.devices.base import Device, DeviceArray
-from harness.kernels.devices.nvrtc import cubin_path
+from harness.kernels.devices.nvrtc import cubin_path, nvrtc_version
 from harness.kernels.plans import Geometry
 from harness.kernels.source import Module, signatures
 from harness.ops.dtypes import NUMPY, Array
+
+_OLDEST_ARCH = 75  # the oldest that CUDA 13 compiles for
 
 
 class GpuDevice(Device):
@@ -64,9 +66,21 @@ def gpu_device() -> GpuDevice:
     try:
         import cupy
 
-        cupy.cuda.runtime.getDeviceCount()
+        runtime = cupy.cuda.runtime
+        capabilities = [int(cupy.cuda.Device(index).compute_capability) for index in range(runtime.getDeviceCount())]
+        driver, needed = runtime.driverGetVersion() // 1000, int(nvrtc_version().partition(".")[0])
     except (ImportError, RuntimeError) as error:
         raise UsageError(
             f"No GPU can be used through CuPy ({error}). Install the gpu extra and a driver, or use --device cpu."
         ) from error
+    if min(capabilities, default=0) < _OLDEST_ARCH:
+        raise UsageError(
+            f"A visible GPU is sm_{min(capabilities, default=0)}, and the kernels need sm_{_OLDEST_ARCH} or later. "
+            "Choose another with CUDA_VISIBLE_DEVICES, or use --device cpu."
+        )
+    if driver < needed:
+        raise UsageError(
+            f"The NVIDIA driver is for CUDA {driver}, and cannot load what NVRTC {needed} builds. "
+            "Update it, or use --device cpu."
+        )
     return GpuDevice(cupy)
