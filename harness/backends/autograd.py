@@ -68,8 +68,18 @@ def differentiate(
     def read(tensor: torch.Tensor) -> torch.Tensor:
         return tensor.detach().clone() if copies else tensor  # it may reuse its buffer on the next call
 
-    with torch.set_grad_enabled(plan["usage"] != "no_grad"):
+    def overwrite(tensors: dict[str, torch.Tensor], contents: dict[str, torch.Tensor]) -> None:
+        with torch.no_grad():
+            for role, tensor in tensors.items():
+                if 0 not in tensor.stride():
+                    tensor.copy_(contents[role])
+
+    with torch.set_grad_enabled(bool(wanted)):
         tensors = {role: given(role, value) for role, value in values.items()}
         others = other_values and {role: given(role, value) for role, value in other_values.items()}
+        if other_values and copies:  # the same tensors have been through a call before, as before an optimiser's step
+            overwrite(tensors, other_values)
+            put(tensors)
+            overwrite(tensors, values)
         upstream = given("upstream", upstream)
         return use(forward, tensors, upstream, others, read), tensors | {"upstream": upstream}

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from harness.ops import Call, Inputs
 from harness.ops.dtypes import FLOATS, Array, convert, widen
 from harness.ops.manner import UPSTREAM
@@ -19,12 +21,10 @@ def plan_of(call: Call) -> dict[str, Any]:
 
 
 def other_values(call: Call, inputs: Inputs) -> dict[str, Array] | None:
-    """For the call that `twice` puts between its two: the same shapes, and half the input."""
+    """For the calls that `twice` puts around its two: half the input, and every other tensor backwards."""
     if call.manner.usage != "twice":
         return None
-    if call.input.dtype not in FLOATS:
-        return dict(inputs.tensors)
-    return {
-        **inputs.tensors,
-        "input": convert(widen(inputs.x.reshape(-1)) / 2, call.input.dtype).reshape(inputs.x.shape),
-    }
+    others = {role: np.array(np.flip(array), order="C") for role, array in inputs.tensors.items()}
+    if call.input.dtype in FLOATS:
+        others["input"] = convert(widen(inputs.x.reshape(-1)) / 2, call.input.dtype).reshape(inputs.x.shape)
+    return others

@@ -44,6 +44,8 @@ def _load_advice(name: str, role: str, error: BaseException) -> str:
 
 class UserModule(UserFunctions):
     def __init__(self, name: str, device: str, role: str = "candidate") -> None:
+        if name.startswith("<"):
+            raise UsageError(f"The {role} {name} was a function inside a program. Put it in a file to run it again.")
         known, libraries = set(sys.modules), loaded_libraries()
         self._name, self._role, self._watch = name, role, FileWatch()
         try:

@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.cases.saved import SUFFIXES, Saved, examine, is_tensor_file
+from harness.cases.saved import SUFFIXES, Saved, digest_of, examine, is_tensor_file
 from harness.errors import InvalidCall, brief, one_of, suggest
-from harness.ops import OPERATIONS, Call
+from harness.ops import OPERATIONS, Call, Inputs
 from harness.ops.infer import family_of
 from harness.ops.manner import GRADIENTS, LAYOUTS, PLAIN, UPSTREAM, USAGES
 from harness.ops.registry import REQUIRED
@@ -157,6 +157,13 @@ def make_case(call: Call, variation: Variation, source: str, text: str | None = 
     former_id = _identify(config_line(call.made(placements=()), variation)) if call.manner.placements else ""
     config = config_line(call, variation, text) if text else canonical
     return Case(_identify(canonical), call.op, config, source, call, variation, former_id=former_id)
+
+
+def given_case(call: Call, inputs: Inputs) -> Case:
+    """A case whose values are in memory, and in no file."""
+    call = checked_manner(call)
+    case_id = _identify(config_line(call, Variation(digest_of(inputs.arrays))))
+    return Case(case_id, call.op, config_line(call), "", call, Variation("given"))
 
 
 def rejected_case(api: str, config: str, source: str, status: str, message: str) -> Case:

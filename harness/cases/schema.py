@@ -60,7 +60,7 @@ _COMMON: dict[str, Key] = {
     "seed": (_Count, "a whole number from 0 up"),
     "layout": _choice(LAYOUTS),
     "usage": _choice(USAGES),
-    "gradients": _choice(GRADIENTS),
+    "gradients": _choice((*GRADIENTS, "none")),
 }
 _RANK_KEYS: dict[str, Key] = {
     "nranks": (Annotated[int, Field(ge=1)], "a whole number from 1 up"),

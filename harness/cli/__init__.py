@@ -7,12 +7,12 @@ import sys
 
 import typer
 
-from harness.cli import inspecting, judging, running
+from harness.cli import capturing, inspecting, judging, running
 from harness.cli.console import complain
 from harness.errors import ZeroulpError
 
 app = typer.Typer(
-    help="Compare softmax and cross-entropy kernels with PyTorch bit for bit, and explain every residual.",
+    help="Compare kernels with PyTorch bit for bit, and explain every residual.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -31,13 +31,15 @@ for command in (
     inspecting.doctor,
 ):
     app.command()(command)
+app.command(context_settings=capturing.CONTEXT)(capturing.capture)
 
 
 def main() -> None:
     """Exit status: 0 done, 1 gate failed, 2 bad usage or input, 130 interrupted."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we multiply no matrices, and its threads spin at start-up
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job ends like Ctrl-C
-    gc.set_threshold(100_000)  # cases and results pile up by the thousand, and hold no cycles
+    if sys.argv[1:2] != ["capture"]:  # the user's script must find the process as Python makes it
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we multiply no matrices, and its threads spin at start-up
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job ends like Ctrl-C
+        gc.set_threshold(100_000)  # cases and results pile up by the thousand, and hold no cycles
     try:
         app(prog_name="zeroulp")
     except ZeroulpError as error:

@@ -46,17 +46,19 @@ def _second_use(candidate: Side, trial: Trial) -> list[Finding]:
             )
         ]
     again = {name.removesuffix(AGAIN): array for name, array in actual.items() if name.endswith(AGAIN)}
-    if not (names := changed(again, actual)):
+    once = attempt(candidate, _once(call), inputs) or actual
+    first, second = changed(once, actual), changed(once, again)
+    if not (first or second):
         return []
-    once = attempt(candidate, _once(call), inputs)
-    if once and not differ_grossly(again, actual) and not repeats_itself(candidate, _once(call), inputs, once):
+    gross = differ_grossly(once, actual) or differ_grossly(once, again)
+    if not gross and not repeats_itself(candidate, _once(call), inputs, once):
         return []  # as with atomic adds
     finding = Finding(
         "side_effect",
         "Second use",
-        f"gives another {one_of(names, 'and')} the second time",
-        outputs=tuple(name + AGAIN for name in names),
-        experiment="it was called again, with a call on other values in between",
+        f"gives another {one_of(dict.fromkeys(first + second), 'and')} than when it is called once",
+        outputs=(*first, *(name + AGAIN for name in second)),
+        experiment="it was called several times, with other values in between",
     )
     return [observed(finding)]
 
@@ -115,6 +117,8 @@ def explain(candidate: Side, reference: Side, trial: Trial, arithmetic: Callable
         names = [name for name in trial.expected if not name.endswith((AGAIN, AFTER))]
         first_use = ({name: side[name] for name in names} for side in (trial.actual, trial.expected))
         trial = Trial(_once(trial.call), trial.inputs, *first_use)
+        if findings and (once := attempt(candidate, trial.call, trial.inputs)):
+            trial = trial._replace(actual=once)
         if not findings and not changed(trial.actual, trial.expected):  # the second use differed by chance
             finding = Finding("nondeterministic", "Repeated runs", "gives other bits on the same inputs")
             findings.append(observed(finding._replace(experiment="the candidate differs from itself")))

@@ -69,7 +69,7 @@ def script(call: Call, inputs: Inputs, sides: Mapping[str, Side], names: Mapping
         plan=plan_of(call),
         values={role: _literal(array) for role, array in inputs.tensors.items()},
         upstream=_literal(inputs.upstream),
-        other_input=others and _literal(others["input"]),
+        other_values=others and {role: _literal(array) for role, array in others.items()},
         scripts=scripts,
         definitions=dict.fromkeys(text for each in scripts.values() for text in each.definitions),
     )

@@ -102,6 +102,13 @@ class Sides:
             return replace(candidate, processes=True)
         return candidate
 
+    def caveats(self) -> list[str]:
+        candidate = self.candidates[self.settings.modes[-1]]
+        caveats = [*fallback_caveats(self.settings.device), *candidate.caveats(), *self.reference.caveats()]
+        if self.settings.candidate == self.settings.reference and not self.settings.candidate.startswith("<"):
+            caveats.append("The candidate is its own reference, so a pass shows only that it repeats itself.")
+        return list(dict.fromkeys(caveats))
+
     def describe(self) -> dict[str, Any]:
         """What run.json keeps, and what a resumed run must still match."""
         settings, on_gpu, candidate = self.settings, self.device == "cuda", self.candidates[self.settings.modes[-1]]
@@ -111,7 +118,6 @@ class Sides:
             tools |= {"cupy": kernel_device("cuda").xp.__version__, "nvrtc": nvrtc_version()}
         elif settings.candidate == "kernels" or settings.diagnose:
             tools["compiler"] = find_compiler().version
-        caveats = [*fallback_caveats(settings.device), *candidate.caveats(), *self.reference.caveats()]
         environment = {
             "device": self.device,
             "gpu": torch.cuda.get_device_name() if on_gpu else None,
@@ -120,7 +126,7 @@ class Sides:
             "candidate_version": candidate.fingerprint(),
             "versions": tools,
             "offers": list(candidate.offers()),
-            "caveats": list(dict.fromkeys(caveats)),
+            "caveats": self.caveats(),
         }
         if not self.against_pytorch and settings.reference != "rowwise":
             environment["reference_version"] = self.reference.fingerprint()

@@ -49,11 +49,14 @@ class Placement(NamedTuple):
 
 
 def _transposed(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """The last two axes change places in memory. Where that would move nothing, it is a matrix's column."""
-    if len(shape) < 2 or 1 in shape[-2:]:
-        return tuple(2 * stride for stride in packed_strides(shape))
-    *leading, columns, rows = packed_strides((*shape[:-2], shape[-1], shape[-2]))
-    return (*leading, rows, columns)
+    """A matrix's transpose, or channels last. Where that would move nothing, every other element of a larger tensor."""
+    if len(shape) >= 2:
+        axis = min(1, len(shape) - 2)
+        *others, last = packed_strides((*shape[:axis], *shape[axis + 1 :], shape[axis]))
+        strides = (*others[:axis], last, *others[axis:])
+        if not Placement(strides).is_packed(shape):
+            return strides
+    return tuple(2 * stride for stride in packed_strides(shape))
 
 
 def _sliced(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -29,7 +29,7 @@ class Settings:
     def recorded(self) -> bool:
         """Whether the reference is a recording. Any other file is a module, and so is a dotted name."""
         name = self.reference
-        if name in BUILT_IN_REFERENCES or name.endswith(".py"):
+        if name in BUILT_IN_REFERENCES or name.endswith((".py", ">")):  # "<name>" stands for a function
             return False
         is_dotted = all(part.isidentifier() for part in name.split("."))
         return not is_dotted or name.endswith((".jsonl", ".json")) or Path(name).is_file()

@@ -35,8 +35,9 @@ def _move_to_edges(call: "LossCall", values: str, labels: Array, classes: int) -
         left = call.slices.classes - logits.run_lengths(call).reshape(-1)
         labels[:] = labels % left if values == "masked_tail" else classes - 1 - labels % left
     elif values == "none_ignored":
-        # The ends of the range, and the class that ignore_index becomes when it is wrapped or cut to a byte.
-        edges = np.array([-1, 0, call.ignore_index, call.ignore_index % 256]) % classes
+        # The ends of the range and of its tiles, and what ignore_index becomes when it is wrapped or cut to a byte.
+        tile = 1 << max((classes - 1).bit_length() - 1, 0)
+        edges = np.array([-1, tile, tile - 1, 0, call.ignore_index, call.ignore_index % 256]) % classes
         labels[: len(edges)] = edges[: len(labels)]
         labels[labels == call.ignore_index] = (call.ignore_index + 1) % classes
 

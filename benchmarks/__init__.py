@@ -1,0 +1,1 @@
+"""Scripts that measure the figures in docs/benchmarks.md."""
