@@ -1,3 +1,4 @@
+import os
 import sys
 from typing import NamedTuple
 
@@ -7,6 +8,9 @@ from hypothesis import HealthCheck, settings
 from harness.backends.environment import resolve_device
 from harness.cli import main
 from harness.kernels.devices import gpu_device, host_device
+
+# Left alone, these libraries report their use to their makers.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -14,7 +14,7 @@ from harness.errors import InvalidCall, Unsupported, UsageError, brief, suggest
 from harness.evaluate.evaluation import evaluate
 from harness.ops import OPERATIONS, Call, Inputs
 from harness.ops.manner import UPSTREAM
-from harness.report.limits import broken_limits
+from harness.report.limits import broken_limits, check_limits
 from harness.runner.request import check_options
 from harness.store.settings import Settings
 
@@ -121,12 +121,11 @@ def assert_matches(
             With both limits, both must hold.
     """
     __tracebackhide__ = True  # pytest shows the caller's line
-    for name, limit in (("max_error", max_error), ("as_accurate", as_accurate)):
-        if limit is not None and not (isinstance(limit, int | float) and 0 <= limit < float("inf")):
-            raise UsageError(f"{name}={brief(limit)} is out of range. Use a positive number.")
+    check_limits(max_error, as_accurate)
     broken: list[str] = []
     if max_error is not None or as_accurate is not None:
-        measured = compare(function, op, *arguments, **keywords | {"diagnose": False})
+        quickly: dict[str, Any] = keywords | {"diagnose": False}
+        measured = compare(function, op, *arguments, **quickly)
         if not (broken := broken_limits(measured.record, max_error, as_accurate)):
             return measured
     result = compare(function, op, *arguments, **keywords)

@@ -54,7 +54,7 @@ def values_of(tensor: Any) -> Array:
 
 
 def placement_of(tensor: Any) -> Placement | None:
-    """Its strides, and how far it starts from an aligned address. None if it is packed, or if PyTorch has no such place."""
+    """Its strides, and how far it starts from an aligned address. None if it is packed, or runs backwards."""
     if isinstance(tensor, torch.Tensor):
         placement = Placement(tensor.stride(), tensor.data_ptr() % _ALIGNMENT // tensor.itemsize)
     elif isinstance(tensor, np.ndarray) and all(step >= 0 and step % tensor.itemsize == 0 for step in tensor.strides):

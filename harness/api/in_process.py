@@ -33,7 +33,7 @@ _one_at_a_time = threading.RLock()  # PyTorch's number of threads is the whole p
 
 @dataclass(frozen=True)
 class _OnOwnThread(Side):
-    """Dispatch and function modes, autocast and the grad mode belong to a thread. A new one has none of the caller's."""
+    """Dispatch and function modes, autocast and the grad mode belong to a thread, so a new one has none."""
 
     side: Side
     thread: ThreadPoolExecutor

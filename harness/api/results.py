@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from harness.findings import Finding
 from harness.report.text import printable
-from harness.store import folder, results
+from harness.store import results
+from harness.store.folder import Run as StoredRun
 from harness.store.results import OutputError
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ class Run(_Printable):
     results: list[Result]  # one for each case and mode
 
     @classmethod
-    def of(cls, run: folder.Run) -> "Run":
+    def of(cls, run: StoredRun) -> "Run":
         notes = run.info.environment.get("caveats", ())
         return cls(run.folder, [Result.of(record, notes) for record in run.results])
 

@@ -16,10 +16,9 @@ from harness.api.results import Run
 from harness.cases.collect import collect
 from harness.errors import UsageError, ZeroulpError
 from harness.report.write import write_reports
-from harness.runner.child import Task
 from harness.runner.request import Request, request_of
 from harness.runner.sweep import run_sweep
-from harness.runner.worker import Description, Harvest, Slot
+from harness.runner.slot import BatchOutcome, Description, Slot, Task
 
 if TYPE_CHECKING:
     from harness.api.in_process import Kernel
@@ -78,11 +77,11 @@ class _Here:
     def describe(self) -> Description:
         return Description(self._environment, self._sides.gpus())
 
-    def run(self, tasks: Sequence[Task]) -> Harvest:
+    def run(self, tasks: Sequence[Task]) -> BatchOutcome:
         from harness.evaluate.evaluation import evaluate
 
-        steps = (step for case, modes in tasks for step in evaluate(self._sides, case, modes))
-        return Harvest([step.result for step in steps if step.final], [])
+        steps = evaluate(self._sides, *tasks[0])  # one at a time, so that an interruption loses no result
+        return BatchOutcome([step.result for step in steps if step.final], list(tasks[1:]))
 
     def close(self) -> None:
         pass
