@@ -96,3 +96,264 @@ matrix:
   nranks: [1, 2, 3]
   dtype: [float32, bfloat16]
   label_smoothing: [0.0, 0.1]
+---
+# From here on, calls as real programs make them.
+name: layouts of a softmax
+matrix:
+  api: [softmax, log_softmax]
+  shape: [[6, 40], [3, 4, 16], [2, 5, 3, 4]]
+  axis: [-1, 1]
+  dtype: [float32, float16]
+  layout: [transposed, sliced, offset]
+exclude:
+  - {shape: [6, 40], axis: 1}
+  - {shape: [2, 5, 3, 4], axis: -1}
+  - {shape: [2, 5, 3, 4], dtype: float16}
+include:
+  - {api: softmax, shape: [33], layout: sliced}
+  - {api: log_softmax, shape: [33], layout: sliced}
+  - {api: softmax, shape: [9, 1024], dtype: bfloat16, layout: offset}
+  - {api: log_softmax, shape: [9, 1024], dtype: bfloat16, layout: sliced}
+  - {api: softmax, shape: [8, 8], axis: 0, dtype: float64, layout: transposed}
+  - {api: log_softmax, shape: [8, 8], axis: 0, dtype: float64, layout: transposed}
+---
+name: layouts of a loss
+matrix:
+  api: [cross_entropy, nll_loss]
+  shape: [[12, 40], [3, 5, 4, 6]]
+  axis: 1
+  label: [hard, soft]
+  weight: [false, true]
+  reduction: [none, mean]
+  layout: [transposed, sliced, offset]
+exclude:
+  - {api: nll_loss, label: soft}
+  - {weight: true, reduction: none}
+  - {weight: false, reduction: mean}
+  - {api: nll_loss, shape: [3, 5, 4, 6], layout: transposed}  # PyTorch's backward pass rejects it
+include:
+  - {api: nll_loss, shape: [3, 5, 4, 7], layout: transposed, usage: no_grad}
+  - {shape: [12, 1024], dtype: bfloat16, label_smoothing: 0.1, layout: sliced}
+  - {shape: [12, 1024], dtype: float16, reduction: sum, layout: offset}
+  - {shape: [3, 5, 17], dtype: bfloat16, layout: sliced}
+  - {shape: [3, 17, 5], axis: 1, layout: transposed}
+  - {shape: [12, 41], use_softmax: false, dtype: float16, layout: transposed}
+---
+name: layouts and usages of the fused losses
+matrix:
+  api: [softmax_with_cross_entropy, c_softmax_with_cross_entropy]
+  shape: [[9, 40]]
+  return_softmax: true
+  nranks: 2
+  layout: [packed, transposed, sliced, offset]
+  usage: [plain, no_grad, sum_backward, twice]
+exclude:
+  - {layout: packed, usage: plain}
+  - {layout: transposed, usage: no_grad}
+  - {layout: sliced, usage: sum_backward}
+  - {layout: offset, usage: twice}
+  - {api: c_softmax_with_cross_entropy, layout: offset}
+---
+name: usages of a softmax
+matrix:
+  api: [softmax, log_softmax]
+  shape: [[6, 40], [4, 9, 3]]
+  axis: 1
+  dtype: [float32, bfloat16]
+  usage: [no_grad, sum_backward, twice]
+---
+name: usages of a loss
+matrix:
+  api: [cross_entropy, nll_loss]
+  shape: [[12, 40]]
+  dtype: [float32, bfloat16]
+  label: [hard, soft]
+  weight: [false, true]
+  reduction: [none, sum, mean]
+  usage: [no_grad, sum_backward, twice]
+exclude:
+  - {api: nll_loss, label: soft}
+  - {dtype: bfloat16, weight: true}
+  - {dtype: bfloat16, label: soft}
+  - {weight: true, reduction: sum}
+include:
+  - {shape: [12, 41], label_smoothing: 0.1, weight: true, usage: twice}
+  - {shape: [12, 41], label_smoothing: 0.1, weight: true, usage: no_grad}
+  - {shape: [12, 41], label: soft, label_smoothing: 0.1, usage: twice}
+  - {shape: [12, 41], ignore_index: 3, usage: twice}
+  - {shape: [3, 5, 4], axis: 1, reduction: none, usage: sum_backward}
+  - {shape: [4, 5000], dtype: float16, usage: twice}
+---
+name: gradients of soft labels and class weights
+api: cross_entropy
+matrix:
+  shape: [[12, 40], [3, 5, 6]]
+  axis: 1
+  dtype: [float32, float64, float16, bfloat16]
+  label: soft
+  weight: [false, true]
+  reduction: [none, mean]
+  label_smoothing: [0.0, 0.1]
+  gradients: all
+exclude:
+  - {shape: [3, 5, 6], dtype: float64}
+  - {shape: [3, 5, 6], dtype: float16}
+  - {weight: false, reduction: none}
+  - {reduction: none, label_smoothing: 0.1}
+include:
+  - {api: softmax_with_cross_entropy, shape: [12, 41], label: soft, gradients: all}
+  - {shape: [12, 41], label: soft, weight: true, reduction: sum, gradients: all, layout: transposed}
+  - {shape: [12, 41], label: soft, weight: true, gradients: all, usage: twice}
+---
+name: soft labels that are no distribution
+api: cross_entropy
+matrix:
+  shape: [[12, 40]]
+  dtype: [float32, bfloat16]
+  label: soft
+  weight: [false, true]
+  reduction: [none, mean]
+  label_smoothing: [0.0, 0.1]
+  values: [unnormalised, one_hot]
+exclude:
+  - {dtype: bfloat16, weight: true}
+  - {dtype: bfloat16, label_smoothing: 0.1}
+include:
+  - {api: softmax_with_cross_entropy, shape: [12, 41], label: soft, values: unnormalised}
+---
+name: batches with little or nothing to count
+matrix:
+  api: [cross_entropy, nll_loss]
+  shape: [[24, 10]]
+  weight: [false, true]
+  reduction: [none, sum, mean]
+  label_smoothing: [0.0, 0.1]
+  values: [zero_weights, all_ignored, padded, none_ignored]
+exclude:
+  - {weight: false, values: zero_weights}
+  - {reduction: sum, label_smoothing: 0.1}
+include:
+  - {shape: [24, 11], label: soft, weight: true, values: zero_weights}
+  - {shape: [1, 1], weight: true, values: zero_weights}
+  - {shape: [600, 11], dtype: bfloat16, values: padded}
+  - {shape: [24, 11], label_smoothing: 1.0}
+  - {shape: [24, 11], label_smoothing: 0.0001}
+  - {shape: [24, 11], label_smoothing: 0.1, values: masked}
+  - {shape: [24, 11], values: non_finite}
+  - {api: nll_loss, shape: [24, 11], values: masked}
+  - {api: nll_loss, shape: [24, 11], reduction: none, values: non_finite}
+  - {api: nll_loss, shape: [0, 11], reduction: sum}
+---
+name: labels
+matrix:
+  api: [cross_entropy, nll_loss]
+  shape: [[40, 256]]
+  label_dtype: [uint8, int64]
+  ignore_index: [-100, -1, 0, 255, 1000]
+  weight: [false, true]
+  values: [normal, none_ignored]
+exclude:
+  - {weight: true, values: none_ignored}
+  - {label_dtype: uint8, ignore_index: 1000}
+  - {label_dtype: uint8, ignore_index: -1}
+include:
+  - {api: nll_loss, shape: [3, 7, 5], ignore_index: 2, reduction: none}
+  - {api: cross_entropy, shape: [3, 7, 5], axis: 1, ignore_index: 2, weight: true, label_smoothing: 0.1}
+  - {api: cross_entropy, shape: [9, 7], ignore_index: 2, reduction: none}
+---
+name: widths around tiles and vectors
+matrix:
+  api: [softmax, log_softmax, cross_entropy]
+  shape: [[5, 1], [5, 2], [5, 32], [5, 33], [5, 64], [5, 129], [5, 256], [5, 781], [5, 1024], [5, 1025], [5, 2050],
+          [5, 4096], [5, 4099], [5, 8193]]
+  reduction: none
+  values: [peaked, very_negative]
+exclude:
+  - {shape: [5, 1], values: very_negative}
+  - {shape: [5, 32], values: very_negative}
+  - {shape: [5, 64], values: very_negative}
+  - {shape: [5, 256], values: very_negative}
+  - {shape: [5, 1024], values: very_negative}
+  - {shape: [5, 4096], values: very_negative}
+---
+name: hard values
+matrix:
+  api: [softmax, log_softmax, cross_entropy]
+  shape: [[9, 24]]
+  dtype: [float32, float64, float16, bfloat16]
+  reduction: none
+  values: [peaked, ties, lowest, non_finite, one_finite]
+exclude:
+  - {dtype: float64, values: ties}
+  - {dtype: bfloat16, values: ties}
+  - {dtype: float64, values: non_finite}
+  - {dtype: bfloat16, values: non_finite}
+  - {dtype: float64, values: one_finite}
+  - {dtype: bfloat16, values: one_finite}
+include:
+  - {api: softmax, shape: [4, 34], dtype: bfloat16, out_dtype: float32}
+  - {api: softmax, shape: [4, 34], dtype: float32, out_dtype: float16}
+  - {api: softmax, shape: [4, 34], dtype: float32, out_dtype: float64}
+  - {api: log_softmax, shape: [4, 34], dtype: float16, out_dtype: float32}
+  - {api: log_softmax, shape: [4, 34], dtype: bfloat16, out_dtype: float32}
+  - {api: log_softmax, shape: [], dtype: float32}
+  - {api: log_softmax, shape: [0, 3], dtype: float32}
+---
+name: runs of -inf
+matrix:
+  api: [softmax, log_softmax, cross_entropy]
+  shape: [[3, 300], [3, 9000]]
+  dtype: [float32, bfloat16]
+  reduction: none
+  values: [masked_head, masked_tail]
+exclude:
+  - {shape: [3, 300], dtype: bfloat16}
+include:
+  - {api: softmax, shape: [1, 70000], dtype: float16, values: masked_head}
+  - {api: log_softmax, shape: [1, 70000], dtype: float16, values: masked_head}
+  - {api: cross_entropy, shape: [1, 70000], dtype: float16, values: masked_head}
+---
+name: vocabularies
+matrix:
+  api: [softmax, log_softmax, cross_entropy, nll_loss]
+  shape: [[2, 32000], [4, 50257], [3, 151936]]
+  dtype: [float32, float16, bfloat16]
+  values: none_ignored
+exclude:
+  - {api: softmax}
+  - {api: log_softmax}
+  - {shape: [2, 32000], dtype: float32}
+  - {shape: [3, 151936], dtype: float32}
+include:
+  - {api: softmax, shape: [2, 32000], dtype: bfloat16, values: normal}
+  - {api: softmax, shape: [4, 50257], dtype: float32, values: peaked}
+  - {api: softmax, shape: [2, 151936], dtype: float16, values: uniform}
+  - {api: log_softmax, shape: [2, 32000], dtype: bfloat16, values: normal}
+  - {api: log_softmax, shape: [4, 50257], dtype: float32, values: peaked}
+  - {api: log_softmax, shape: [2, 151936], dtype: float16, values: uniform}
+  - {api: cross_entropy, shape: [2, 128256], dtype: bfloat16, label_smoothing: 0.1, values: normal}
+  - {api: cross_entropy, shape: [2, 70001], dtype: float16, label_smoothing: 0.1, weight: true, values: uniform}
+  - {api: cross_entropy, shape: [2, 32001], dtype: bfloat16, label: soft, values: normal}
+  - {api: softmax_with_cross_entropy, shape: [2, 32000], dtype: bfloat16, values: normal}
+  - {api: c_softmax_with_cross_entropy, shape: [2, 32000], dtype: bfloat16, nranks: 2, values: normal}
+---
+name: many samples
+matrix:
+  api: [softmax, log_softmax, cross_entropy, nll_loss]
+  shape: [[1, 19], [2051, 5], [66001, 3], [3, 4, 1031], [2, 3, 5, 2, 3]]
+  axis: 1
+  dtype: [float32, float16]
+exclude:
+  - {shape: [1, 19], dtype: float16}
+  - {shape: [3, 4, 1031], dtype: float16}
+  - {shape: [2, 3, 5, 2, 3], dtype: float16}
+include:
+  - {api: softmax, shape: [70, 33], axis: 0}
+  - {api: log_softmax, shape: [70, 33], axis: 0}
+  - {api: softmax, shape: [2, 3, 7, 7], axis: -2}
+  - {api: log_softmax, shape: [2, 3, 7, 7], axis: -2}
+  - {api: cross_entropy, shape: [4099, 6], dtype: bfloat16, weight: true}
+  - {api: cross_entropy, shape: [4099, 7], reduction: none, label_smoothing: 0.1}
+  - {api: cross_entropy, shape: [4099, 8], label: soft, reduction: sum}
+  - {api: nll_loss, shape: [4099, 6], dtype: bfloat16, weight: true, reduction: sum}
+  - {api: nll_loss, shape: [4099, 7], reduction: none}

@@ -17,8 +17,8 @@ from harness.cases.collect import collect
 from harness.errors import UsageError, ZeroulpError
 from harness.report.write import write_reports
 from harness.runner.request import Request, request_of
-from harness.runner.sweep import run_sweep
 from harness.runner.slot import BatchOutcome, Description, Slot, Task
+from harness.runner.sweep import run_sweep
 
 if TYPE_CHECKING:
     from harness.api.in_process import Kernel

@@ -24,9 +24,9 @@ class Accuracy(NamedTuple):
     def __str__(self) -> str:
         if not self.closer:
             return ""
-        verdict = "neither is closer" if self.closer == "tie" else f"the {self.closer} is closer"
+        verdict = "neither" if self.closer == "tie" else f"the {self.closer}"
         distances = f"candidate {self.candidate_ulp:,g} ULP, reference {self.reference_ulp:,g} ULP"
-        return f"From the exact value: {distances}; {verdict}."
+        return f"From the exact value, at worst: {distances}. On the whole {verdict} is closer."
 
 
 class _Piece(NamedTuple):
