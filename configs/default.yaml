@@ -162,6 +162,27 @@ matrix:
   dtype: [float32, bfloat16]
   usage: [no_grad, sum_backward, twice]
 ---
+name: inference, twice
+matrix:
+  api: [softmax, log_softmax, cross_entropy, nll_loss]
+  shape: [[7, 40]]
+  dtype: [float32, float16]
+  reduction: none
+  usage: twice
+  gradients: none
+---
+name: attention scores and images
+matrix:
+  api: [softmax, log_softmax]
+  shape: [[2, 3, 16], [2, 3, 8, 8], [2, 4, 5, 64], [2, 2, 3, 4, 9]]
+  dtype: [float32, bfloat16]
+include:
+  - {api: softmax, shape: [2, 3, 6, 8], values: masked_tail}
+  - {api: softmax, shape: [2, 3, 6, 8], layout: transposed}
+  - {api: softmax, shape: [2, 3, 6, 8], layout: sliced}
+  - {api: softmax, shape: [2, 3, 6, 8], axis: 2}
+  - {api: log_softmax, shape: [2, 3, 6, 8], axis: 2}
+---
 name: usages of a loss
 matrix:
   api: [cross_entropy, nll_loss]
@@ -333,6 +354,8 @@ include:
   - {api: log_softmax, shape: [2, 151936], dtype: float16, values: uniform}
   - {api: cross_entropy, shape: [2, 128256], dtype: bfloat16, label_smoothing: 0.1, values: normal}
   - {api: cross_entropy, shape: [2, 70001], dtype: float16, label_smoothing: 0.1, weight: true, values: uniform}
+  - {api: cross_entropy, shape: [4, 66000], weight: true, reduction: none, values: none_ignored}
+  - {api: nll_loss, shape: [4, 66000], weight: true, values: none_ignored}
   - {api: cross_entropy, shape: [2, 32001], dtype: bfloat16, label: soft, values: normal}
   - {api: softmax_with_cross_entropy, shape: [2, 32000], dtype: bfloat16, values: normal}
   - {api: c_softmax_with_cross_entropy, shape: [2, 32000], dtype: bfloat16, nranks: 2, values: normal}

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from harness.backends.base import Side
-from harness.backends.environment import reference_environment
+from harness.backends.environment import target_environment
 from harness.backends.floats import FloatEnvironment, restore_settings, use_standard_floats
 from harness.backends.functional import FUNCTION_NAMES, Functions
 from harness.backends.named import reference_named
@@ -132,7 +132,7 @@ def sides_here(
     with _one_at_a_time, _borrowed_process() as floats, ThreadPoolExecutor(1) as thread:
         ours = UserFunctions(device, functions_of(candidate, op), _arrays_of(candidate, arrays), floats)
         recording = Recording.read(Path(settings.reference)) if reference is None and settings.recorded else None
-        target = recording.reference if recording else reference_environment(device, settings.meaning)
+        target = recording.reference if recording else target_environment(settings.reference, device, settings.meaning)
         theirs: Side
         if reference is not None:
             theirs = UserFunctions(device, functions_of(reference, op), _reference_arrays(reference, arrays), floats)
