@@ -11,6 +11,15 @@ from typing import Any, TextIO, TypeVar, cast
 from harness.errors import UsageError
 
 Record = TypeVar("Record")
+_PROBLEMS = {  # by the first word of pydantic's name for the error
+    "missing": "it is missing",
+    "string": "it is not text",
+    "int": "it is not a whole number",
+    "float": "it is not a number",
+    "bool": "it is not true or false",
+    **dict.fromkeys(("list", "tuple"), "it is not a list"),
+    **dict.fromkeys(("dict", "dataclass"), "it is not an object with keys"),
+}
 
 
 @contextmanager
@@ -52,7 +61,8 @@ def validated(kind: type[Record], fields: object, strict: bool = True) -> Record
     except ValidationError as error:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"])) or "its top level"
-        raise ValueError(f"{place}: {problem['msg'].removeprefix('Value error, ')}") from None
+        words = _PROBLEMS.get(problem["type"].split("_")[0]) or problem["msg"].removeprefix("Value error, ")
+        raise ValueError(f"{place}: {words}") from None
     return record
 
 

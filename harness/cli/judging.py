@@ -16,20 +16,26 @@ def gate(
     baseline: Annotated[Path | None, typer.Option(metavar="FILE", help="Fail on any loss against it.")] = None,
     update: Annotated[bool, typer.Option("--update", help="Make this run the baseline.")] = False,
     mode: Annotated[Mode, typer.Option(help="Which results count.")] = Mode.compatible,
+    max_error: Annotated[
+        float | None, typer.Option(metavar="EPSILONS", help="Allow a residual this far from the exact value.")
+    ] = None,
+    as_accurate: Annotated[
+        float | None, typer.Option(metavar="FACTOR", help="Allow a residual this many times the reference's error.")
+    ] = None,
 ) -> None:
     """Exit with 1 unless the run is good enough. With no option, every case must pass."""
     from harness.report.baseline import Baseline
     from harness.report.gate import judge
+    from harness.report.setting import reference_name
     from harness.store.folder import RunFolder
 
     if update and baseline is None:
         raise UsageError("--update needs --baseline FILE, the file to write.")
     run = RunFolder(folder).read()
-    stored = None
-    if baseline:
-        stored = Baseline(baseline) if update and not baseline.exists() else Baseline.read(baseline)
-    verdict = judge(run, mode.modes, min_strict_pass, stored, update)
+    stored = Baseline.read(baseline, may_be_new=update) if baseline else None
+    verdict = judge(run, mode.modes, min_strict_pass, stored, update, max_error=max_error, as_accurate=as_accurate)
     say(f"Judging {folder}: {run.info.settings.candidate}, started {run.info.started}.")
+    say(f"The reference is {reference_name(run)}.")
     for paragraph in (*verdict.notes, *verdict.failures):
         say(paragraph)
     say("Gate failed." if verdict.failures else "Gate passed.")

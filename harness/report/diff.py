@@ -1,7 +1,7 @@
 """What was fixed, what broke and what changed cause between two runs."""
 
-from harness.report.baseline import environment_of
 from harness.report.gate import listing
+from harness.report.setting import environment_of
 from harness.store.folder import Run
 from harness.store.results import Result
 

@@ -1,17 +1,19 @@
 """The gate: may this run pass CI?"""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from harness.errors import counted
-from harness.report.baseline import Baseline, Standing, environment_of
-from harness.report.summary import skips
+from harness.report.baseline import Baseline, Standing
+from harness.report.limits import broken_limits, check_limits
+from harness.report.regressions import DEATHS, regression
+from harness.report.setting import cautions, environment_of, skips
 from harness.store.folder import Run
 from harness.store.results import COMPUTED, Result
 
-_LISTED = 15
-_DEATHS = ("crash", "timeout")
+_LISTED, _DETAILED = 15, 3
+_NOT_THE_CANDIDATES = ("skipped", "reference_error")
 
 
 @dataclass
@@ -20,8 +22,10 @@ class Verdict:
     notes: list[str] = field(default_factory=list)
 
 
-def listing(heading: str, entries: Sequence[Result | str], detail: bool = True) -> list[str]:
-    """One paragraph that names the cases and their causes, or nothing if there are none."""
+def listing(
+    heading: str, entries: Sequence[Result | str], detail: bool = True, reasons: Mapping[str, str] | None = None
+) -> list[str]:
+    """One paragraph that names the cases and their causes, or nothing if there are none. `reasons` are by id."""
     if not entries:
         return []
     causes = Counter(e.cause or e.status for e in entries if isinstance(e, Result) and e.status != "strict_pass")
@@ -32,47 +36,67 @@ def listing(heading: str, entries: Sequence[Result | str], detail: bool = True) 
             lines.append(f"  {entry}")
             continue
         lines.append(f"  {entry.case_id}  {' '.join(filter(None, (entry.status, entry.cause)))}  {entry.config}")
-        if detail and entry.message and place < 3:
+        if reasons and reasons.get(entry.case_id):
+            lines.append(f"      {reasons[entry.case_id]}")
+        if detail and entry.message and place < _DETAILED:
             lines.append(f"      {entry.message}")
     if len(entries) > _LISTED:
         lines.append(f"  and {len(entries) - _LISTED:,} more")
     return ["\n".join(lines)]
 
 
-def _against(standing: Standing, results: Sequence[Result], mode: str) -> Verdict:
-    by_id, now = {result.case_id: result for result in results}, Standing.of(results)
-    passed_before = set(standing.passing)
-    broke = [r for r in results if r.case_id in passed_before and r.status != "strict_pass"]
-    unchanged = {case_id for case_id, was in standing.accepted.items() if was["status"] in _DEATHS}
-    died = [r for r in results if r.status in _DEATHS and r.case_id not in unchanged | passed_before]
-    verdict = Verdict()
-    if now.strict_pass < standing.strict_pass:
-        verdict.failures.append(
-            f"{mode}: stable strict passes fell from {standing.strict_pass:,} to {now.strict_pass:,}."
-        )
-    verdict.failures += listing(f"{mode}: cases that stopped passing", broke)
-    verdict.failures += listing(
-        f"{mode}: passing cases that are no longer in the run", [i for i in standing.passing if i not in by_id]
-    )
-    verdict.failures += listing(f"{mode}: new crashes and time-outs", died)
-
-    residuals = [(standing.accepted[i], by_id[i]) for i in now.accepted if i in standing.accepted]
-    changed = [(was["status"], r) for was, r in residuals if (was["status"], was["cause"]) != (r.status, r.cause)]
-    raising = [r for was, r in changed if r.status == "candidate_error" and was in ("mismatch", "within_tolerance")]
-    verdict.failures += listing(f"{mode}: accepted residuals that now raise", raising)
-    named = {r.case_id for r in (*raising, *died)}
-    verdict.notes += listing(
-        f"{mode}: accepted residuals with another status or cause", [r for _, r in changed if r.case_id not in named]
-    )
-
-    known = passed_before | standing.accepted.keys() | set(standing.unstable)
-    fresh = [
-        by_id[case_id] for case_id in now.accepted if case_id not in known and by_id[case_id].status not in _DEATHS
+def _missing(standing: Standing, present: set[str]) -> list[str]:
+    """A case that was compared may not leave the run: that would hide whatever became of it."""
+    passed = [i for i in (*standing.passing, *standing.unstable) if i not in present and i not in standing.accepted]
+    residuals = [i for i, was in standing.accepted.items() if i not in present and was["status"] in COMPUTED]
+    return [
+        *listing("passing cases that are no longer in the run", passed),
+        *listing("accepted residuals that are no longer in the run", residuals),
     ]
-    verdict.notes += listing(
-        f"{mode}: new passes, which --update keeps", [by_id[i] for i in now.passing if i not in passed_before]
-    )
-    verdict.notes += listing(f"{mode}: new cases that do not pass", fresh, detail=False)
+
+
+def _against(standing: Standing, results: Sequence[Result]) -> Verdict:
+    passing, unstable = set(standing.passing), set(standing.unstable)
+    known = passing | unstable | standing.accepted.keys()
+    worse: dict[str, list[Result]] = defaultdict(list)
+    reasons, present = {}, set()
+    changed, unmeasured, new_passes, new_failures = [], 0, [], []
+    for result in results:
+        case_id = result.former_id if result.case_id not in known and result.former_id in known else result.case_id
+        was = standing.accepted.get(case_id)
+        present.add(case_id)
+        if result.status in DEATHS and case_id not in passing and not (was and was["status"] in DEATHS):
+            worse["new crashes and time-outs"].append(result)
+        elif case_id in known and (found := regression(was, result, case_id in unstable and case_id not in passing)):
+            worse[found.kind].append(result)
+            reasons[result.case_id] = found.reason
+        elif result.status == "strict_pass":
+            if case_id not in passing and not result.unstable:
+                new_passes.append(result)
+        elif case_id not in known:
+            new_failures.append(result)
+        elif was:
+            unmeasured += bool(result.errors) and was["status"] in COMPUTED and "errors" not in was
+            if (was["status"], was["cause"]) != (result.status, result.cause):
+                changed.append(result)
+
+    verdict = Verdict()
+    stable = sum(result.status == "strict_pass" and not result.unstable for result in results)
+    if stable < standing.strict_pass:
+        verdict.failures.append(f"stable strict passes fell from {standing.strict_pass:,} to {stable:,}.")
+    for heading, members in worse.items():
+        verdict.failures += listing(heading, members, reasons=reasons)
+    verdict.failures += _missing(standing, present)
+    if not present & known and not verdict.failures:
+        verdict.failures.append("the baseline holds none of this run's cases, so it cannot judge them.")
+    verdict.notes += listing("accepted residuals with another status or cause", changed)
+    verdict.notes += listing("new passes, which --update keeps", new_passes)
+    verdict.notes += listing("new cases that do not pass", new_failures, detail=False)
+    if unmeasured:
+        verdict.notes.append(
+            f"the baseline holds no errors for {counted(unmeasured, 'accepted residual')}, "
+            "so only a gross change would show. --update adds them."
+        )
     return verdict
 
 
@@ -94,45 +118,6 @@ def _unfit(run: Run, modes: Sequence[str]) -> list[str]:
     return failures
 
 
-def judge(
-    run: Run, modes: Sequence[str], min_strict_pass: int | None, baseline: Baseline | None, update: bool = False
-) -> Verdict:
-    """With `update`, a run that is fit to vouch becomes the baseline, and what that gives up is a note."""
-    verdict, environment = Verdict(_unfit(run, modes)), environment_of(run)
-    if verdict.failures:
-        return verdict
-    for mode in modes:
-        results = [result for result in run.results if result.mode == mode]
-        strict = sum(result.aligned for result in results)
-        verdict.notes.append(f"{mode}: {counted(strict, 'strict pass')} in {counted(len(results), 'case')}.")
-        verdict.notes += [f"{mode}: {sentence}" for sentence in skips(results)]
-        failing = [r for r in results if r.status not in ("strict_pass", "skipped", "reference_error")]
-        if min_strict_pass is not None and strict < min_strict_pass:
-            verdict.failures.append(
-                f"{mode}: {strict:,} strict passes are fewer than --min-strict-pass {min_strict_pass:,}."
-            )
-            verdict.failures += listing(f"{mode}: cases that do not pass", failing)
-        if baseline is None:
-            if min_strict_pass is None:
-                verdict.failures += listing(
-                    f"{mode}: with no baseline or minimum every case must pass; these do not", failing
-                )
-            continue
-        standing = baseline.environments.get(environment, {}).get(mode)
-        if standing:
-            changes = _against(standing, results, mode)
-            verdict.notes += changes.notes + [f"Given up by --update. {text}" for text in changes.failures if update]
-            verdict.failures += [] if update else changes.failures
-        elif not update:
-            verdict.failures.append(_foreign(baseline, environment, mode))
-        if update:
-            baseline.environments.setdefault(environment, {})[mode] = Standing.of(results)
-    if baseline and update and not verdict.failures:
-        baseline.write()
-        verdict.notes.append(f"Wrote {baseline.path} for {environment}.")
-    return verdict
-
-
 def _foreign(baseline: Baseline, environment: str, mode: str) -> str:
     if environment in baseline.environments:
         return f"{baseline.path} has no {mode} mode for this environment. Add it with --update."
@@ -140,3 +125,59 @@ def _foreign(baseline: Baseline, environment: str, mode: str) -> str:
         f"{baseline.path} is from another environment, so it cannot judge this run. Add this one with --update.\n"
         f"  this run:     {environment}\n" + "\n".join(f"  the baseline: {name}" for name in baseline.environments)
     )
+
+
+def _over_limits(failing: Sequence[Result], max_error: float | None, as_accurate: float | None) -> list[str]:
+    reasons = {result.case_id: " ".join(broken_limits(result, max_error, as_accurate)) for result in failing}
+    limits = (("--max-error", max_error), ("--as-accurate", as_accurate))
+    heading = "cases beyond " + " or ".join(f"{flag} {limit:g}" for flag, limit in limits if limit is not None)
+    return listing(heading, [result for result in failing if reasons[result.case_id]], reasons=reasons)
+
+
+def judge(
+    run: Run,
+    modes: Sequence[str],
+    min_strict_pass: int | None,
+    baseline: Baseline | None,
+    update: bool = False,
+    *,
+    max_error: float | None = None,
+    as_accurate: float | None = None,
+) -> Verdict:
+    """Every criterion that is given must hold, and with none every case must pass.
+
+    With `update`, a run that meets the others becomes the baseline, and what that gives up is a note.
+    """
+    check_limits(max_error, as_accurate)
+    verdict, environment = Verdict(_unfit(run, modes), cautions(run)), environment_of(run)
+    if verdict.failures:
+        return verdict
+    for mode in modes:
+        results = [result for result in run.results if result.mode == mode]
+        strict = sum(result.aligned for result in results)
+        failing = [r for r in results if r.status not in ("strict_pass", *_NOT_THE_CANDIDATES)]
+        notes = [f"{counted(strict, 'strict pass')} in {counted(len(results), 'case')}.", *skips(results)]
+        failures: list[str] = []
+        if min_strict_pass is not None and strict < min_strict_pass:
+            failures.append(f"{strict:,} strict passes are fewer than --min-strict-pass {min_strict_pass:,}.")
+            failures += listing("cases that do not pass", failing)
+        if max_error is not None or as_accurate is not None:
+            failures += _over_limits(failing, max_error, as_accurate)
+        elif baseline is None and min_strict_pass is None:
+            failures += listing("with no baseline, minimum or limit every case must pass; these do not", failing)
+        changes = Verdict()
+        if baseline and (standing := baseline.environments.get(environment, {}).get(mode)):
+            changes = _against(standing, results)
+        elif baseline and not update:
+            verdict.failures.append(_foreign(baseline, environment, mode))
+        verdict.notes += [f"{mode}: {text}" for text in (*notes, *changes.notes)]
+        if baseline and update:
+            baseline.environments.setdefault(environment, {})[mode] = Standing.of(results)
+            verdict.notes += [f"Given up by --update. {mode}: {text}" for text in changes.failures]
+        else:
+            failures += changes.failures
+        verdict.failures += [f"{mode}: {text}" for text in failures]
+    if baseline and update and not verdict.failures:
+        baseline.write()
+        verdict.notes.append(f"Wrote {baseline.path} for {environment}.")
+    return verdict

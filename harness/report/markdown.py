@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from harness.files import replacing
+from harness.report.setting import reference_name
 from harness.report.summary import Summary
 from harness.report.text import markdown
 from harness.store.folder import Run
@@ -14,7 +15,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
 
 
 def write_markdown(run: Run, summary: Summary) -> None:
-    lines = ["## zeroulp: strict passes against PyTorch", ""]
+    lines = [f"## zeroulp: strict passes against {markdown(reference_name(run))}", ""]
     stages = ["Before: ", "After: "] if summary.gain is not None else [""]
     lines += table(
         ["Mode", "Strict passes", "Compared", "Share", "The rest"],
@@ -25,7 +26,9 @@ def write_markdown(run: Run, summary: Summary) -> None:
     )
     if summary.gain is not None:
         lines += [f"Gain with the flag on: **{summary.gain:+,}**", ""]
-    lines += [line for warning in summary.warnings for line in (f"> {markdown(warning)}", "")]
+    for warning in summary.warnings:
+        first, *items = warning.split("\n  ")
+        lines += [f"> {markdown(first)}", *(f"> - {markdown(item)}" for item in items), ""]
     if summary.residuals:
         lines += ["### Residuals by cause", ""]
         lines += table(

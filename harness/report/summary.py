@@ -3,17 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
-from harness.errors import counted
+from harness.report.setting import cautions, facts, messages_of, reference_name, skips
 from harness.store.folder import Run
 from harness.store.results import STATUSES, Result
 from harness.store.settings import BUILT_IN_CANDIDATES
 
 # Neither says anything about the candidate.
 NOT_COMPARED = ("skipped", "invalid_config", "reference_error")
-_LIBRARIES = {"torch": "PyTorch", "paddle": "Paddle"}
 _DEFAULT_OPTIONS = {"use_softmax=true", "values=normal", "axis=last", "weight=false", "smoothing=false"}
 
 
@@ -112,53 +110,20 @@ def residuals_by_cause(results: Iterable[Result]) -> list[Residuals]:
     ]
 
 
-def _facts(run: Run) -> list[tuple[str, str]]:
-    settings, environment = run.info.settings, run.info.environment
-    reference = environment["reference"]
-    recorded = f", recorded in {Path(settings.reference).name}" if environment["recording"] else ""
-    place = f"the GPU ({environment['gpu']})" if environment["gpu"] else "the host CPU, no GPU"
-    return [
-        ("Reference", f"PyTorch {reference['torch']} on {reference['device']} ({reference['processor']}){recorded}"),
-        ("Candidate", f"{settings.candidate} ({environment['candidate_version']}) on {place}"),
-        ("Comparison", f"atol={settings.atol:g}, rtol={settings.rtol:g}, {_LIBRARIES[settings.meaning]}'s meaning"),
-        ("Versions", ", ".join(f"{name} {version}" for name, version in environment["versions"].items())),
-        ("Cases", run.info.summary),
-        ("Started", run.info.started + (f", took {run.info.seconds:g} s" if run.info.finished else "")),
-    ]
-
-
-def messages_of(results: Iterable[Result], status: str) -> list[str]:
-    """One for each case with this status, however many modes it has."""
-    return list({r.case_id: r.message for r in results if r.status == status}.values())
-
-
-def skips(results: Iterable[Result]) -> list[str]:
-    """A sentence on the skipped cases, if there are any: no share or verdict counts them."""
-    messages = messages_of(results, "skipped")
-    return [f"{counted(len(messages), 'case')} skipped. The first: {messages[0]}"] if messages else []
-
-
 def _warnings(run: Run) -> list[str]:
-    settings, environment, warnings = run.info.settings, run.info.environment, skips(run.results)
+    settings, environment, warnings = run.info.settings, run.info.environment, []
     if not run.complete:
         warnings.append(f"This run is unfinished: {run.missing:,} results are missing. Finish it with --resume.")
     if run.info.earlier_candidates:
         warnings.append("The candidate changed before a retest, so some results are an earlier version's.")
-    if settings.candidate == "kernels" and not environment["gpu"]:
-        affected = ["fast"] * ("fast" in settings.modes) + ["torch-cuda"] * (
-            environment["reference"]["device"] == "cuda"
-        )
-        if affected:
-            warnings.append(
-                f"The {' and '.join(affected)} kernels ran on the host, with stand-ins for CUDA's exp and log. "
-                "That checks their logic and order, but not their last bit on a GPU."
-            )
-        if environment["reference"]["device"] == "cpu" and "AVX2" not in environment["reference"]["processor"]:
-            warnings.append("The compatible kernels follow PyTorch's AVX2 order, which this processor does not use.")
-    return warnings
+    reference = environment["reference"]
+    follows_this_cpu = settings.candidate == "kernels" and reference_name(run) == "PyTorch"
+    if follows_this_cpu and reference["device"] == "cpu" and "AVX2" not in reference["processor"]:
+        warnings.append("The compatible kernels follow PyTorch's AVX2 order, which this processor does not use.")
+    return [*warnings, *cautions(run), *skips(run.results)]
 
 
 def summarise(run: Run) -> Summary:
     modes = [_mode_summary(run, mode) for mode in run.info.settings.modes]
     invalid = messages_of(run.results, "invalid_config")
-    return Summary(modes, residuals_by_cause(run.results), _facts(run), _warnings(run), invalid)
+    return Summary(modes, residuals_by_cause(run.results), facts(run), _warnings(run), invalid)

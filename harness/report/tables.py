@@ -3,7 +3,7 @@
 import csv
 from collections import Counter
 from pathlib import Path
-from xml.sax.saxutils import quoteattr
+from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from harness.files import replacing
 from harness.report.summary import NOT_COMPARED, Summary
@@ -26,15 +26,23 @@ _PADDLEAPITEST_CLASSES = {
 }
 
 
+def _errors(result: Result) -> list[object]:
+    """Each side's worst error in epsilons, and then each output's: `name=candidate/reference`."""
+    ours = [error.candidate for error in result.errors]
+    theirs = [error.reference for error in result.errors if error.reference is not None]
+    each = (f"{name}={a:g}" if b is None else f"{name}={a:g}/{b:g}" for name, a, b in result.errors)
+    return [max(ours, default=None), max(theirs, default=None), " ".join(each)]
+
+
 def write_results_csv(run: Run) -> None:
     with replacing(run.folder / "results.csv") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(_COLUMNS)
+        writer.writerow([*_COLUMNS, "candidate_error_eps", "reference_error_eps", "errors_eps"])
         for result in run.results:
             row: list[object] = list(result[: len(_COLUMNS)])
             for column in _TEXT_COLUMNS:
                 row[column] = cell(str(row[column]))
-            writer.writerow(row)
+            writer.writerow(row + _errors(result))
 
 
 def write_summary_csv(run: Run, summary: Summary) -> None:
@@ -54,30 +62,33 @@ def _junit_kind(result: Result) -> str:
     return "skipped" if result.status in NOT_COMPARED and result.status != "invalid_config" else "error"
 
 
+def _add_suite(root: Element, name: str, kinds: Counter[str]) -> Element:
+    counts = {
+        "tests": kinds.total(),
+        "failures": kinds["failure"],
+        "errors": kinds["error"],
+        "skipped": kinds["skipped"],
+    }
+    return SubElement(root, "testsuite", {"name": name} | {key: str(count) for key, count in counts.items()})
+
+
 def write_junit(run: Run) -> None:
+    root = Element("testsuites", name="zeroulp")
+    for mode in run.info.settings.modes:
+        results = [result for result in run.results if result.mode == mode]
+        suite = _add_suite(root, mode, Counter(map(_junit_kind, results)))
+        for result in results:
+            group, name = one_line(f"{mode}.{result.api}"), one_line(f"{result.case_id} {result.config}")
+            test = SubElement(suite, "testcase", classname=group, name=name)
+            test.tail = "\n"
+            if (kind := _junit_kind(result)) != "passed":
+                SubElement(test, kind, type=one_line(result.cause or result.status), message=one_line(result.message))
+    if not run.complete:
+        test = SubElement(_add_suite(root, "run", Counter(error=1)), "testcase", classname="run", name="finished")
+        SubElement(test, "error", message="The run is unfinished.")
     with replacing(run.folder / "junit.xml") as file:
-        file.write('<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="zeroulp">\n')
-        for mode in run.info.settings.modes:
-            results = [result for result in run.results if result.mode == mode]
-            kinds = Counter(map(_junit_kind, results))
-            counts = f'failures="{kinds["failure"]}" errors="{kinds["error"]}" skipped="{kinds["skipped"]}"'
-            file.write(f'<testsuite name="{mode}" tests="{len(results)}" {counts}>\n')
-            for result in results:
-                names = (
-                    quoteattr(one_line(text)) for text in (f"{mode}.{result.api}", f"{result.case_id} {result.config}")
-                )
-                file.write("<testcase classname={} name={}>".format(*names))
-                if (kind := _junit_kind(result)) != "passed":
-                    message = quoteattr(one_line(result.message))
-                    file.write(f'<{kind} type="{result.cause or result.status}" message={message}/>')
-                file.write("</testcase>\n")
-            file.write("</testsuite>\n")
-        if not run.complete:
-            file.write(
-                '<testsuite name="run" tests="1" failures="0" errors="1" skipped="0"><testcase classname="run" '
-                'name="finished"><error message="The run is unfinished."/></testcase></testsuite>\n'
-            )
-        file.write("</testsuites>\n")
+        ElementTree(root).write(file, encoding="unicode", xml_declaration=True)
+        file.write("\n")
 
 
 def _write_classes(folder: Path, results: list[Result]) -> None:

@@ -3,8 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.report.runs import CRASH, PASS, case_id, residual, stored_run
-from tests.support import write
+from tests.report.runs import CRASH, PASS, case_id, measured, residual, stored_run
 
 BEFORE = {1: PASS, 2: PASS, 3: residual("formula"), 4: PASS | {"unstable": "processor"}}
 BASELINE = Path("baseline.json")
@@ -26,7 +25,7 @@ def test_a_baseline_holds_counts_passing_ids_and_accepted_causes(gate):
     assert modes["compatible"] == {
         "strict_pass": 2,
         "passing": sorted([case_id(1), case_id(2)]),
-        "accepted": {case_id(3): {"status": "mismatch", "cause": "formula"}},
+        "accepted": {case_id(3): {"status": "mismatch", "cause": "formula", "max_ulp": 1}},
         "unstable": [case_id(4)],
     }
     assert "Gate passed" in gate(BEFORE, status=0)
@@ -102,13 +101,93 @@ def test_a_baseline_from_another_environment_is_named_as_such_and_both_can_be_ke
     gate({1: PASS}, torch="2.14.1", status=0)
 
 
-@pytest.mark.parametrize("text", ["", "<<<<<<< HEAD", "[]", '{"kind": "zeroulp-baseline", "format": 2}'])
-def test_a_damaged_baseline_is_bad_input_and_is_left_alone(gate, text):
-    write(BASELINE, text)
+@pytest.mark.parametrize(
+    ("damage", "problem"),
+    [
+        (lambda text: "", "it is empty"),
+        (lambda text: text[: text.index("passing") - 1], "it is cut short"),
+        (lambda text: text.replace(' "format"', '<<<<<<< HEAD\n "format"'), "line 3 holds the mark of a merge"),
+        (lambda text: text.replace('"format"', "format"), "line 3 is not JSON from column 2 on"),
+        (lambda text: "[]", 'it does not say "kind"'),
+        (lambda text: "[" * 100_000, "nested too deeply"),
+        (lambda text: text.replace('"format": 2', '"format": ' + "9" * 5000), "a number of 5,000 digits"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "from a later zeroulp"),
+        (lambda text: text.replace('"environments"', '"places"'), "environments: it is missing"),
+        (lambda text: text.replace('"formula"', "[]"), "cause: it is not text"),
+        (lambda text: text.replace('"accepted"', '"passing": [], "accepted"'), 'the key "passing" is repeated'),
+        (lambda text: text.replace(case_id(3), case_id(1)), "is listed twice"),
+        (lambda text: text.replace('"max_ulp": 1', '"max_ulp": NaN'), "not a number from 0 up"),
+        (lambda text: text.replace('"mismatch"', '"fine"'), 'has the status "fine"'),
+    ],
+)
+def test_a_damaged_baseline_is_named_in_plain_words_and_left_alone(zeroulp, gate, damage, problem):
+    text = damage(BASELINE.read_text())
+    BASELINE.write_text(text)
 
-    gate(BEFORE, "--update", status=2)
-
+    assert problem in zeroulp("gate", "before", "--baseline", BASELINE, "--update", status=2).err
     assert BASELINE.read_text() == text
+
+
+def test_a_baseline_of_other_cases_vouches_for_nothing(zeroulp, gate):
+    fields = json.loads(BASELINE.read_text())
+    (modes,) = fields["environments"].values()
+    modes["compatible"] = {"strict_pass": 0, "passing": [], "accepted": {}, "unstable": []}
+    BASELINE.write_text(json.dumps(fields))
+
+    assert "holds none of this run's cases" in gate(BEFORE, status=1)
+
+
+@pytest.mark.parametrize(
+    ("results", "settings", "words"),
+    [
+        (BEFORE, {"forward_only": True}, "forward only"),
+        (BEFORE | {1: PASS | {"forward_only": True}}, {}, "forward only"),
+        (BEFORE, {"reference": "rowwise"}, "against the candidate row by row"),
+        (BEFORE, {"reference": "torch-cuda"}, "against the torch-cuda prediction"),
+        (BEFORE, {"reference": "/somewhere/old.py"}, "against the module old.py"),
+    ],
+)
+def test_another_reference_or_no_gradients_is_another_environment(gate, results, settings, words):
+    out = gate(results, status=1, **settings)
+
+    assert f"this run:     torch 2.13 on cpu (x86_64 AVX2), candidate on cpu, {words}\n" in out
+
+
+def test_a_recording_is_judged_by_the_baseline_of_the_pytorch_that_it_recorded(gate):
+    gate(BEFORE, reference="h100.jsonl", environment={"recording": "0123"}, status=0)
+
+
+def test_the_gate_and_every_summary_say_what_the_run_left_out(zeroulp):
+    skipped = {n: {"status": "skipped", "message": reason} for n, reason in enumerate(["Big.", "No.", "No."], 2)}
+    folder = stored_run(
+        "run", {1: PASS} | skipped, uncalled=("rms_norm",), environment={"caveats": ["Mind."]}, forward_only=True
+    )
+
+    texts = [zeroulp("gate", folder).out, zeroulp("report", folder).out]
+
+    for text in (*texts, (folder / "summary.md").read_text(), (folder / "report.html").read_text()):
+        for words in ("rms_norm.", "Mind.", "no gradient was compared", "3 cases skipped", "2: No.", "1: Big."):
+            assert words in text
+
+
+def test_limits_accept_accurate_residuals_and_name_the_others(zeroulp):
+    run = stored_run("run", {1: PASS, 2: measured(loss=3, grad=5, reference=2), 3: {"status": "skipped"}})
+
+    zeroulp("gate", run, "--max-error", 5)
+    zeroulp("gate", run, "--as-accurate", 2.5)
+    assert "grad: the error is 5 epsilons, and the limit is 4." in zeroulp("gate", run, "--max-error", 4, status=1).out
+    zeroulp("gate", run, "--max-error", 5, "--as-accurate", 2, status=1)
+    zeroulp("gate", run, "--max-error", 5, "--min-strict-pass", 2, status=1)
+    zeroulp("gate", run, "--max-error", "nan", status=2)
+
+
+@pytest.mark.parametrize("result", [CRASH, residual(), {"status": "candidate_error"}, {"status": "invalid_config"}])
+def test_no_limit_accepts_what_was_not_measured_and_such_a_run_is_no_baseline(zeroulp, result):
+    run = stored_run("run", {1: PASS, 2: result})
+
+    zeroulp("gate", run, "--max-error", 1e9, "--baseline", BASELINE, "--update", status=1)
+
+    assert not BASELINE.exists()
 
 
 def test_the_minimum_counts_the_compatible_mode_and_not_luck(zeroulp):
