@@ -4,6 +4,8 @@ import mpmath
 import numpy as np
 import pytest
 
+from harness.backends.functional import reference_backend
+from harness.backends.real_paddle import RealPaddle
 from harness.cases.collect import collect
 from harness.cases.inputs import inputs_of
 from harness.diagnose.distance import errors_in_epsilons
@@ -118,7 +120,7 @@ def test_cutting_a_normalised_axis_cuts_flat_parameters_too(read):
 @pytest.mark.slow
 def test_paddle_runs_what_it_has_and_declines_the_rest_by_name():
     pytest.importorskip("paddle")
-    sides = sides_of("paddle")
+    sides = sides_of("paddle", diagnose=False)
 
     def outcome(api, **keys):
         result = result_of(sides, case(api, **{"shape": [3, 4], **keys}))
@@ -130,3 +132,27 @@ def test_paddle_runs_what_it_has_and_declines_the_rest_by_name():
     assert "illegal instruction" in outcome("fused_rms_norm")
     assert "no float32 rms_norm" in outcome("rms_norm")
     assert "above 0.001" in outcome("layer_norm", epsilon=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("api", "keys"),
+    [
+        ("layer_norm", {"values": "tiny"}),
+        ("layer_norm", {"weight": True, "gradients": "input", "epsilon": 0.0}),
+        ("logsumexp", {"axis": 1, "values": "masked_slices", "usage": "no_grad"}),
+    ],
+    ids=["epsilon", "frozen_weight", "infinite_maximum"],
+)
+def test_paddle_has_the_meaning_that_is_named_for_it_and_not_pytorchs(api, keys):
+    pytest.importorskip("paddle")
+    one_case = case(api, shape=[4, 9], dtype="float64", **keys)
+    call, inputs = one_case.call, inputs_of(one_case)
+    paddles, pytorchs = exact(call, inputs, call.paddle_meaning(on_cpu=True)).values, exact(call, inputs).values
+
+    def agree(outputs, values):
+        return all(np.allclose(outputs[name], values[name], 1e-12, 1e-12, equal_nan=True) for name in values)
+
+    for side in (RealPaddle("cpu", compatible=False), reference_backend("cpu", "paddle")):
+        assert agree(side.run(call, inputs), paddles)
+        assert not agree(side.run(call, inputs), pytorchs)

@@ -141,7 +141,7 @@ class NormCall(Call):
         return {role: role in self.tensors for role in ("weight", "bias") if role in self.operation.roles}
 
     def paddle_meaning(self, on_cpu: bool) -> NormMeaning:
-        return NormMeaning(epsilon="float32")
+        return NormMeaning(epsilon="float32", frozen_weight="left_out" if on_cpu and self.centred else "applied")
 
     def for_paddle(self, on_cpu: bool) -> Self:
         contract.check_for_paddle(self.op, self.dtype, self.epsilon, on_cpu)
@@ -154,7 +154,14 @@ class NormCall(Call):
         return self.rebind(**changes)
 
     def put_as_paddle(self, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return self.rebind(**{self.operation.keywords["eps"]: float(np.float32(self.epsilon))}).put(library, tensors)
+        from harness.ops.softmax.as_paddle import with_value  # imports torch
+
+        call = self.rebind(**{self.operation.keywords["eps"]: float(np.float32(self.epsilon))})
+        outputs, meaning = call.put(library, tensors), self.paddle_meaning(on_cpu=not tensors["input"].is_cuda)
+        if meaning.frozen_weight == "left_out" and "weight" in tensors and "weight_grad" not in self.gradients:
+            unweighted = call.put(library, {**tensors, "weight": tensors["weight"].new_ones(self.spec("weight").shape)})
+            return {"out": with_value(unweighted["out"], outputs["out"])}
+        return outputs
 
     def axes_of(self, name: str) -> tuple[int | None, ...]:
         role, shape = name.removesuffix("_grad"), self.spec(name).shape

@@ -17,6 +17,7 @@ class NormMeaning(NamedTuple):
     """Where two libraries' norms can be different functions. The defaults are PyTorch's."""
 
     epsilon: Literal["exact", "float32"] = "exact"
+    frozen_weight: Literal["applied", "left_out"] = "applied"  # in the input's gradient, if the weight wants none
 
 
 def _mean(rows: Array) -> Array:
@@ -47,7 +48,7 @@ def exact_norm(call: "NormCall", inputs: Inputs, work: type, meaning: NormMeanin
         return np.asarray(np.abs(z) + _mean(np.abs(z)) + finer * _mean(x_scale) * r)
 
     z_scale, weight_dtype = z_scale_in(call.dtype), call.tensors.get("weight", call.input).dtype
-    h = g * weight
+    h = g if meaning.frozen_weight == "left_out" and "weight_grad" not in call.gradients else g * weight
     dx = h - z * _mean(h * z)
     dx_scale = np.abs(h) + z_scale * _mean(np.abs(h * z)) + np.abs(z) * _mean(np.abs(h) * z_scale)
     if call.centred:
