@@ -380,3 +380,188 @@ include:
   - {api: cross_entropy, shape: [4099, 8], label: soft, reduction: sum}
   - {api: nll_loss, shape: [4099, 6], dtype: bfloat16, weight: true, reduction: sum}
   - {api: nll_loss, shape: [4099, 7], reduction: none}
+---
+name: reductions
+matrix:
+  api: [sum, mean, logsumexp]
+  shape: [[5, 7], [3, 1031]]
+  dtype: [float32, float64, float16, bfloat16]
+  axis: -1
+---
+name: reduction_axes
+matrix:
+  api: [sum, mean, logsumexp]
+  shape: [[3, 5, 4, 19]]
+  dtype: [float32, bfloat16]
+  axis: [0, -2, [0, 2], [-1, 1], [1, 2], null]
+  keepdim: [false, true]
+exclude:
+  - {dtype: bfloat16, keepdim: true}
+  - {dtype: bfloat16, axis: -2}
+  - {dtype: bfloat16, axis: [1, 2]}
+  - {dtype: bfloat16, axis: [0, 2]}
+---
+name: reduction_sizes
+matrix:
+  api: [sum, mean, logsumexp]
+  shape: [[2, 100003], [70001, 3], [64, 64]]
+  dtype: [float32, float16]
+  axis: [-1, 0]
+exclude:
+  - {shape: [2, 100003], axis: 0}
+  - {shape: [64, 64], dtype: float16, axis: 0}
+---
+name: reduction_edges
+matrix:
+  api: [sum, mean, logsumexp]
+  shape: [[], [0, 5], [4, 1, 1]]
+  axis: [0, -1, null]
+  keepdim: [false, true]
+exclude:
+  - {shape: [], axis: 0, keepdim: true}
+  - {shape: [], axis: -1, keepdim: false}
+  - {axis: null, keepdim: true}
+  - {shape: [0, 5], axis: -1, keepdim: true}
+  - {shape: [4, 1, 1], axis: null}
+  - {shape: [4, 1, 1], keepdim: true}
+---
+name: sum_values
+matrix:
+  api: [sum, mean]
+  shape: [[9, 133]]
+  dtype: [float32, float16]
+  axis: -1
+  values: [cancelling, overflowing, non_finite, zeros]
+include:
+  - {api: sum, shape: [515, 260], dtype: bfloat16, values: constant}
+  - {api: mean, shape: [515, 260], dtype: float16, values: large}
+  - {api: mean, shape: [300, 6], dtype: float16, axis: 0, values: overflowing}
+  - {api: sum, shape: [4, 33], dtype: float16, out_dtype: float32, axis: 1, values: overflowing}
+  - {api: sum, shape: [4, 33], dtype: float32, out_dtype: float64, values: cancelling}
+  - {api: sum, shape: [4, 33], dtype: float32, out_dtype: bfloat16, axis: 0}
+  - {api: mean, shape: [4, 33], dtype: bfloat16, out_dtype: float32, axis: 1}
+  - {api: mean, shape: [4, 33], dtype: float32, out_dtype: float64, values: cancelling}
+  - {api: mean, shape: [4, 33], dtype: float64, out_dtype: float16, axis: 0}
+---
+name: logsumexp_values
+api: logsumexp
+matrix:
+  shape: [[9, 2500]]
+  dtype: [float32, float16]
+  axis: -1
+  values: [large, very_negative, peaked, masked_head, masked_slices, non_finite]
+include:
+  - {shape: [9, 2500], dtype: bfloat16, axis: 1, values: masked_tail}
+  - {shape: [40, 9], dtype: bfloat16, axis: 0, values: masked_slices}
+  - {shape: [9, 3, 5], dtype: float64, axis: [0, 2], values: peaked}
+---
+name: reduction_layouts
+matrix:
+  api: [sum, mean, logsumexp]
+  shape: [[3, 9, 40]]
+  dtype: [float32, float16]
+  axis: [-1, 1, null]
+  layout: [transposed, sliced, offset]
+exclude:
+  - {axis: 1, layout: offset}
+  - {dtype: float16, axis: 1}
+  - {dtype: float16, axis: null}
+---
+name: reduction_usages
+matrix:
+  api: [sum, mean, logsumexp]
+  shape: [[6, 37]]
+  dtype: [float32, bfloat16]
+  axis: -1
+  usage: [no_grad, sum_backward, twice]
+---
+name: norms
+matrix:
+  api: [layer_norm, rms_norm]
+  shape: [[5, 7], [2, 9, 133], [3, 1024]]
+  dtype: [float32, float64, float16, bfloat16]
+  weight: true
+  bias: true
+---
+name: norm_options
+matrix:
+  api: [layer_norm, rms_norm]
+  shape: [[3, 4, 5, 6]]
+  dtype: [float32, bfloat16]
+  normalized_shape: [6, [5, 6]]
+  weight: [false, true]
+  bias: [false, true]
+exclude:
+  - {api: rms_norm, bias: true}
+  - {dtype: bfloat16, normalized_shape: [5, 6]}
+---
+name: norm_epsilons
+matrix:
+  api: [layer_norm, rms_norm]
+  shape: [[6, 40]]
+  dtype: [float32, float16]
+  weight: true
+  epsilon: [0.0, 1.0e-12, 0.1]
+  values: tiny
+include:
+  - {api: rms_norm, shape: [6, 41], dtype: float32, epsilon: null, values: tiny}
+  - {api: rms_norm, shape: [6, 41], dtype: float64, epsilon: null, values: tiny}
+  - {api: rms_norm, shape: [6, 41], dtype: bfloat16, epsilon: null, values: tiny}
+---
+name: norm_values
+matrix:
+  api: [layer_norm, rms_norm]
+  shape: [[9, 133]]
+  dtype: [float32, float16]
+  weight: true
+  bias: true
+  values: [large_mean, constant, overflowing, peaked, non_finite, zero_weights]
+include:
+  - {api: layer_norm, shape: [4, 33], dtype: float64, values: large_mean}
+  - {api: layer_norm, shape: [4, 33], dtype: bfloat16, values: large_mean}
+---
+name: norm_sizes
+matrix:
+  api: [layer_norm, rms_norm]
+  shape: [[2, 70001], [3, 8192], [66001, 3], [1100, 40]]
+  dtype: [float32, bfloat16]
+  weight: true
+  bias: true
+exclude:
+  - {shape: [66001, 3], dtype: bfloat16}
+---
+name: norm_edges
+matrix:
+  api: [layer_norm, rms_norm]
+  shape: [[11], [0, 5], [3, 0], [4, 1]]
+  weight: true
+  bias: true
+include:
+  - {api: layer_norm, shape: [3, 4], normalized_shape: [3, 4], weight: true, bias: true}
+  - {api: layer_norm, shape: [9, 40], dtype: float16, weight: true, bias: true, weight_dtype: float32}
+  - {api: layer_norm, shape: [9, 40], weight: true, bias: true, gradients: input}
+  - {api: rms_norm, shape: [9, 40], dtype: bfloat16, weight: true, weight_dtype: float32}
+  - {api: rms_norm, shape: [9, 40], weight: true, gradients: input}
+  - {api: fused_rms_norm, shape: [9, 40], dtype: float16, residual: true}
+  - {api: fused_rms_norm, shape: [2, 9, 40], begin_norm_axis: 1, norm_bias: true, bias: true, residual: true}
+---
+name: norm_layouts
+matrix:
+  api: [layer_norm, rms_norm]
+  shape: [[9, 37], [3, 9, 40]]
+  dtype: [float32, float16]
+  weight: true
+  bias: true
+  layout: [transposed, sliced, offset]
+exclude:
+  - {shape: [9, 37], dtype: float16}
+  - {shape: [3, 9, 40], dtype: float32}
+---
+name: norm_usages
+matrix:
+  api: [layer_norm, rms_norm]
+  shape: [[6, 37]]
+  dtype: [float32, bfloat16]
+  weight: true
+  bias: true
+  usage: [no_grad, sum_backward, twice]
