@@ -4,7 +4,9 @@ import mpmath
 import numpy as np
 import pytest
 
+import zeroulp
 from harness.backends.functional import reference_backend
+from harness.backends.pinned_torch import torch
 from harness.backends.real_paddle import RealPaddle
 from harness.cases.collect import collect
 from harness.cases.inputs import inputs_of
@@ -60,6 +62,15 @@ def test_a_line_that_cannot_be_compared_says_why(read, line, status, reason):
     rejection = read(line).rejection
 
     assert rejection.status == status and reason in rejection.message
+
+
+def test_a_norm_may_use_the_usual_other_words_for_its_parameters():
+    def mine(x, shape, gamma, beta, epsilon):
+        return torch.nn.functional.layer_norm(x, shape, gamma, beta, epsilon)
+
+    x = torch.arange(12.0).reshape(4, 3)
+
+    assert zeroulp.compare(mine, "layer_norm", x, (3,), x[1], x[2], 0.5).status == "strict_pass"
 
 
 def test_a_fused_norm_compares_its_residual_and_every_gradient(read):

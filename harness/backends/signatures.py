@@ -30,6 +30,14 @@ def _is_default(name: str, option: str, value: Any) -> bool:
     return value is None if default is None else isinstance(value, int | float | str) and value == default
 
 
+def _synonym(name: str, option: str, parameters: Parameters) -> str | None:
+    """The function's own word for a tensor or an epsilon, such as gamma for weight. ops.yaml lists them."""
+    keywords = OPERATIONS[name].keywords
+    if option == "dim" or option not in keywords:
+        return None
+    return next((word for word in parameters if keywords.get(word) == keywords[option]), None)
+
+
 def fitted_options(
     name: str, parameters: Parameters, tensors: int, options: dict[str, Any], rank: int, numpy_words: bool
 ) -> dict[str, Any]:
@@ -43,6 +51,8 @@ def fitted_options(
     for option, value in options.items():
         if option in parameters:
             fitted[option] = value
+        elif synonym := _synonym(name, option, parameters):
+            fitted[synonym] = value
         elif numpy_words and _NUMPY_WORDS.get(option) in parameters:
             fitted[_NUMPY_WORDS[option]] = value
         elif option == "dim" and unfilled:

@@ -133,8 +133,8 @@ layer_norm:
   arguments:
     x: {kind: tensor, role: input, aliases: [input]}
     normalized_shape: {kind: shape}
-    weight: {kind: tensor, role: weight, default: null}
-    bias: {kind: tensor, role: bias, default: null}
+    weight: {kind: tensor, role: weight, default: null, aliases: [w, gamma, scale]}
+    bias: {kind: tensor, role: bias, default: null, aliases: [b, beta]}
     epsilon: {kind: number, default: 1.0e-5, aliases: [eps]}
     name: {kind: ignored, default: null}
   torch:
@@ -149,7 +149,7 @@ rms_norm:
   arguments:
     input: {kind: tensor, role: input, aliases: [x]}
     normalized_shape: {kind: shape}
-    weight: {kind: tensor, role: weight, default: null}
+    weight: {kind: tensor, role: weight, default: null, aliases: [w, gamma, scale]}
     eps: {kind: number_or_none, default: 1.0e-5, aliases: [epsilon]}
     name: {kind: ignored, default: null}
   torch:
