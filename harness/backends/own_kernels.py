@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,11 @@ from harness.distributed.job import RankJob
 from harness.distributed.processes import run_processes
 from harness.distributed.threads import run_ranks
 from harness.errors import RankError, Unsupported
+from harness.kernels.compatible import Compatible
 from harness.kernels.devices import Device, DeviceArray, poisoned_outputs
 from harness.kernels.execute import execute
 from harness.kernels.numerics import Numerics
+from harness.kernels.torch_build import Layout
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import Array
 from harness.ops.losses import LossCall
@@ -38,10 +41,8 @@ class OwnKernels(Side):
 
     def run(self, call: Call, inputs: Inputs) -> Outputs:
         others = other_values(call, inputs)
-        tensors, upstream = (
-            self._placed(call, inputs.tensors),
-            self._placed(call, {UPSTREAM: inputs.upstream})[UPSTREAM],
-        )
+        tensors = self._placed(call, inputs.tensors)
+        upstream = self._placed(call, {UPSTREAM: inputs.upstream})[UPSTREAM]
 
         def forward(given: Arrays) -> Forward:
             if isinstance(call, LossCall) and call.sharded:
@@ -77,6 +78,7 @@ class OwnKernels(Side):
 
     def _sharded(self, call: LossCall, tensors: Arrays, upstream: Array) -> Forward:
         """Each rank runs both passes at once, on a packed copy of its shard."""
+        self._check_address(call, tensors["input"])
         x, label = (np.ascontiguousarray(self.device.to_host(tensors[role])) for role in ("input", "label"))
         options: dict[str, Any] = {"ignore_index": call.ignore_index, "label_smoothing": call.smoothing}
         cuts = np.cumsum(shard_widths(call.slices.classes, call.nranks))[:-1]
@@ -96,6 +98,13 @@ class OwnKernels(Side):
 
         outputs = {"softmax": joined("softmax"), "loss": self.device.from_host(ranks[0]["loss"])}
         return outputs, lambda _: {name: joined(name) for name in call.gradients}
+
+    def _check_address(self, call: LossCall, x: DeviceArray) -> None:
+        if not (isinstance(self.numerics, Compatible) and x.flags.c_contiguous):
+            return
+        order_at = partial(self.numerics.build.forward_order, Layout.of_loss(call), call.dtype, call.dtype, True)
+        if order_at(self.device.address(x)) != order_at(0):
+            raise Unsupported("PyTorch's order on a GPU depends on where rows this long lie, which no rank can know.")
 
     def _gpus(self, nranks: int) -> Sequence[int | None]:
         if self.device.name == "host":

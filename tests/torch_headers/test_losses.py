@@ -7,7 +7,12 @@ import pytest
 
 from harness import kernels
 from harness.backends.pinned_torch import from_tensor, to_tensor, torch
+from harness.cases.inputs import inputs_of
+from harness.compare import compare
+from harness.errors import Unsupported
 from harness.ops.dtypes import FLOATS, NUMPY, convert
+from harness.ops.manner import LAYOUTS
+from tests import support
 from tests.torch_headers.operators import cuda_operators
 from tests.torch_headers.values import cancelling, differing, generator, ordinary, placed
 
@@ -136,3 +141,22 @@ def test_torchs_cpu_kernels_come_back_afterwards():
 
     assert not torch.equal(during, before)
     assert torch.equal(x.sum(1), before)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_gradient_of_a_soft_loss_has_the_bits_of_torchs_own_steps_in_every_layout(layout):
+    options = {"label": "soft", "weight": True, "label_smoothing": 0.1, "gradients": "all", "layout": layout, "axis": 1}
+    varied = {"shape": [[70, 5], [2, 9217], [3, 7, 5, 36]], "dtype": ["float32", "bfloat16"]}
+    for each in support.cases(reduction=["none", "mean"], **varied, **options):
+        inputs = inputs_of(each)
+        with cuda_operators():
+            expected = support.REFERENCE.run(each.call, inputs)
+
+        assert compare(support.kernels("torch-cuda").run(each.call, inputs), expected).bit_identical, each.config
+
+
+def test_ranks_decline_an_unaligned_input_whose_address_changes_the_order():
+    each = support.case("c_softmax_with_cross_entropy", shape=[2, 9224], nranks=2, layout="offset")
+
+    with pytest.raises(Unsupported, match="no rank can know"):
+        support.kernels("torch-cuda").run(each.call, inputs_of(each))
