@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.api.results import Run
-from harness.cases.collect import collect
+from harness.cases.collect import MOST_UNSUPPORTED_ROWS, collect
 from harness.errors import UsageError, ZeroulpError
 from harness.report.write import write_reports
+from harness.runner.attempt import noting_refusal
 from harness.runner.request import Request, request_of
 from harness.runner.slot import BatchOutcome, Description, Slot, Task
 from harness.runner.sweep import run_sweep
@@ -93,7 +94,7 @@ def _in_this_process(request: Request, candidate: "Kernel", reference: "Kernel |
 
     if request.ray or (request.workers or 1) > 1:
         raise UsageError("A function runs in this process alone. For workers or Ray, give the path of its file.")
-    cases = collect(request.inputs, request.lines, request.settings.seed).cases
+    cases = collect(request.inputs, request.lines, request.settings.seed, MOST_UNSUPPORTED_ROWS).cases
     needed = {name for case in cases if case.call for name in case.call.functions}
     settings = replace(request.settings, device=resolve_device(request.settings.device))
     with sides_here(settings, candidate, reference, needed.pop() if len(needed) == 1 else None, arrays) as sides:
@@ -173,7 +174,8 @@ def run(
         probe_budget=probe_budget,
     )
     if objects:
-        _in_this_process(request, objects["candidate"], objects.get("reference"), arrays)
+        with noting_refusal(None if request.links_latest else request.folder.path, overwrite, request.continues):
+            _in_this_process(request, objects["candidate"], objects.get("reference"), arrays)
     else:
         _in_a_new_process(request)
     return Run.of(request.folder.read())

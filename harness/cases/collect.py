@@ -1,15 +1,19 @@
 """Gathering the cases of a command's inputs."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from harness.cases.case import Case
 from harness.cases.lines import read_line, read_lines
 from harness.cases.text import read_config_lines, read_text
 from harness.errors import UsageError, counted
+from harness.ops import OPERATIONS
 
+MOST_UNSUPPORTED_ROWS = 1000  # a run with more lines of unsupported operations only counts them
 _YAML = (".yaml", ".yml")
 _READABLE = (*_YAML, ".txt")
 
@@ -19,6 +23,12 @@ class Collection:
     cases: list[Case]
     duplicates: int
     dropped: Counter[str]  # impossible combinations, by reason
+    unsupported: dict[str, str] = field(default_factory=dict)  # lines that are only counted, to their operations
+
+    @property
+    def unsupported_counts(self) -> dict[str, int]:
+        """By name, the commonest first."""
+        return dict(Counter(self.unsupported.values()).most_common())
 
     @property
     def summary(self) -> str:
@@ -26,7 +36,16 @@ class Collection:
         if self.dropped:
             reason = self.dropped.most_common(1)[0][0].split(". ")[0].rstrip(".")
             notes.append(f"{counted(self.dropped.total(), 'impossible combination')} dropped, such as: {reason}")
-        return counted(len(self.cases), "case") + (f" ({'; '.join(notes)})" if notes else "")
+        found = counted(len(self.cases), "case")
+        if self.unsupported:
+            operations = counted(len(self.unsupported_counts), "unsupported operation")
+            found += f", and {counted(len(self.unsupported), 'line')} of {operations}"
+        return f"{found} ({'; '.join(notes)})" if notes else found
+
+
+def is_unsupported(case: Case) -> bool:
+    """Whether its line calls an operation that zeroulp does not have."""
+    return case.call is None and bool(case.api) and case.api not in OPERATIONS
 
 
 def bundled(name: str) -> Path:
@@ -60,18 +79,32 @@ def _read(file: Path, name: str, seed: int | None, dropped: Counter[str]) -> Ite
     return read_sweeps(read_text(file), name, seed, dropped)
 
 
-def collect(inputs: Sequence[Path], lines: Sequence[str] = (), seed: int | None = None) -> Collection:
-    """With no input and no line, the default sweep. `seed` overrides the files' own."""
+def collect(
+    inputs: Sequence[Path], lines: Sequence[str] = (), seed: int | None = None, most_unsupported: int | None = None
+) -> Collection:
+    """With no input and no line, the default sweep. `seed` overrides the files' own.
+
+    Where more than `most_unsupported` lines are of unsupported operations, none of them becomes a case.
+    """
     named = [(file, str(file)) for path in inputs for file in _files(path)]
     if not inputs and not lines:
         named = [(bundled("configs/default.yaml"), "configs/default.yaml")]
     dropped: Counter[str] = Counter()
-    found = [case for file, name in named for case in _read(file, name, seed, dropped)]
-    found += [read_line(line, seed=seed) for line in lines]
+    from_files = (case for file, name in named for case in _read(file, name, seed, dropped))
     unique: dict[str, Case] = {}
-    for case in found:
+    unsupported: dict[str, str] = {}
+    found, only_counted = 0, False
+    for case in chain(from_files, (read_line(line, seed=seed) for line in lines)):
+        found += 1
+        if most_unsupported is not None and is_unsupported(case):
+            unsupported[case.config] = sys.intern(case.api)
+            if only_counted := len(unsupported) > most_unsupported:
+                continue
         unique.setdefault(case.id, case)
-    if not unique:
+    if not found:
         reason = f" Every combination is impossible: {next(iter(dropped))}" if dropped else ""
         raise UsageError(f"No cases in {', '.join(name for _, name in named)}.{reason}")
-    return Collection(list(unique.values()), len(found) - len(unique), dropped)
+    if not only_counted:
+        return Collection(list(unique.values()), found - len(unique), dropped)
+    cases = [case for case in unique.values() if not is_unsupported(case)]
+    return Collection(cases, found - len(cases) - len(unsupported), dropped, unsupported)

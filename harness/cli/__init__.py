@@ -45,5 +45,9 @@ def main() -> None:
     except ZeroulpError as error:
         complain(f"Error: {error}")
         sys.exit(2)
+    except SystemExit as ending:
+        if ending.code == 2 and sys.argv[1:2] == ["run"]:
+            running.note_refused_options(sys.argv[2:])
+        raise
     finally:
         gc.freeze()  # spares a long run's last collection

@@ -1,6 +1,8 @@
 """The commands that read cases: run, cases and record."""
 
+import argparse
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -92,6 +94,19 @@ def run(
         complain(f"Interrupted.{again}")
         raise typer.Exit(130) from None
     say_summary(finished, summaries[0])
+
+
+def note_refused_options(arguments: list[str]) -> None:
+    """For a `run` whose command line did not parse, and that so never said which run it was to replace."""
+    from harness.runner.attempt import note_refusal
+
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--out", type=Path, nargs="?")
+    parser.add_argument("--overwrite", action="store_true")
+    parser.add_argument("--resume", "--retest", dest="continues", nargs="?", const=True)
+    with suppress(argparse.ArgumentError):
+        given, _ = parser.parse_known_args(arguments)
+        note_refusal(given.out, given.overwrite, bool(given.continues), "its options were refused")
 
 
 def cases(

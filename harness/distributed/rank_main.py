@@ -26,8 +26,10 @@ def main(folder: Path, rank: int) -> None:
     job, rings, timeout = pickle.loads((folder / f"{rank}.job").read_bytes())
     if job.gpu is not None:
         torch.cuda.set_device(job.gpu)
-    backend, meeting = "gloo" if job.gpu is None else "nccl", (folder / "meeting").as_uri()
-    dist.init_process_group(backend, meeting, timedelta(seconds=timeout), len(rings), rank)
+    backend = "gloo" if job.gpu is None else "nccl"
+    # Not a file:// address: PyTorch does not unquote one, so a space in the path would be another folder.
+    meeting = dist.FileStore(str(folder / "meeting"), len(rings))  # type: ignore[attr-defined]
+    dist.init_process_group(backend, None, timedelta(seconds=timeout), len(rings), rank, meeting)
     # Every process must take part in making every group, and in the same order.
     members = {ring: [other for other, its in enumerate(rings) if its == ring] for ring in sorted(set(rings))}
     groups = {ring: dist.new_group(ranks, timedelta(seconds=timeout)) for ring, ranks in members.items()}

@@ -2,33 +2,65 @@
 
 import multiprocessing
 import os
-from functools import cache
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from multiprocessing import forkserver
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
-# autograd imports the last on its first call, which would count against that case's time.
+from harness.errors import UsageError, error_text
+
 _PRELOADED = [
     "harness.backends.pinned_torch",
     "harness.evaluate.evaluation",
     "harness.runner.child",
-    "pebble",
+    "harness.runner.keeper",
+    # These load on first use, which would count against that case's time, and again in each new worker.
+    "ml_dtypes",
     "torch.fx.experimental.symbolic_shapes",
 ]
+_ATTEMPTS = 3
+_starting = threading.RLock()
 
 
-@cache
+@contextmanager
+def _environment(**variables: str) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
 def fork_server() -> Any:
-    """Workers fork from a server that has imported torch, so replacing a dead one takes milliseconds."""
+    """Starts it unless it is running. It imports torch once, so replacing a dead worker takes milliseconds."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(_PRELOADED)
-    before = os.environ.copy()
-    # The server does not inherit our import path, and must not find another `harness` in the current folder.
-    paths = [str(Path(__file__).parents[2]), *filter(None, [before.get("PYTHONPATH")])]
-    os.environ.update(PYTHONPATH=os.pathsep.join(paths), PYTHONSAFEPATH="1", OPENBLAS_NUM_THREADS="1")
-    try:
-        forkserver.ensure_running()
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
+    with _starting:
+        # The server does not inherit our import path, and must not find another `harness` in the current folder.
+        inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        paths = os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, inherited)])
+        with _environment(PYTHONPATH=paths, PYTHONSAFEPATH="1", OPENBLAS_NUM_THREADS="1"):
+            forkserver.ensure_running()
     return context
+
+
+def start_process(function: Callable[..., None], *arguments: object) -> BaseProcess:
+    """A server that was killed, even a moment ago, is replaced."""
+    for _ in range(_ATTEMPTS):
+        try:
+            process: BaseProcess = fork_server().Process(target=function, args=arguments, daemon=True)
+            process.start()
+            return process
+        except (EOFError, OSError) as error:
+            failure = error_text(error)
+            time.sleep(0.2)
+    raise UsageError(
+        f"Cannot start a worker process ({failure}). Check that memory is free, and that TMPDIR is short and writable."
+    )

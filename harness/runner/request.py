@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import UsageError, brief, suggest
+from harness.runner.attempt import LATEST, noting_refusal
 from harness.store.folder import RunFolder
 from harness.store.results import STATUSES
 from harness.store.settings import BUILT_IN_CANDIDATES, FLAG, MODES, Settings
 
-LATEST = Path("reports/latest")
 _FLAG_MODES = {"compatible": ("1", "true", "t", "yes", "y", "on"), "fast": ("0", "false", "f", "no", "n", "off")}
 _CHOICES = {"mode": (*MODES, "both"), "device": ("auto", "cuda", "cpu"), "meaning": ("torch", "paddle")}
 _LEAST = {"seed": 0, "max_elements": 0, "probe_budget": 0, "workers": 1}
@@ -111,18 +111,23 @@ def request_of(
     **options: Any,
 ) -> Request:
     """`options` are `mode`, `workers` and the fields of Settings. None stands for one that was not given."""
-    given: dict[str, Any] = {
-        name: str(v) if isinstance(v, str | Path) else v for name, v in options.items() if v is not None
-    }
-    check_options(given)
-    workers, statuses = given.pop("workers", None), _statuses(retest)
-    continues = resume or bool(statuses)
-    if overwrite and continues:
-        raise UsageError("--overwrite starts again, and --resume and --retest continue. Use one or the other.")
-    if continues and not out and not LATEST.exists():
-        raise UsageError("There is no reports/latest to continue. Give the run's folder with --out.")
-    folder = RunFolder(out or (LATEST if continues else _new_folder()))
-    if resume and not folder.holds_a_run and not (inputs or lines):
-        raise UsageError(f"{folder.path} holds no run to resume. Give the --out of an earlier run, or the inputs too.")
-    settings = _settings(folder.read_info().settings if continues and folder.holds_a_run else None, given)
-    return Request(settings, folder, inputs, lines, resume, statuses, overwrite, workers, ray, not (out or continues))
+    with noting_refusal(out, overwrite, continues=bool(resume or retest)):
+        given: dict[str, Any] = {
+            name: str(v) if isinstance(v, str | Path) else v for name, v in options.items() if v is not None
+        }
+        check_options(given)
+        workers, statuses = given.pop("workers", None), _statuses(retest)
+        continues = resume or bool(statuses)
+        if overwrite and continues:
+            raise UsageError("--overwrite starts again, and --resume and --retest continue. Use one or the other.")
+        if continues and not out and not LATEST.exists():
+            raise UsageError("There is no reports/latest to continue. Give the run's folder with --out.")
+        folder = RunFolder(out or (LATEST if continues else _new_folder()))
+        if resume and not folder.holds_a_run and not (inputs or lines):
+            raise UsageError(
+                f"{folder.path} holds no run to resume. Give the --out of an earlier run, or the inputs too."
+            )
+        settings = _settings(folder.read_info().settings if continues and folder.holds_a_run else None, given)
+        return Request(
+            settings, folder, inputs, lines, resume, statuses, overwrite, workers, ray, not (out or continues)
+        )

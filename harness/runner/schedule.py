@@ -13,7 +13,7 @@ _MAX_BATCH = 400
 _BATCH_BYTES = 1 << 30  # summed over a batch's cases, as a measure of its work
 
 
-def _next_batch(pending: deque[Task], workers: int, free_memory: int) -> tuple[list[Task], int]:
+def next_batch(pending: deque[Task], workers: int, free_memory: int) -> tuple[list[Task], int]:
     """A batch, and the memory of its largest case. Batches shrink near the end, to keep all workers busy."""
     batch: list[Task] = []
     limit, total, peak = min(_MAX_BATCH, 1 + len(pending) // (2 * workers)), 0, 0
@@ -29,7 +29,7 @@ def _next_batch(pending: deque[Task], workers: int, free_memory: int) -> tuple[l
 def run_in_turn(slot: Slot, tasks: Sequence[Task], memory: int) -> Iterator[list[Result]]:
     """`run_tasks` for one slot, on this thread."""
     pending = deque(tasks)
-    while batch := _next_batch(pending, 1, memory)[0]:
+    while batch := next_batch(pending, 1, memory)[0]:
         outcome = slot.run(batch)
         pending.extendleft(reversed(outcome.remaining))
         yield outcome.results
@@ -48,7 +48,7 @@ def run_tasks(slots: Sequence[Slot], tasks: Sequence[Task], memory: int) -> Iter
             ended.put((slot, error))
 
     def deal() -> None:
-        while idle and (dealt := _next_batch(pending, len(slots), memory - sum(held.values())))[0]:
+        while idle and (dealt := next_batch(pending, len(slots), memory - sum(held.values())))[0]:
             slot = idle.pop()
             held[slot] = dealt[1]
             threading.Thread(target=run, args=(slot, dealt[0]), daemon=True).start()

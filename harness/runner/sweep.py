@@ -4,87 +4,38 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import datetime
-from pathlib import Path
+from functools import cache
 
-from harness.backends.module_files import fingerprint_of
-from harness.backends.recording import Recording
-from harness.cases import collect
 from harness.cases.case import Case
-from harness.errors import UsageError
 from harness.runner.admission import rejection
+from harness.runner.attempt import starting
+from harness.runner.opening import check_folder, continued, started
 from harness.runner.request import Request
 from harness.runner.slot import Slot, Task
-from harness.runner.workforce import GivenSlot, Workers, Workforce, changes
+from harness.runner.workforce import Workforce, workforce_of
 from harness.store.folder import Run, RunInfo, in_planned_order
 from harness.store.results import Result, result_of
-from harness.store.settings import DECISIVE
 
 __all__ = ["Progress", "Request", "run_sweep"]
 
 Progress = Callable[[int, int], None]  # results so far, and results in all
+_Results = dict[tuple[str, str], Result]
 
 
-def _refuse(request: Request, reasons: Sequence[str]) -> None:
-    if reasons:
-        raise UsageError(
-            f"Cannot continue the run in {request.folder.path}: {'; '.join(reasons)}. "
-            "Put that back, or start a new run with another --out."
-        )
-
-
-def _changed_files(results: Iterable[Result]) -> list[str]:
-    """Of those that the candidate read only once it was called."""
-    read = {pair for result in results for pair in result.files_read}
-    return sorted(name for name, digest in read if not Path(name).is_file() or fingerprint_of([Path(name)]) != digest)
-
-
-def _continued(request: Request, workforce: Workforce) -> tuple[RunInfo, list[Case]]:
-    folder, settings, info = request.folder, request.settings, request.folder.read_info()
-    old, new = ({name: getattr(each, name) for name in DECISIVE} for each in (info.settings, settings))
-    _refuse(request, changes(old, new))
-    cases = folder.planned_cases()
-    if request.inputs or request.lines:
-        given = collect.collect(request.inputs, request.lines, settings.seed).cases
-        if other := len({c.former_id or c.id for c in given} ^ {c.former_id or c.id for c in cases}):
-            _refuse(request, [f"its inputs or their seeds changed ({other:,} cases came or went)"])
-    now = workforce.description.environment
-    before = now | info.environment  # format 1 lacks some keys
-    if stale := _changed_files(folder.read_journal().values()):
-        before["candidate_version"] += f" with another {stale[0]}"
-    earlier = info.earlier_candidates
-    if request.retest and before["candidate_version"] != now["candidate_version"]:
-        # Retesting after a fix is the point. The run remembers it, and the gate will not vouch for the mix.
-        earlier, before = (
-            (*earlier, before["candidate_version"]),
-            before | {"candidate_version": now["candidate_version"]},
-        )
-    _refuse(request, changes(before, now))
-    return replace(info, settings=settings, environment=now, finished=False, earlier_candidates=earlier), cases
-
-
-def _started(request: Request, workforce: Workforce) -> tuple[RunInfo, list[Case]]:
-    found = collect.collect(request.inputs, request.lines, request.settings.seed)
-    environment = workforce.description.environment
-    if request.settings.recorded:
-        recording = Recording.read(Path(request.settings.reference))
-        if not any(recording.cases.keys() & {case.id, case.former_id} for case in found.cases):
-            raise UsageError(
-                f"{recording.path} was made from other inputs: it has none of these cases. Use its inputs and --seed."
-            )
-    started = datetime.now().astimezone().isoformat(timespec="seconds")
-    return RunInfo(request.settings, environment, len(found.cases), started, found.summary), found.cases
-
-
-def _check_folder(request: Request) -> None:
+def _open(request: Request, workforce: Workforce, lock: Callable[[], None]) -> tuple[RunInfo, list[Case], _Results]:
+    """Makes the folder ready for results, and returns those that it has."""
     folder = request.folder
-    if folder.holds_a_run and not (request.continues or request.overwrite):
-        raise UsageError(f"{folder.path} already holds a run. Use --resume, --retest, --overwrite or another --out.")
-    if request.retest and not folder.holds_a_run:
-        raise UsageError(f"{folder.path} holds no run to retest. Give the --out of an earlier run.")
-    if not (folder.holds_a_run or request.overwrite) and (files := folder.files_in_the_way()):
-        others = f" and {len(files) - 1} more" * (len(files) > 1)
-        raise UsageError(f"A run in {folder.path} would replace {files[0]}{others}. Use another --out, or --overwrite.")
+    if request.continues:
+        info, cases = continued(request, workforce)
+        results = folder.read_journal()
+        folder.write_info(info)
+        ordered = in_planned_order([case.id for case in cases], request.settings.modes, results)
+        folder.rewrite_journal(ordered)  # drops a torn last line
+        return info, cases, results
+    info, found = started(request, workforce)
+    lock()
+    folder.start(info, found.cases, found.unsupported)
+    return info, found.cases, {}
 
 
 def _shows_a_change(before: Result | None, after: Result) -> bool:
@@ -126,25 +77,22 @@ def run_sweep(
     """
     folder, began = request.folder, time.monotonic()
     with ExitStack() as locks:
-        if existed := folder.path.exists():
-            locks.enter_context(folder.locked())
-        _check_folder(request)
-        with ExitStack() as stack:
-            workforce = Workers(request, stack) if slot is None else GivenSlot(slot)
-            continues = request.continues
-            info, cases = (_continued if continues else _started)(request, workforce)
-            if not existed:  # made only now, so that bad input leaves nothing behind
-                locks.enter_context(folder.locked())
-                _check_folder(request)
-            ids, modes = [case.id for case in cases], request.settings.modes
-            results = folder.read_journal() if continues else {}
-            if continues:
-                folder.write_info(info)
-                folder.rewrite_journal(in_planned_order(ids, modes, results))  # drops a torn last line
-            else:
-                folder.start(info, cases)
-            announce(info)
 
+        @cache
+        def lock() -> None:
+            locks.enter_context(folder.locked())
+            check_folder(request)
+
+        if folder.path.exists():
+            lock()
+        else:  # it is made only once the inputs are read, so that bad input leaves nothing behind
+            check_folder(request)
+        with ExitStack() as stack:
+            with starting(folder, request.overwrite, request.links_latest):
+                workforce = workforce_of(request, slot, stack)
+                info, cases, results = _open(request, workforce, lock)
+                announce(info)
+            ids, modes = [case.id for case in cases], request.settings.modes
             settled = {key for key, result in results.items() if result.status not in request.retest}
             tasks = [Task(case, tuple(mode for mode in modes if (case.id, mode) not in settled)) for case in cases]
             done, replaced = len(settled), len(results) - len(settled)

@@ -1,21 +1,20 @@
-"""One supervised worker process. Whatever ends it costs only the case that it was on."""
+"""One supervised worker. Whatever ends it costs only the case that it was on."""
 
 import pickle
 import shutil
 import signal
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
-
-from pebble import ProcessExpired, ProcessPool
 
 from harness.errors import UsageError
 from harness.runner import child
 from harness.runner.child import Spool
-from harness.runner.fork_server import fork_server
-from harness.runner.slot import BatchOutcome, Description, Slot, Task
+from harness.runner.process import WorkerEnded, WorkerProcess
+from harness.runner.slot import BatchOutcome, Description, Slot, Task, check_alike
 from harness.store.results import Result, result_of
 from harness.store.settings import Settings
 
@@ -25,6 +24,7 @@ Harvest = BatchOutcome  # its name in the first release
 
 _START_SECONDS = 300.0  # for importing the candidate and building kernels, which no case's clock counts
 _OUTPUT_BYTES = 1500
+_IDLE_DEATHS = 3  # in a row; a candidate that kills every worker between cases must not keep the run going for ever
 _UNFINISHED = (
     "The experiments did not end. They call the candidate in float64 and with other shapes; it should raise on those "
     "that it cannot take."
@@ -41,25 +41,31 @@ class Worker:
     def __init__(self, settings: Settings, slot: int) -> None:
         self._settings, self._slot = settings, slot
         self._spool = Spool(Path(tempfile.mkdtemp(prefix="zeroulp-worker-")))
-        self._pool = ProcessPool(1, context=fork_server())
-        self._future: Any = None
+        self._process: WorkerProcess | None = None
+        self._description: Description | None = None
+        self._closed = False
 
-    def _call(self, function: Callable[..., Any], timeout: float, *arguments: Any) -> Any:
+    def _ask(self, request: object, timeout: float) -> Any:
+        assert self._process is not None
         for path in (self._spool.results, self._spool.output, self._spool.stack):
             path.write_bytes(b"")
-        self._future = self._pool.schedule(
-            function, [self._settings, self._slot, self._spool, *arguments], timeout=timeout
-        )
-        return self._future.result()
+        try:
+            answer = self._process.ask(request, timeout)
+        except (WorkerEnded, TimeoutError):
+            self._process = None
+            raise
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
-    def _death(self, error: BaseException) -> tuple[str, str]:
+    def _death(self, error: WorkerEnded | TimeoutError) -> tuple[str, str]:
         """The status that a worker's end earns, and an account of it."""
-        code = error.exitcode if isinstance(error, ProcessExpired) else -signal.SIGALRM
+        code = error.code if isinstance(error, WorkerEnded) else -signal.SIGALRM
         if code == -signal.SIGALRM:
             status, account = "timeout", f"Stopped after {self._settings.timeout:g} s."
         elif code < 0:
             name = {known.value: known.name for known in signal.Signals}.get(-code, f"signal {-code}")
-            hint = ", which is how a system ends a process when memory runs out" * (code == -signal.SIGKILL)
+            hint = ", which is how a system ends a process when memory runs out" if code == -signal.SIGKILL else ""
             status, account = "crash", f"The worker died of {name}{hint}."
         else:
             status, account = "crash", f"The worker exited with status {code}."
@@ -69,12 +75,21 @@ class Worker:
         account += f" It was at: {frames[0]}." if frames else ""
         return status, account + (f" Last output: {output}" if (output := _tail(self._spool.output)) else "")
 
-    def describe(self) -> Description:
+    def _start(self) -> Description:
+        self._process = WorkerProcess(partial(child.serve, self._settings, self._slot, self._spool), self._spool.folder)
+        if self._closed:  # by another thread, meanwhile
+            self.close()
         try:
-            return Description(*self._call(child.describe, max(_START_SECONDS, self._settings.timeout)))
-        except (ProcessExpired, TimeoutError) as error:
+            description: Description = self._ask(None, max(_START_SECONDS, self._settings.timeout))
+        except (WorkerEnded, TimeoutError) as error:
             account = "It did not load in time." if isinstance(error, TimeoutError) else self._death(error)[1]
             raise UsageError(f"Cannot load the candidate {self._settings.candidate}. {account}") from None
+        check_alike(self._description or description, description)
+        self._description = description
+        return description
+
+    def describe(self) -> Description:
+        return self._description or self._start()
 
     def _written(self) -> tuple[list[Result], Result | None]:
         """The final results, and a provisional one if that was the last word."""
@@ -85,14 +100,25 @@ class Worker:
                 parsed.append((final, Result(*fields).compacted()))
         return [result for final, result in parsed if final], parsed[-1][1] if parsed and not parsed[-1][0] else None
 
-    def run(self, tasks: Sequence[Task]) -> BatchOutcome:
-        # Each case has a timer of its own; Pebble's is for a candidate that disarms it.
+    def _attempt(self, tasks: Sequence[Task]) -> tuple[str, str] | None:
+        """Runs a batch, and tells of the worker's death if it died. A death while it was idle is no case's fault."""
+        # Each case has a timer of its own; this one is for a candidate that disarms it.
         backstop = child.BATCH_SECONDS + 4 * self._settings.timeout + _START_SECONDS
         death = None
-        try:
-            self._call(child.run_batch, backstop, tasks)
-        except (ProcessExpired, TimeoutError) as error:
-            death = self._death(error)
+        for _ in range(_IDLE_DEATHS):
+            if self._process is None:
+                self._start()
+            try:
+                self._ask(list(tasks), backstop)
+                return None
+            except (WorkerEnded, TimeoutError) as error:
+                death = self._death(error)
+                if isinstance(error, TimeoutError) or error.busy:
+                    break
+        return death
+
+    def run(self, tasks: Sequence[Task]) -> BatchOutcome:
+        death = self._attempt(tasks)
         results, provisional = self._written()
         remaining = _without(tasks, results)
         if death and remaining:
@@ -105,10 +131,9 @@ class Worker:
         return BatchOutcome(results, remaining)
 
     def close(self) -> None:
-        if self._future is not None:
-            self._future.cancel()
-        self._pool.stop()  # type: ignore[no-untyped-call]
-        self._pool.join()
+        self._closed = True
+        if process := self._process:
+            process.stop()
         shutil.rmtree(self._spool.folder, ignore_errors=True)
 
 

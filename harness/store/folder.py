@@ -1,10 +1,12 @@
 """A run's folder: run.json, the planned cases, and the journal of results."""
 
+import gzip
 import json
 import os
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +16,16 @@ from harness.cases.case import Case, rejected_case
 from harness.cases.lines import read_stored_line
 from harness.errors import UsageError
 from harness.files import check_format, replacing, validated
+from harness.store import superseded
 from harness.store.environment import RunEnvironment
 from harness.store.results import JOURNAL_FORMAT, Result
 from harness.store.settings import MODES, Settings
 
 RUN_FORMAT = 2  # adds fields to format 1, each with a default
 _CONFIG_LINES = ("api_config_*.txt", "checkpoint.txt")
-_WRITTEN = ("cases.jsonl", "results.csv", "summary.csv", "summary.md", "junit.xml", "report.html", *_CONFIG_LINES)
+_UNSUPPORTED = "unsupported.txt.gz"
+_REPORTS = ("results.csv", "summary.csv", "summary.md", "junit.xml", "report.html", *_CONFIG_LINES)
+_WRITTEN = ("cases.jsonl", _UNSUPPORTED, *_REPORTS, *(f"fast/{pattern}" for pattern in _CONFIG_LINES))
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class RunInfo:
     seconds: float = 0.0
     earlier_candidates: tuple[str, ...] = ()  # versions whose results a retest left in the journal
     uncalled: tuple[str, ...] = ()  # functions that the candidate offers and no case called
+    # Lines of unsupported operations, by name, where they were too many to be cases. They have no results.
+    unsupported: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,7 @@ class Run:
     folder: Path
     info: RunInfo
     results: list[Result]  # one for each case and mode, in the order of the plan
+    superseded: str = ""  # why this is not the run that was last asked for, if it is not
 
     @property
     def missing(self) -> int:
@@ -51,6 +59,9 @@ class Run:
     @property
     def complete(self) -> bool:
         return self.info.finished and not self.missing
+
+    def unsupported_lines(self) -> Iterator[str]:
+        return RunFolder(self.folder).unsupported_lines() if self.info.unsupported else iter(())
 
 
 def _checked_info(fields: object) -> RunInfo:
@@ -74,8 +85,7 @@ class RunFolder:
 
     def files_in_the_way(self) -> list[Path]:
         """Those that a run or its reports would replace."""
-        patterns = (*_WRITTEN, *(f"fast/{pattern}" for pattern in _CONFIG_LINES))
-        return sorted(path for pattern in patterns for path in self.path.glob(pattern))
+        return sorted(path for pattern in _WRITTEN for path in self.path.glob(pattern))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -108,13 +118,35 @@ class RunFolder:
         except ValueError as error:
             raise UsageError(f"{self._info} is damaged ({error}). Run again into a new folder.") from error
 
-    def start(self, info: RunInfo, cases: Sequence[Case]) -> None:
+    def start(self, info: RunInfo, cases: Sequence[Case], unsupported_lines: Iterable[str] = ()) -> None:
         """run.json goes first and comes back last, so that no stop in between leaves a run that looks whole."""
-        self._info.unlink(missing_ok=True)
-        self.journal.unlink(missing_ok=True)
+        earlier = [path for path in self.files_in_the_way() if path.name in _REPORTS or path.name == _UNSUPPORTED]
+        try:
+            for path in (self._info, self.journal, *earlier):
+                path.unlink(missing_ok=True)
+            if info.unsupported:
+                self._write_unsupported(unsupported_lines)
+        except OSError as error:
+            raise UsageError(f"Cannot write {error.filename or self.path}: {error.strerror}.") from error
         with replacing(self._plan) as file:
             file.writelines(json.dumps([c.id, c.api, c.config, c.source, c.rejection]) + "\n" for c in cases)
         self.write_info(info)
+
+    def _write_unsupported(self, lines: Iterable[str]) -> None:
+        with (self.path / _UNSUPPORTED).open("wb") as file:
+            with gzip.open(file, "wt", compresslevel=1, encoding="utf-8", newline="\n") as text:
+                text.writelines(line + "\n" for line in lines)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def unsupported_lines(self) -> Iterator[str]:
+        """Those that `RunInfo.unsupported` counts."""
+        path = self.path / _UNSUPPORTED
+        try:
+            with gzip.open(path, "rt", encoding="utf-8", newline="\n") as lines:
+                yield from (line[:-1] for line in lines)
+        except (OSError, EOFError, ValueError, zlib.error) as error:
+            raise UsageError(f"Cannot read the run's unsupported lines from {path}: {error}") from error
 
     def _planned(self) -> Iterator[list[Any]]:
         try:
@@ -166,7 +198,8 @@ class RunFolder:
 
     def read(self) -> Run:
         info = self.read_info()
-        return Run(self.path, info, in_planned_order(self.planned_ids(), info.settings.modes, self.read_journal()))
+        results = in_planned_order(self.planned_ids(), info.settings.modes, self.read_journal())
+        return Run(self.path, info, results, superseded.reason(self.path))
 
 
 def in_planned_order(ids: Sequence[str], modes: Sequence[str], results: dict[tuple[str, str], Result]) -> list[Result]:

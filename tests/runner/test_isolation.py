@@ -11,6 +11,8 @@ ENDINGS = {
     "killed for memory": ("os.kill(os.getpid(), signal.SIGKILL)", "crash", "when memory runs out"),
     "allocation fails": ("torch.empty(2**60, dtype=torch.uint8)", "crash", "allocate"),
     "exit": ("sys.exit(0)", "crash", "SystemExit"),
+    "exit with status 0": ("os._exit(0)", "crash", "exited with status 0"),
+    "its own group is killed": ("os.killpg(0, signal.SIGTERM)", "crash", "died of SIGTERM"),
     "hang": ("time.sleep(600)", "timeout", "Stopped after 3 s"),
     "hang in native code": ("ctypes.PyDLL(None).sleep(600)", "timeout", "Stopped after 3 s"),
 }
