@@ -64,6 +64,9 @@ def say_summary(run: "Run", summary: "Summary") -> None:
     say_table(["Mode", "Strict passes", "Compared", "Share", "The rest"], rows)
     if summary.gain is not None:
         say(f"Gain with the flag on: {summary.gain:+,}")
+    for mode in summary.modes:
+        if mode.more_accurate:
+            say(mode.accuracy)
     if summary.residuals:
         say()
         rows = [(r.mode, r.cause, r.cases, r.proven, r.example.case_id, r.shared or "-") for r in summary.residuals]

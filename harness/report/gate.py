@@ -102,6 +102,8 @@ def _against(standing: Standing, results: Sequence[Result]) -> Verdict:
 
 def _unfit(run: Run, modes: Sequence[str]) -> list[str]:
     """Why this run can vouch for nothing."""
+    if run.superseded:
+        return [run.superseded]
     if not run.complete:
         return [f"The run is unfinished ({run.missing:,} results are missing). Finish it with --resume."]
     if run.info.earlier_candidates:
@@ -156,7 +158,10 @@ def judge(
         results = [result for result in run.results if result.mode == mode]
         strict = sum(result.aligned for result in results)
         failing = [r for r in results if r.status not in ("strict_pass", *_NOT_THE_CANDIDATES)]
-        notes = [f"{counted(strict, 'strict pass')} in {counted(len(results), 'case')}.", *skips(results)]
+        notes = [
+            f"{counted(strict, 'strict pass')} in {counted(len(results), 'case')}.",
+            *skips(results, run.info.unsupported),
+        ]
         failures: list[str] = []
         if min_strict_pass is not None and strict < min_strict_pass:
             failures.append(f"{strict:,} strict passes are fewer than --min-strict-pass {min_strict_pass:,}.")

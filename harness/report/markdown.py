@@ -26,6 +26,7 @@ def write_markdown(run: Run, summary: Summary) -> None:
     )
     if summary.gain is not None:
         lines += [f"Gain with the flag on: **{summary.gain:+,}**", ""]
+    lines += [line for mode in summary.modes if mode.more_accurate for line in (mode.accuracy, "")]
     for warning in summary.warnings:
         first, *items = warning.split("\n  ")
         lines += [f"> {markdown(first)}", *(f"> - {markdown(item)}" for item in items), ""]

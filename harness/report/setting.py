@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
@@ -17,7 +18,7 @@ _REFERENCES = {
     "kernels": "the compatible kernels",
     "paddle": "Paddle",
 }
-_SKIP_REASONS = 5
+_SKIP_REASONS, _UNSUPPORTED_NAMES = 5, 3
 
 
 def short_name(side: str) -> str:
@@ -92,9 +93,15 @@ def messages_of(results: Iterable[Result], status: str) -> list[str]:
     return list({r.case_id: r.message for r in results if r.status == status}.values())
 
 
-def skips(results: Iterable[Result]) -> list[str]:
+def skips(results: Iterable[Result], unsupported: Mapping[str, int] | None = None) -> list[str]:
     """A paragraph on the skipped cases, if there are any, with a line for each reason: no share counts them."""
-    reasons = Counter(messages_of(results, "skipped"))
+    messages = {r.case_id: r.message.removeprefix(f"{r.source}: ") for r in results if r.status == "skipped"}
+    reasons = Counter(messages.values())
+    if unsupported:
+        names = [f"{name} ({count:,})" for name, count in islice(unsupported.items(), _UNSUPPORTED_NAMES)]
+        if len(unsupported) > len(names):
+            names.append(counted(len(unsupported) - len(names), "other"))
+        reasons[f"Unsupported operations: {one_of(names, 'and')}."] = sum(unsupported.values())
     if not reasons:
         return []
     heading = f"{counted(reasons.total(), 'case')} skipped"

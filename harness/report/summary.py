@@ -5,34 +5,47 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from harness.report.setting import cautions, facts, messages_of, reference_name, skips
+from harness.errors import counted
+from harness.report.labels import NO_CAUSE, NOT_COMPARED, causes_of, facets
+from harness.report.setting import cautions, facts, messages_of, reference_name, short_name, skips
 from harness.store.folder import Run
 from harness.store.results import STATUSES, Result
 from harness.store.settings import BUILT_IN_CANDIDATES
 
-# Neither says anything about the candidate.
-NOT_COMPARED = ("skipped", "invalid_config", "reference_error")
-_DEFAULT_OPTIONS = {"use_softmax=true", "values=normal", "axis=last", "weight=false", "smoothing=false"}
+__all__ = ["NOT_COMPARED", "ModeSummary", "Residuals", "Summary", "facets", "messages_of", "skips", "summarise"]
 
-
-def facets(result: Result) -> list[str]:
-    """What a case is, as key=value."""
-    return [f"api={result.api}", f"dtype={result.dtype}", f"shape={result.shape}", *result.options.split()]
+_DEFAULT_OPTIONS = {
+    *("use_softmax=true", "values=normal", "axis=last", "weight=false", "smoothing=false"),
+    *("layout=packed", "usage=plain", "gradients=input"),
+}
 
 
 class Residuals(NamedTuple):
+    """The results of one mode that have one cause, whether or not it is their main one."""
+
     mode: str
-    cause: str
+    cause: str  # or their status, where they failed with no cause, as crashes do
     cases: int
     proven: int
     shared: str  # the options that all of them have
     example: Result
 
     @property
+    def labels(self) -> list[str]:
+        """Those that select exactly these results."""
+        if self.cause in STATUSES:
+            return [f"mode={self.mode}", f"status={self.cause}", f"cause={NO_CAUSE}"]
+        return [f"mode={self.mode}", f"cause={self.cause}"]
+
+    @property
+    def shared_labels(self) -> list[str]:
+        return [facet for facet in facets(self.example) if f", {facet}, " in f", {self.shared}, "]
+
+    @property
     def explanation(self) -> str:
-        """What the example's main finding says."""
-        example = self.example
-        return example.findings[0].sentence if example.findings and example.status == "mismatch" else example.message
+        """What the example's finding with this cause says."""
+        sentences = [finding.sentence for finding in self.example.findings if finding.cause == self.cause]
+        return sentences[0] if sentences and self.example.status == "mismatch" else self.example.message
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,11 @@ class ModeSummary:
     strict: int  # without luck
     compared: int
     bit_identical: int
+    is_complete: bool = True
+    missing: int = 0
+    unsupported: int = 0  # lines that were only counted; they are not in `statuses`
+    measured: int = 0  # residuals where the closer side is known
+    more_accurate: int = 0  # those where it is the candidate
 
     @property
     def lucky(self) -> int:
@@ -50,13 +68,27 @@ class ModeSummary:
 
     @property
     def share(self) -> str:
-        """Rounded down, so that 100% means all."""
-        return f"{1000 * self.strict // self.compared / 10:.1f}%" if self.compared else "-"
+        """Rounded down, so that 100% means all. An unfinished run has none."""
+        return f"{1000 * self.strict // self.compared / 10:.1f}%" if self.compared and self.is_complete else "-"
+
+    @property
+    def rest(self) -> list[tuple[str, str]]:
+        """All that did not pass strictly: each count in words, with the label of its results if it has any."""
+        counts = [(self.statuses[status], status, f"status={status}") for status in STATUSES[1:]]
+        counts += [(self.lucky, "passed by luck", "luck=true"), (self.unsupported, "unsupported", "")]
+        rest = [(f"{count:,} {words}", label) for count, words, label in counts if count]
+        if not self.is_complete:
+            rest.append((f"{self.missing:,} not run yet" if self.missing else "the run did not end", ""))
+        return rest
 
     @property
     def others(self) -> str:
-        counts = [f"{self.statuses[status]:,} {status}" for status in STATUSES[1:] if self.statuses[status]]
-        return ", ".join(counts + [f"{self.lucky:,} passed by luck"] * bool(self.lucky))
+        return ", ".join(words for words, _ in self.rest)
+
+    @property
+    def accuracy(self) -> str:
+        residuals = counted(self.measured, "residual")
+        return f"The candidate is the more accurate side in {self.more_accurate:,} of {residuals} ({self.mode})."
 
 
 @dataclass(frozen=True)
@@ -66,6 +98,8 @@ class Summary:
     facts: list[tuple[str, str]]  # on what the run ran
     warnings: list[str]
     invalid: list[str]  # why each invalid line was rejected
+    title: str = ""
+    alarms: Sequence[str] = ()  # those of the warnings that put the counts themselves in doubt
 
     @property
     def gain(self) -> int | None:
@@ -79,9 +113,14 @@ def _mode_summary(run: Run, mode: str) -> ModeSummary:
         mode,
         label if run.info.settings.candidate in BUILT_IN_CANDIDATES else f"candidate ({mode})",
         Counter(result.status for result in results),
-        sum(result.aligned for result in results),
-        sum(result.status not in NOT_COMPARED for result in results),
-        sum(bool(result.bit_identical) and result.aligned for result in results),
+        strict=sum(result.aligned for result in results),
+        compared=sum(result.status not in NOT_COMPARED for result in results),
+        bit_identical=sum(bool(result.bit_identical) and result.aligned for result in results),
+        is_complete=run.complete,
+        missing=max(0, run.info.cases - len(results)),
+        unsupported=sum(run.info.unsupported.values()),
+        measured=sum(bool(result.closer) for result in results),
+        more_accurate=sum(result.closer == "candidate" for result in results),
     )
 
 
@@ -92,11 +131,11 @@ def _shared(results: Sequence[Result]) -> str:
 
 
 def residuals_by_cause(results: Iterable[Result]) -> list[Residuals]:
-    """Results that failed with no cause, such as crashes, are listed under their status."""
     groups = defaultdict(list)
     for result in results:
         if result.status not in ("strict_pass", "skipped", "invalid_config"):
-            groups[result.mode, result.cause or result.status].append(result)
+            for cause in causes_of(result):
+                groups[result.mode, result.status if cause == NO_CAUSE else cause].append(result)
     return [
         Residuals(
             mode,
@@ -110,20 +149,30 @@ def residuals_by_cause(results: Iterable[Result]) -> list[Residuals]:
     ]
 
 
-def _warnings(run: Run) -> list[str]:
-    settings, environment, warnings = run.info.settings, run.info.environment, []
+def _alarms(run: Run) -> list[str]:
+    alarms = [run.superseded] if run.superseded else []
     if not run.complete:
-        warnings.append(f"This run is unfinished: {run.missing:,} results are missing. Finish it with --resume.")
+        alarms.append(f"This run is unfinished: {run.missing:,} results are missing. Finish it with --resume.")
     if run.info.earlier_candidates:
-        warnings.append("The candidate changed before a retest, so some results are an earlier version's.")
-    reference = environment["reference"]
-    follows_this_cpu = settings.candidate == "kernels" and reference_name(run) == "PyTorch"
+        alarms.append("The candidate changed before a retest, so some results are an earlier version's.")
+    return alarms
+
+
+def _warnings(run: Run) -> list[str]:
+    warnings, reference = _alarms(run), run.info.environment["reference"]
+    follows_this_cpu = run.info.settings.candidate == "kernels" and reference_name(run) == "PyTorch"
     if follows_this_cpu and reference["device"] == "cpu" and "AVX2" not in reference["processor"]:
         warnings.append("The compatible kernels follow PyTorch's AVX2 order, which this processor does not use.")
-    return [*warnings, *cautions(run), *skips(run.results)]
+    return [*warnings, *cautions(run), *skips(run.results, run.info.unsupported)]
 
 
 def summarise(run: Run) -> Summary:
-    modes = [_mode_summary(run, mode) for mode in run.info.settings.modes]
-    invalid = messages_of(run.results, "invalid_config")
-    return Summary(modes, residuals_by_cause(run.results), facts(run), _warnings(run), invalid)
+    return Summary(
+        modes=[_mode_summary(run, mode) for mode in run.info.settings.modes],
+        residuals=residuals_by_cause(run.results),
+        facts=facts(run),
+        warnings=_warnings(run),
+        invalid=messages_of(run.results, "invalid_config"),
+        title=f"{short_name(run.info.settings.candidate)} against {reference_name(run)}",
+        alarms=_alarms(run),
+    )

@@ -6,7 +6,8 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from harness.files import replacing
-from harness.report.summary import NOT_COMPARED, Summary
+from harness.report.labels import NOT_COMPARED
+from harness.report.summary import Summary
 from harness.report.text import cell, one_line
 from harness.store.folder import Run
 from harness.store.results import STATUSES, Result
@@ -37,12 +38,12 @@ def _errors(result: Result) -> list[object]:
 def write_results_csv(run: Run) -> None:
     with replacing(run.folder / "results.csv") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow([*_COLUMNS, "candidate_error_eps", "reference_error_eps", "errors_eps"])
+        writer.writerow([*_COLUMNS, "candidate_error_eps", "reference_error_eps", "errors_eps", "backing"])
         for result in run.results:
             row: list[object] = list(result[: len(_COLUMNS)])
             for column in _TEXT_COLUMNS:
                 row[column] = cell(str(row[column]))
-            writer.writerow(row + _errors(result))
+            writer.writerow([*row, *_errors(result), result.backing])
 
 
 def write_summary_csv(run: Run, summary: Summary) -> None:
@@ -50,7 +51,7 @@ def write_summary_csv(run: Run, summary: Summary) -> None:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["mode", "cases", "compared", *STATUSES, "passed_by_luck", "bit_identical"])
         for mode in summary.modes:
-            counts = [mode.statuses[status] for status in STATUSES]
+            counts = [(mode.statuses + Counter(skipped=mode.unsupported))[status] for status in STATUSES]
             writer.writerow([mode.mode, sum(counts), mode.compared, *counts, mode.lucky, mode.bit_identical])
 
 
@@ -83,15 +84,15 @@ def write_junit(run: Run) -> None:
             test.tail = "\n"
             if (kind := _junit_kind(result)) != "passed":
                 SubElement(test, kind, type=one_line(result.cause or result.status), message=one_line(result.message))
-    if not run.complete:
+    if run.superseded or not run.complete:
         test = SubElement(_add_suite(root, "run", Counter(error=1)), "testcase", classname="run", name="finished")
-        SubElement(test, "error", message="The run is unfinished.")
+        SubElement(test, "error", message=one_line(run.superseded) or "The run is unfinished.")
     with replacing(run.folder / "junit.xml") as file:
         ElementTree(root).write(file, encoding="unicode", xml_declaration=True)
         file.write("\n")
 
 
-def _write_classes(folder: Path, results: list[Result]) -> None:
+def _write_classes(run: Run, folder: Path, results: list[Result]) -> None:
     classes: dict[str, list[str]] = {name: [] for name in _PADDLEAPITEST_CLASSES.values()}
     for result in results:
         classes[_PADDLEAPITEST_CLASSES[result.status]].append(result.config)
@@ -99,6 +100,8 @@ def _write_classes(folder: Path, results: list[Result]) -> None:
     for name, lines in (files | {"checkpoint.txt": [result.config for result in results]}).items():
         with replacing(folder / name) as file:
             file.writelines(line + "\n" for line in lines)
+            if name in ("api_config_skip.txt", "checkpoint.txt"):
+                file.writelines(line + "\n" for line in run.unsupported_lines())
 
 
 def write_config_lines(run: Run) -> None:
@@ -106,4 +109,4 @@ def write_config_lines(run: Run) -> None:
     *others, main = run.info.settings.modes
     for mode in (main, *others):
         folder = run.folder if mode == main else run.folder / mode
-        _write_classes(folder, [result for result in run.results if result.mode == mode])
+        _write_classes(run, folder, [result for result in run.results if result.mode == mode])

@@ -31,6 +31,12 @@ def measured(cause="reduction_order", reference=1, status="mismatch", mismatched
     return residual(cause) | {"status": status, "errors": outputs, "mismatched": mismatched}
 
 
+def diagnosed(*findings):
+    """A residual as the diagnosis leaves it."""
+    causes = "+".join(finding.cause for finding in findings)
+    return residual(findings[0].cause) | {"causes": causes, "findings": findings, "observed": "loss differs."}
+
+
 def case_id(rows):
     return read_line(line(rows)).id
 

@@ -1,11 +1,14 @@
 import math
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
 
-from tests.report.runs import CRASH, PASS, residual, stored_run
+from harness.store import superseded
+from harness.store.folder import RunFolder
+from tests.report.runs import CRASH, PASS, measured, residual, stored_run
 from tests.support import line, rows_of
 
 AWKWARD = ['=HYPERLINK("x")', "+1", "-1", "@SUM(A1)", '<b>"a",b</b> | `c` [d](e)', "\x1b[31mred\x00", "中文"]
@@ -24,6 +27,51 @@ def test_pandas_reads_the_csv_files_with_their_types(run):
 
     assert results["config"][0] == line(1) and results["max_ulp"].dropna().tolist() == [0, 0, 1, 0, math.inf]
     assert summary[["cases", "compared", "strict_pass"]].to_numpy().tolist() == [[4, 3, 1], [4, 3, 2]]
+
+
+def test_the_csv_ends_with_each_sides_errors(zeroulp):
+    zeroulp("report", stored_run("run", {1: PASS, 2: measured(loss=0.5, grad=math.inf, reference=3)}))
+
+    passed, failed = (list(row.values())[-4:-1] for row in rows_of("run"))
+
+    assert (passed, failed) == (["", "", ""], ["inf", "3.0", "loss=0.5/3 grad=inf/3"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"reference": "rowwise"}, "Reference: the candidate itself, one sample at a time"),
+        ({"reference": "/old.py", "environment": {"reference_version": "ab"}}, "Reference: the module /old.py (ab)"),
+        ({"reference": "/a/b.jsonl", "environment": {"recording": "ab"}}, "(x86_64 AVX2), recorded in b.jsonl"),
+        ({"reference": "torch-cuda"}, "a prediction by zeroulp's kernels"),
+    ],
+)
+def test_the_summary_says_what_the_reference_was(zeroulp, settings, words):
+    assert words in zeroulp("report", stored_run("run", {1: PASS}, **settings)).out
+
+
+def test_lines_that_were_only_counted_are_skipped_in_every_output(zeroulp):
+    corpus = [f'paddle.abs(Tensor([{size}],"float32"), )' for size in range(1001)] + ["paddle.neg(1)"]
+    folder, run = RunFolder(Path("run")), RunFolder(stored_run("run", {1: PASS})).read()
+    folder.start(replace(run.info, unsupported={"paddle.abs": 1001, "paddle.neg": 1}), folder.planned_cases(), corpus)
+    folder.append(run.results)
+
+    texts = [zeroulp("report", "run").out, zeroulp("gate", "run").out, Path("run/report.html").read_text()]
+
+    assert all("1,002 cases skipped" in text and "paddle.abs (1,001) and paddle.neg (1)" in text for text in texts)
+    assert pd.read_csv("run/summary.csv")[["cases", "compared", "skipped"]].to_numpy().tolist() == [[1003, 1, 1002]]
+    assert Path("run/api_config_skip.txt").read_text().splitlines() == corpus
+    assert Path("run/checkpoint.txt").read_text().splitlines() == [line(1), *corpus]
+
+
+def test_a_run_that_was_to_be_replaced_fails_the_gate_and_says_so_in_every_report(zeroulp):
+    folder = stored_run("run", {1: PASS})
+    superseded.write(superseded.note_in(folder), "the sweep did not parse")
+
+    texts = [zeroulp("gate", folder, status=1).out, zeroulp("report", folder).out]
+
+    texts += [(folder / name).read_text() for name in ("summary.md", "report.html", "junit.xml")]
+    assert all("the sweep did not parse" in text for text in texts)
 
 
 def test_junit_has_a_test_for_each_result(run):

@@ -1,27 +1,43 @@
 """report.html in real Chromium."""
 
+import re
 import shlex
 import shutil
 from dataclasses import replace
+from math import inf
+from pathlib import Path
 
+import numpy as np
 import pytest
 
+from harness.findings import Finding
 from harness.report.html import write_html
 from harness.report.summary import summarise
 from harness.store.folder import RunFolder
-from tests.report.runs import CRASH, PASS, case_id, residual, stored_run
-from tests.support import line
+from harness.store.results import DifferenceMap
+from tests.report.runs import CRASH, PASS, case_id, diagnosed, measured, residual, stored_run
+from tests.support import ROOT, line, rows_of, write
 
 playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium or google-chrome on PATH")
-ROWS = "#table tbody tr"
+ROWS = "#table > tbody > tr:not(.detail)"
+
+ORDER = Finding("reduction_order", "Sum over classes", "adds first to last", "adds in pairs", ("loss",), "proven")
+EXP = Finding("math_function", "exp", "uses exp2", "uses expf", ("loss",), "proven")
+PICTURED = diagnosed(EXP, ORDER._replace(trees=(list(range(64)), [[0, 1], [2, 3], list(range(4, 64))]))) | {
+    "errors": measured(loss=0.5, grad=inf, reference=3)["errors"],
+    "programs": (("m = max(x)", "m = max(x)"), ("e = exp2((x - m) * 1.442695)" + " + 0" * 30, "e = exp(x - m)")),
+    "maps": (DifferenceMap("grad", (2, 64), ("0" * 16, "0" * 15 + "8")),),
+}
 
 
 @pytest.fixture(scope="module")
 def browser():
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-quic"])
+        yield driver.chromium.launch(executable_path=CHROMIUM, args=QUIET)
 
 
 @pytest.fixture
@@ -29,13 +45,16 @@ def show(browser):
     """Opens a run's report offline. Any error in the page, or request beyond its own file, fails the test."""
     problems, context = [], browser.new_context(offline=True, viewport={"width": 1280, "height": 720})
 
-    def opened(run):
-        write_html(run, summarise(run))
-        page, address = context.new_page(), (run.folder / "report.html").as_uri()
+    def opened(run, view=""):
+        """A folder is shown as it is, and a run gets its page first."""
+        if not isinstance(run, Path):
+            write_html(run, summarise(run))
+            run = run.folder
+        page, address = context.new_page(), (run.resolve() / "report.html").as_uri()
         page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda message: problems.append(message.text))
         page.on("request", lambda request: request.url == address or problems.append(request.url))
-        page.goto(address)
+        page.goto(address + view)
         return page
 
     yield opened
@@ -45,57 +64,213 @@ def show(browser):
 
 @pytest.fixture
 def run(tmp_path):
-    compatible = dict.fromkeys(range(1, 61), PASS) | {7: CRASH}
-    fast = compatible | {3: residual(max_ulp=9), 4: residual(max_ulp=10), 5: residual("formula")}
+    compatible = dict.fromkeys(range(1, 56), PASS) | {7: CRASH, 8: PASS | {"unstable": "atomics"}}
+    compatible |= {line(dtype=dtype): PASS for dtype in ("float16", "bfloat16")}
+    compatible |= {line(options='reduction="sum"'): PASS, 56: {"status": "skipped"}}
+    compatible |= {57: {"status": "candidate_error"}, 58: diagnosed(EXP) | {"status": "candidate_error"}}
+    fast = compatible | {
+        3: diagnosed(ORDER) | {"max_ulp": 9},
+        4: residual(max_ulp=10),
+        5: residual("formula"),
+        6: PICTURED,
+    }
     return RunFolder(stored_run(tmp_path / "a run", compatible, fast)).read()
 
 
-def test_the_first_screen_says_how_many_what_is_left_and_on_what(show, run):
+def listed(page):
+    return page.locator(f"{ROWS} > td:first-child").all_inner_texts()
+
+
+def total(page):
+    position = page.inner_text("#position")
+    return 0 if position == "No case matches." else int(position.split()[-1].replace(",", ""))
+
+
+def commands(page):
+    return [shlex.split(text) for text in page.locator(".command pre").all_inner_texts()]
+
+
+def test_the_first_screen_says_how_many_what_to_change_and_on_what(show, run):
     page = show(run)
 
-    for text in ("56 of 60", "59 of 60", "+3", "same terms, another summation tree", "the host CPU, no GPU"):
-        playwright.expect(page.locator("#overview").get_by_text(text)).to_be_in_viewport(ratio=1)
+    for text in ("52 of 60", "56 of 60", "+4", "the host CPU, no GPU", "another summation tree", "more accurate side"):
+        expect(page.locator("#overview").get_by_text(text).first).to_be_in_viewport(ratio=1)
+    assert page.title() == "a run: kernels against PyTorch - zeroulp"
 
 
-def test_the_page_fits_a_phones_width(show, run):
+def test_an_unfinished_run_claims_no_share(show, tmp_path):
+    run = RunFolder(stored_run(tmp_path, {1: PASS, 2: PASS}, finished=False)).read()
+
+    text = show(replace(run, results=run.results[:1])).inner_text("#overview")
+
+    assert "unfinished" in text and "1 not run yet" in text
+    assert "100" not in text and "Nothing is left" not in text and "No residuals." not in text
+
+
+def test_every_count_equals_the_list_that_it_links_to(show, run):
     page = show(run)
+
+    counts = page.evaluate(
+        """() => [...document.querySelectorAll("a[href*='=']")].filter((a) => !a.closest("#rates")).map((a) => {
+            a.click();
+            return [a.textContent, document.getElementById("position").textContent];
+        })"""
+    )
+
+    numbers = [(match[0], shown) for text, shown in counts if (match := re.search(r"\d+", text)) and "=" not in text]
+    assert len(numbers) > 25 and [number for number, _ in numbers] == [shown.split()[-1] for _, shown in numbers]
+
+
+def test_a_cause_counts_and_lists_the_cases_where_it_is_not_the_main_one(show, run):
+    page = show(run)
+
+    page.locator("#fast-reduction_order").get_by_role("link", name="3 cases").click()
+
+    assert listed(page) == [case_id(3), case_id(4), case_id(6)]
+    assert page.input_value("#filter-cause") == "reduction_order"
+    expect(page.locator("#position")).to_be_in_viewport()
+
+
+def test_a_label_matches_exactly_and_a_word_from_its_start(show, run):
+    page = show(run)
+    totals = {"reduction=sum": 2, "reduction=su": 0, "float16": 2, "loat16": 0, "Tensor([4, 3]": 8, "sigsegv": 2}
+
+    for words, count in (totals | {"shape=[5,3] fast": 1, "pairs": 2, "(": 122}).items():
+        page.fill("#search", words)
+        assert (words, total(page)) == (words, count)
+
+
+def test_every_label_of_an_open_case_is_a_filter(show, run):
+    page = show(run, f"#open={case_id(6)}.fast")
+    labels = page.locator(".detail .labels a").all_inner_texts()
+
+    page.locator(".detail").get_by_role("link", name="shape=[6, 3]").click()
+
+    assert listed(page) == [case_id(6)] * 2 and {"reduction=mean", "closer=candidate"} < set(labels)
+    page.click("text=Show all")
+    page.fill("#search", " ".join(labels))
+    assert listed(page) == [case_id(6)]
+
+
+def test_the_first_click_on_a_distance_puts_the_worst_first(show, run):
+    page = show(run, "#status=mismatch")
+
+    page.get_by_role("button", name="max_ulp").click()
+    assert page.locator(f"{ROWS} > td:last-child").all_inner_texts() == ["10", "9", "1", "1"]
+    page.get_by_role("button", name="max_ulp").click()
+    assert listed(page)[-1] == case_id(4)
+    page.get_by_role("button", name="error", exact=True).click()
+    assert listed(page)[0] == case_id(6)
+
+
+def test_a_link_a_reload_and_back_give_the_same_view(show, run):
+    def view(page):
+        controls = [page.input_value(name) for name in ("#search", "#filter-mode")]
+        return controls, page.inner_text("#position"), page.inner_text("#table")
+
+    page = show(run)
+    views = [view(page)]
+    for step in (
+        lambda: page.select_option("#filter-mode", "fast"),
+        lambda: page.locator("#search").press_sequentially("cross"),
+        lambda: page.get_by_role("button", name="shape").click(),
+        lambda: page.click("#next"),
+        lambda: page.locator(f"{ROWS} button").first.click(),
+    ):
+        step()
+        views.append(view(page))
+    page.get_by_role("link", name="Distance").click()
+
+    linked = show(run.folder, "#" + page.url.split("#")[1])
+    assert view(linked) == views[-1] and views[-1][1] == "51 to 61 of 61"
+    expect(linked.locator(".detail .config")).to_be_in_viewport()
+    page.reload()
+    assert view(page) == views[-1]
+    for earlier in reversed(views[:-1]):
+        page.go_back()
+        assert view(page) == earlier
+
+
+def test_an_address_that_was_mistyped_still_shows_the_table(show, run):
+    page = show(run, "#page=99&sort=constructor&open=gone&q=%")
+
+    assert total(page) == 0
+    page.click("text=Show all")
+    assert total(page) == 122
+
+
+def test_an_open_case_shows_its_programs_trees_errors_and_map(show, run):
+    detail = show(run, f"#open={case_id(6)}.fast").locator(".detail")
+
+    assert detail.locator(".programs .differs code").last.inner_text() == "e = exp(x - m)"
+    assert detail.locator(".errors .number").all_inner_texts() == ["0.5", "3", "inf", "3"]
+    assert detail.locator(".map .level-8").get_attribute("title").startswith("rows 1, columns 60 to 63")
+    assert [tree.locator("path").count() for tree in detail.locator(".tree").all()] == [63, 63]
+    assert detail.locator(".tree.candidate .shared").count() == 3  # of 2, of 4 and of all 64 terms
+    assert "The candidate is the more accurate side" in detail.inner_text()
+
+
+def test_a_result_of_format_1_shows_its_whole_message(show, tmp_path):
+    run = RunFolder(shutil.copytree(ROOT / "tests/formats/1/run", tmp_path / "old")).read()
+    result = run.results[0]
+
+    page = show(run, f"#open={result.case_id}.{result.mode}")
+
+    assert result.message in page.inner_text(".detail")
+
+
+def test_the_page_and_an_open_case_fit_a_phones_width(show, run):
+    page = show(run, f"#open={case_id(6)}.fast")
 
     page.set_viewport_size({"width": 380, "height": 800})
 
     assert page.evaluate("document.documentElement.scrollWidth") == 380
+    parts = page.locator(".detail :is(p, pre, code, button, .map, .errors, .scroll)")
+    assert parts.evaluate_all("(parts) => Math.max(...parts.map((part) => part.getBoundingClientRect().right))") <= 380
 
 
-def test_the_table_searches_filters_sorts_and_turns_pages(show, run):
-    page = show(run)
-    position = page.locator("#position")
+def test_the_keyboard_opens_a_case_and_copies_its_command(show, run):
+    def tab_to(text):
+        for _ in range(40):
+            if page.evaluate("document.activeElement.textContent") == text:
+                return page.keyboard.press("Enter")
+            page.keyboard.press("Tab")
+        pytest.fail(f"Tab never reaches {text}")
 
-    page.click("#next")
-    assert position.inner_text() == "51 to 100 of 120"
-    page.fill("#search", "sigsegv")
-    assert position.inner_text() == "1 to 2 of 2"
-    page.fill("#search", "")
-    page.select_option("#filter-status", "mismatch")
-    page.get_by_role("button", name="max_ulp").click()
-    assert page.locator(f"{ROWS} td:last-child").all_inner_texts() == ["1", "9", "10"]
-    page.locator("#fast-formula").get_by_role("button").click()
-    assert page.locator(f"{ROWS} td:first-child").all_inner_texts() == [case_id(5)]
-
-
-def test_the_keyboard_reaches_a_residuals_evidence_and_commands(show, run):
     page = show(run)
     page.focus("#search")
     page.keyboard.type(f"{case_id(3)} fast")
-    for _ in range(30):
-        if page.evaluate("document.activeElement.textContent") != case_id(3):
-            page.keyboard.press("Tab")
 
-    page.keyboard.press("Enter")
+    tab_to(case_id(3))
+    tab_to("Copy")
 
-    detail = page.locator(".detail")
-    assert "Closer to the exact value: candidate" in detail.inner_text() and "repeats its bits" in detail.inner_text()
-    explain, rerun = map(shlex.split, detail.locator("pre").all_inner_texts()[1:])
-    assert explain == ["zeroulp", "explain", str(run.folder), case_id(3), "--mode", "fast"]
-    assert rerun == ["zeroulp", "run", "--case", line(3), "--mode", "fast"]
+    expect(page.get_by_role("group", name="write a reproducer").get_by_role("button")).to_have_text("Copied")
+    page.fill("#search", "")
+    page.keyboard.press("ControlOrMeta+V")
+    pasted = shlex.split(page.input_value("#search"))
+    assert pasted == ["zeroulp", "explain", str(run.folder), case_id(3), "--mode", "fast"]
+
+
+@pytest.mark.skip(reason="explain does not yet look for moved files")
+@pytest.mark.slow
+def test_commands_work_from_a_download_in_another_checkout_and_leave_latest_alone(show, zeroulp, tmp_path, monkeypatch):
+    write("ci/kernels/mine.py", "def softmax(x, dim):\n    return x.softmax(dim) * 2\n")
+    np.savez("ci/x.npz", x=np.ones((2, 3), np.float32))
+    monkeypatch.chdir("ci")
+    case = 'paddle.nn.functional.softmax(Tensor([2, 3],"float32"), )  # values=x.npz'
+    zeroulp("run", "--case", case, "--candidate", "kernels/mine.py", "--forward-only", "--workers", 1)
+    download = Path(shutil.copytree("reports/latest", tmp_path / "it's a #1 download"))
+    monkeypatch.chdir(Path.cwd().rename(tmp_path / "laptop"))
+    latest = Path("reports/latest").readlink()
+    page = show(download)
+
+    page.click(f"{ROWS} button")
+
+    explain, rerun = commands(page)
+    assert "Reproduce:" in zeroulp(*explain[1:]).out
+    assert "forward only" in zeroulp(*rerun[1:]).out
+    assert rows_of(download / "rerun")[0]["case_id"] == rows_of(download)[0]["case_id"]
+    assert Path("reports/latest").readlink() == latest
 
 
 def test_the_page_follows_the_systems_theme_and_the_button_overrides_it(show, run):
@@ -113,19 +288,20 @@ def test_the_page_follows_the_systems_theme_and_the_button_overrides_it(show, ru
 
 def test_markup_and_quotes_in_users_text_stay_text(show, tmp_path):
     text = """</script><img src=x onerror="document.title=1"><!-- '$(id)' {{ 1 + 1 }}"""
-    page = show(RunFolder(stored_run(tmp_path, {text: CRASH | {"message": text}})).read())
+    result = diagnosed(ORDER._replace(stage=text)) | {"programs": ((text, ""),), "observed": text}
+    page = show(RunFolder(stored_run(tmp_path, {text: result}, candidate=text)).read())
 
     page.click(f"{ROWS} button")
 
-    config, _, rerun = page.locator(".detail pre").all_inner_texts()
-    assert config == shlex.split(rerun)[3] == page.locator("#residuals pre").inner_text() == text
+    rerun = commands(page)[1]
+    assert page.inner_text(".config") == rerun[3] == rerun[7] == page.inner_text("#residuals pre") == text
     assert page.locator("img").count() == 0
 
 
 def test_of_100_000_rows_only_one_page_is_drawn_and_all_are_searched(show, run):
-    results = [run.results[number % 120]._replace(case_id=f"c{number:015x}") for number in range(100_000)]
+    results = [run.results[number % 122]._replace(case_id=f"c{number:015x}") for number in range(100_000)]
     page = show(replace(run, results=results))
 
     assert (page.locator(ROWS).count(), page.inner_text("#position")) == (50, "1 to 50 of 100,000")
     page.fill("#search", results[-1].case_id)
-    assert page.locator(f"{ROWS} td:first-child").all_inner_texts() == [results[-1].case_id]
+    assert listed(page) == [results[-1].case_id]

@@ -1,0 +1,133 @@
+// The case table and its controls. A control changes the address, and the table is drawn from the address alone.
+
+const PAGE = 50; // only one page of rows is ever in the document
+const SHOWN = ["case_id", "mode", "status", "api", "dtype", "shape", "causes", "evidence", "closer", "error", "max_ulp"];
+const ON_PHONES = ["case_id", "status", "max_ulp"];
+const table = byId("table");
+let view = readView();
+let listed = { address: null, rows: [] };
+let drawn = null; // the address that the table shows
+let isTyping = false;
+
+const classesOf = (name) => [name, NUMERIC.includes(name) ? "number" : "", ON_PHONES.includes(name) ? "" : "optional"].join(" ");
+
+function go(changes, replace = false) {
+  history[replace ? "replaceState" : "pushState"](null, "", addressOf({ ...view, page: 1, open: "", ...changes }));
+  draw();
+}
+
+function toggle(row) {
+  const top = () => byId(`case-${keyOf(row)}`).getBoundingClientRect().top;
+  const before = top();
+  go({ page: view.page, open: view.open === keyOf(row) ? "" : keyOf(row) });
+  byId(`case-${keyOf(row)}`).focus({ preventScroll: true });
+  scrollBy(0, top() - before); // closing a case above would move this one from under the pointer
+}
+
+function drawRow(body, row) {
+  const [line, isOpen] = [add(body, "tr"), keyOf(row) === view.open];
+  addButton(add(line, "td"), field(row, "case_id"), () => toggle(row), { id: `case-${keyOf(row)}`, "aria-expanded": isOpen });
+  for (const name of SHOWN.slice(1)) {
+    const value = field(row, name);
+    const text = NUMERIC.includes(name) ? numberText(value) : name === "causes" ? value.replaceAll("+", ", ") : value;
+    add(line, "td", text, { class: `${classesOf(name)} ${name === "status" ? value : ""}`, title: text });
+  }
+  if (isOpen) describe(add(add(add(body, "tr", "", { class: "detail" }), "td", "", { colspan: SHOWN.length }), "div"), row);
+}
+
+function drawControls() {
+  if (byId("search").value !== view.q) byId("search").value = view.q;
+  for (const key of MENUS) {
+    const label = view.labels.find((each) => splitLabel(each)[0] === key && allLabels.has(each));
+    byId(`filter-${key}`).value = label ? splitLabel(label)[1] : "";
+  }
+  const chosen = byId("chosen");
+  const drop = (changes) => {
+    go(changes);
+    byId("search").focus({ preventScroll: true });
+  };
+  chosen.replaceChildren();
+  for (const label of view.labels) {
+    const others = view.labels.filter((other) => other !== label);
+    addButton(chosen, `${label} \u00d7`, () => drop({ labels: others }), { "aria-label": `Remove the filter ${label}` });
+  }
+  if (view.labels.length || view.q) addButton(chosen, "Show all", () => drop({ labels: [], q: "" }));
+  SHOWN.forEach((name, index) => {
+    const order = view.sort === name ? "ascending" : view.sort === `-${name}` ? "descending" : "none";
+    table.tHead.rows[0].cells[index].setAttribute("aria-sort", order);
+  });
+}
+
+function draw() {
+  [view, drawn, isTyping] = [readView(), location.hash, false];
+  const address = addressOf({ ...view, page: 1, open: "" });
+  if (listed.address !== address) listed = { address, rows: rowsOf(view) };
+  const { rows } = listed;
+  const opened = view.open ? rows.findIndex((row) => keyOf(row) === view.open) : -1;
+  const pages = Math.max(1, Math.ceil(rows.length / PAGE));
+  view.page = opened < 0 ? Math.min(view.page, pages) : Math.floor(opened / PAGE) + 1;
+  const [first, last] = [(view.page - 1) * PAGE, Math.min(view.page * PAGE, rows.length)];
+  table.tBodies[0].replaceChildren();
+  for (const row of rows.slice(first, last)) drawRow(table.tBodies[0], row);
+  const [from, to, total] = [first + 1, last, rows.length].map((count) => count.toLocaleString("en"));
+  byId("position").textContent = rows.length ? `${from} to ${to} of ${total}` : "No case matches.";
+  byId("previous").disabled = view.page === 1;
+  byId("next").disabled = view.page === pages;
+  drawControls();
+}
+
+function reveal() {
+  const opened = byId(`case-${view.open}`);
+  (opened ?? byId("cases")).scrollIntoView();
+  (opened ?? byId("cases")).focus({ preventScroll: true });
+}
+
+function followLink(event) {
+  const address = event.target.closest("a")?.getAttribute("href");
+  if (!address || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const section = byId(address.slice(1));
+  if (section) {
+    section.scrollIntoView(); // and the address keeps its filters
+    section.focus({ preventScroll: true });
+    return;
+  }
+  history.pushState(null, "", address);
+  draw();
+  reveal();
+}
+
+for (const key of MENUS) {
+  const choose = () => {
+    const others = view.labels.filter((label) => splitLabel(label)[0] !== key);
+    go({ labels: menu.value ? [...others, `${key}=${menu.value}`] : others });
+  };
+  const menu = add(add(byId("filters"), "label", key), "select", "", { id: `filter-${key}`, autocomplete: "off", onchange: choose });
+  add(menu, "option", "all", { value: "" });
+  const values = [...allLabels].map(splitLabel).filter(([its]) => its === key).map(([, value]) => value);
+  for (const value of values.sort()) add(menu, "option", value, { value });
+}
+for (const name of SHOWN) {
+  const [first, second] = NUMERIC.includes(name) ? [`-${name}`, name] : [name, `-${name}`]; // the worst come first
+  const heading = add(table.tHead.rows[0], "th", "", { scope: "col", class: classesOf(name) });
+  addButton(heading, name, () => go({ sort: view.sort === first ? second : first }));
+}
+byId("previous").onclick = () => go({ page: view.page - 1 });
+byId("next").onclick = () => go({ page: view.page + 1 });
+byId("search").oninput = () => {
+  go({ q: byId("search").value }, isTyping); // Back undoes a whole search, not one letter
+  isTyping = true;
+};
+byId("theme").onclick = () => {
+  const root = document.documentElement;
+  const dark = root.className ? root.className === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.className = dark ? "light" : "dark";
+};
+document.onclick = followLink;
+onpopstate = () => {
+  if (location.hash === drawn) return;
+  draw();
+  if (view.open) reveal();
+};
+draw();
+if (location.hash.includes("=")) reveal();
