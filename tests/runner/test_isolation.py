@@ -126,7 +126,7 @@ def test_a_dotted_module_is_a_candidate_and_what_it_lacks_is_skipped(zeroulp):
 
     assert statuses_of("run") == ["strict_pass", "skipped"]
     for text in (out, zeroulp("gate", "run").out):
-        assert "1 case skipped. The first: the candidate has no softmax" in text
+        assert "1 case skipped: the candidate has no softmax" in text
 
 
 def test_cases_that_are_too_large_are_skipped_with_the_reason(zeroulp):
