@@ -48,6 +48,18 @@ def _gpu() -> str:
     return f"sm_{arch}; a test kernel {'ran' if (halves == 0.5).all() else 'GAVE A WRONG RESULT'}"
 
 
+def _prediction(differing: list[str]) -> str:
+    from harness.backends.environment import reference_environment, resolve_device
+    from harness.backends.functional import reference_backend
+    from harness.cli.card_check import check_prediction
+
+    if resolve_device("auto") != "cuda":
+        return "not checked: that needs a GPU which both PyTorch and CuPy can use"
+    counts, found = check_prediction(reference_backend("cuda", "torch"), reference_environment("cuda", "torch"))
+    differing += found
+    return f"live PyTorch gives the predicted bits in {counts}"
+
+
 def _attempt(probe: Callable[[], str]) -> str:
     try:
         return probe()
@@ -55,7 +67,9 @@ def _attempt(probe: Callable[[], str]) -> str:
         return f"unavailable: {' '.join(str(error).split())}"
 
 
-def examine() -> None:
+def examine() -> bool:
+    """False if PyTorch on this machine's GPU contradicts the prediction."""
+    differing: list[str] = []
     bits = np.finfo(np.longdouble).nmant + 1
     rows = [
         ("zeroulp", harness.__version__),
@@ -64,6 +78,7 @@ def examine() -> None:
         ("PyTorch", _attempt(_torch)),
         ("Host device", _attempt(_host)),
         ("GPU device", _attempt(_gpu)),
+        ("torch-cuda", _attempt(lambda: _prediction(differing))),
         ("CuPy", _package("cupy-cuda13x", "cupy-cuda12x", "cupy")),
         ("NVRTC", _attempt(nvrtc_version)),
         ("Paddle", _package("paddlepaddle", "paddlepaddle-gpu")),
@@ -71,6 +86,9 @@ def examine() -> None:
         ("Kernel cache", str(cache_dir())),
     ]
     say_table(["Part", "State"], rows)
+    for sentence in differing:
+        say(f"Not as predicted: {sentence}")
+    return not differing
 
 
 def compile_all(arch: str) -> bool:

@@ -47,6 +47,6 @@ def doctor(
     """Say what is installed and what can run here."""
     from harness.cli.doctor import compile_all, examine
 
-    examine()
-    if arch is not None and not compile_all(arch):
+    as_predicted = examine()
+    if (arch is not None and not compile_all(arch)) or not as_predicted:
         raise typer.Exit(1)

@@ -66,11 +66,24 @@ def _flags(options: Options) -> list[str]:
     return flags + [flag for flag in options.preprocessor if flag.startswith("-DNDEBUG")]
 
 
+def _prelude(source: KernelSource, flags: list[str]) -> Path:
+    """The header that comes before the kernel. GCC precompiles it, which saves two thirds of each build."""
+    compiler = find_compiler()
+    text = "".join(f"#include <{header}>\n" for header in [*source.standard_headers, "cuda_on_host.h"])
+
+    def build(folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        (folder / "prelude.h").write_text(text)
+        if not compiler.is_clang:  # if this fails, the header itself serves
+            compiler.attempt([*flags, "-c", "-x", "c++-header", str(folder / "prelude.h")])
+
+    ingredients = [text, _support_text(), compiler.macros, *compiler.command, *flags]
+    return cached("cuda-prelude", "", ingredients, build) / "prelude.h"
+
+
 def _translation_unit(source: KernelSource, text: HostText) -> str:
     return "\n".join(
         [
-            *(f"#include <{header}>" for header in source.standard_headers),
-            '#include "cuda_on_host.h"',
             *(f'extern "C" [[noreturn]] void {REFUSAL}{number}();' for number in range(len(text.refusals))),
             rendered(text.tokens),
             '#line 1 "the name"',
@@ -116,7 +129,8 @@ def _compile(source: KernelSource, folder: Path, builds: list[str]) -> HostText:
     compiler, text = find_compiler(), HostText.of(source.tokens, not source.options.exact_divide)
 
     def attempt(build: str) -> subprocess.CompletedProcess[str]:
-        arguments = [*_flags(source.options), *_OF_BUILD[build], "-c", "-o", str(folder / f"{build}.o")]
+        flags = [*_flags(source.options), *_OF_BUILD[build]]
+        arguments = [*flags, "-include", str(_prelude(source, flags)), "-c", "-o", str(folder / f"{build}.o")]
         return compiler.attempt([*arguments, "-x", "c++", "-"], _translation_unit(source, text))
 
     first_errors = ""

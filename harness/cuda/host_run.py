@@ -125,6 +125,19 @@ def _packed_arguments(launch: Launch, buffers: list[Buffer], copies: list[Array]
     return packed
 
 
+def _may_hide_pointers(launch: Launch) -> bool:
+    """Whether a struct, or an array of structs or pointers, may lead to memory whose bounds are not known."""
+    for parameter, argument in zip(launch.parameters, launch.arguments, strict=True):
+        if parameter.dtype or parameter.size < 8:
+            continue
+        if isinstance(argument, ArrayView):
+            if "float" not in argument.dtype:
+                return True
+        elif any(word >> 47 == 0 < word >> 20 for word in np.frombuffer(argument, "u8", len(argument) // 8).tolist()):
+            return True
+    return False
+
+
 class HostLibrary:
     """One build of one kernel."""
 
@@ -156,11 +169,10 @@ class HostLibrary:
             element = min(array.itemsize for _, array in buffer.arrays)
             row[:] = copy.ctypes.data, copy.size, guard, element, all(p.constant for p, _ in buffer.arrays)
         arguments = np.frombuffer(_packed_arguments(launch, buffers, copies), np.uint8)
-        hides_pointers = any(not p.dtype and p.size >= 8 for p in launch.parameters)
         fields: list[Any] = [*launch.grid, *launch.block, launch.shared_bytes]
         for array in (arguments, table, self._flat_lines):
             fields += [array.ctypes.data, len(array)]
-        fields += [hides_pointers, *schedule, *self._modes]
+        fields += [_may_hide_pointers(launch), *schedule, *self._modes]
 
         report, before = _Report(), self._variables.copy()
         if not self._library.zeroulp_launch((ctypes.c_longlong * len(fields))(*fields), ctypes.byref(report)):

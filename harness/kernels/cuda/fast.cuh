@@ -18,8 +18,16 @@ DEVICE Normaliser normalise(const Team& team, Index classes, const T* x, Acc cei
   if (classes <= kTwoPassClasses) {
     const Acc maximum = smaller(larger(slice_max(team, x), lowest()), ceiling);
     Acc sum = 0;
-    for (Index c = team.lane; c < team.classes; c += team.lanes)
-      sum = add(sum, native_exp(sub(widen(x[team.at(c)]), maximum)));
+    Index c = team.lane;
+    constexpr int N = 16 / sizeof(Acc);  // exponentials that overlap on a GPU, and share a vector on the host
+    for (; c + (N - 1) * team.lanes < team.classes; c += N * team.lanes) {
+      Pack<Acc, N> terms;
+      UNROLL for (int j = 0; j < N; ++j) terms.values[j] = widen(x[team.at(c + j * team.lanes)]);
+      terms = map_pack<N>(c, [=](Index, Acc value) { return native_exp(sub(value, maximum)); }, terms);
+      UNROLL for (int j = 0; j < N; ++j) sum = add(sum, terms.values[j]);
+    }
+#pragma unroll 1
+    for (; c < team.classes; c += team.lanes) sum = add(sum, native_exp(sub(widen(x[team.at(c)]), maximum)));
     return {maximum, team_sum(team, sum)};
   }
   // One pass: a lane rescales its sum whenever its maximum grows. It starts from the lowest finite number,

@@ -1,0 +1,3 @@
+api: softmax
+matrix:
+  shape: [[16, 100], [16, 1000]]
