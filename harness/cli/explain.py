@@ -7,30 +7,29 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.arithmetic.describe import draw
 from harness.cases.case import Case, config_line
 from harness.cases.inputs import inputs_of
 from harness.cases.lines import read_stored_line
 from harness.cli.console import say, say_table
 from harness.compare import bits, compare, index_text, number, ulp_distance, unequal
 from harness.diagnose.classify import WHOLE_ELEMENTS
-from harness.diagnose.lab import Inconclusive, Lab, Trial
+from harness.diagnose.lab import Lab, Trial
 from harness.diagnose.reproducer import script
 from harness.diagnose.shrink import shrink
-from harness.diagnose.trees import draw, summation_tree
 from harness.errors import NoCounterpart, UsageError, brief, error_text
 from harness.evaluate.causes import explain_residual
 from harness.evaluate.evaluation import agreed_call
 from harness.evaluate.sides import Sides
 from harness.files import replacing
+from harness.findings import Finding
 from harness.ops import Call, Inputs
 from harness.ops.dtypes import Array, name_of, widen
 from harness.ops.exact import exact
-from harness.ops.losses import LossCall
 from harness.store.folder import Run, RunFolder
 from harness.store.results import COMPUTED, Result
 
 _WORST = 5
-_DRAWN_SAMPLES = 48
 
 
 def _find(run: Run, prefix: str, modes: Sequence[str]) -> list[Result]:
@@ -66,20 +65,16 @@ def _show_worst(lab: Lab, trial: Trial) -> None:
     say_table(["Element", "ULP", "Candidate", "Reference", "Exact"], rows)
 
 
-def _show_trees(lab: Lab, trial: Trial) -> None:
-    assert isinstance(trial.call, LossCall)
-    say(f'\nSummation trees over the {trial.call.slices.samples} samples, recovered by probing with reduction="sum".')
-    say("Each + adds its branches from top to bottom, and a line from left to right. Ignored samples are left out.")
-    drawings = []
-    for who, side in (("Candidate", lab.candidate), ("Reference", lab.reference)):
-        try:
-            lines = list(draw(summation_tree(lab, side, trial.call, trial.inputs)))
-            drawings.append(lines)
-        except Inconclusive as error:
-            lines = [f"not recovered: {error}"]
-        say(f"{who}:\n" + "\n".join(f"  {line}" for line in lines))
-    if len(drawings) == 2 and drawings[0] == drawings[1]:
-        say("The trees agree, so the other order is in a sum that this probe does not reach: a mean's, or smoothing's.")
+def _show_programs(programs: Sequence[tuple[str, str]]) -> None:
+    say("\nPrograms. A * marks the lines that differ; each operation rounds once.")
+    rows = [("*" * (theirs != ours), theirs, ours) for theirs, ours in programs]
+    say_table(["", "Candidate", "Reference"], rows)
+
+
+def _show_trees(finding: Finding) -> None:
+    say(f"\n{finding.stage}. Each + adds its branches from top to bottom, and a line from left to right.")
+    for who, tree in zip(("Candidate", "Reference"), finding.trees or (), strict=True):
+        say(f"{who}:\n" + "\n".join(f"  {line}" for line in draw(tree)))
 
 
 def _investigate(sides: Sides, case: Case, result: Result, trial: Trial) -> Trial:
@@ -91,20 +86,17 @@ def _investigate(sides: Sides, case: Case, result: Result, trial: Trial) -> Tria
         say(f"  {place}. {note}")
     if diagnosis.findings != result.findings:
         say(str(diagnosis))
+    if diagnosis.programs:
+        _show_programs(diagnosis.programs)
     _show_worst(lab, trial)
     family = None if case.saved else case.variation.values
     both = sides.candidates[result.mode], sides.references[result.mode]
     small, its_diagnosis = shrink(*both, explain, trial, diagnosis, family)
     say(f"\nShrunk to {small.call.input.size:,} of {trial.call.input.size:,} elements, with the same cause")
     say(f"  {config_line(small.call)}\n  {compare(small.actual, small.expected)}\n  {its_diagnosis}")
-    if (
-        isinstance(trial.call, LossCall)
-        and isinstance(small.call, LossCall)
-        and any(finding.stage == "Sum over the batch" for finding in diagnosis.findings)
-    ):
-        _show_trees(
-            lab, trial if trial.call.slices.samples <= _DRAWN_SAMPLES or small.call.reduction == "none" else small
-        )
+    drawn = {finding.stage: finding for finding in (*its_diagnosis.findings, *diagnosis.findings) if finding.trees}
+    for finding in drawn.values():
+        _show_trees(finding)
     return small
 
 

@@ -1,1 +1,1 @@
-"""Root causes of residuals, found by experiment; shrinking; reproducers."""
+"""Why two sides differ. Start at classify.py; only verify.py may say "proven"."""

@@ -1,248 +1,215 @@
-"""Looks for the choices under which the replay model gives the candidate's bits.
+"""Finding the choices under which a program gives a side's bits. What it finds is a guess until verify.py agrees."""
 
-A small case fits many explanations by chance. So choices are fitted stage by stage on larger inputs, and
-the case itself only has to confirm them.
-"""
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import NamedTuple
-
-import numpy as np
-
-from harness.cases.inputs import generate
-from harness.diagnose.choices import (
-    BACKWARD_FIELDS,
-    SOFTMAX_FIELDS,
-    Choices,
-    Prominence,
-    alternatives,
-    cause_of,
-    prominence,
-    sentence,
-)
-from harness.diagnose.findings import Finding
-from harness.diagnose.fit import Fit
-from harness.diagnose.lab import Inconclusive, Lab, Trial, plain_call
-from harness.diagnose.summations import KEPT, OPERATOR
-from harness.ops import GRADIENT, Call, TensorSpec, rebind
+from harness.arithmetic.functions import Table, with_leftovers
+from harness.arithmetic.guesses import listed_orders, variants
+from harness.arithmetic.orders import Lanes, Order
+from harness.arithmetic.program import Assignment, Choice, Decision, Program, SumSite
+from harness.diagnose.nvidia import nvidia_recipes
+from harness.diagnose.samples import Sample
 from harness.ops.dtypes import HALVES
 
-_PROFILE_ELEMENTS = 10_000
-_DRAW_ELEMENTS = 40_000
-_MAX_DRAWS = 24
-_TELLING_DRAWS = 12  # a total is one number a draw, and with fewer some order of summing fits by chance
-# Rounding to half hides all but a few of the bits by which two float32 computations differ.
-_HIDDEN_IN_HALF = 0.005
-
-# Choices that tend to come together: in formulas written from PyTorch's operators, in a fused GPU kernel,
-# and in a CPU kernel that keeps the softmax for its backward pass.
-_STARTING_POINTS = (
-    Choices(),
-    Choices(exp="operator", log="operator", class_sum=OPERATOR, probability="divide", backward="autograd"),
-    Choices(exp="operator", log="operator", class_sum=OPERATOR, formula="logsumexp", backward="unfused"),
-    Choices(log="operator", formula="log_of_softmax", backward="through_softmax"),
-    Choices(exp="cuda", log="cuda", probability="reciprocal", backward="minus_target"),
-    Choices(exp="operator", log="cuda", formula="log_of_softmax", backward="probabilities"),
-)
+QUICK, COMMON, THOROUGH = range(3)  # how far the guesses go
+_FEW_FLIPS = 0.01  # of the elements
+_GAIN = 0.97  # a smaller gain is as likely to be chance
+_REPLAYS = {QUICK: 150, COMMON: 250, THOROUGH: 700}  # for each stage of a search
+_SMALL = 1 << 18  # elements. A larger sample gets fewer replays
+_EXPANSIONS = 8
+_RESTARTS = {QUICK: 6, COMMON: 3}
+_LISTED = ("listed", "rounding")
 
 
-class Profile(NamedTuple):
-    choices: Choices
-    forward_fits: bool = True
-    backward_fits: bool = True
+class Fit(NamedTuple):
+    misfit: float
+    assignment: Assignment  # only what differs from the defaults, or once did
+    program: Program
 
 
-def _judged(fit: Fit, choices: Choices, earlier: Profile = Profile(Choices())) -> Profile:  # noqa: B008
-    slack = _HIDDEN_IN_HALF * (fit.call.dtype in HALVES)
-    forward_fits = earlier.forward_fits and fit.forward_score(choices) <= slack
-    return Profile(choices, forward_fits, forward_fits and fit.miss(choices, GRADIENT) <= slack)
+def _misfit(item: tuple[Hashable, Fit]) -> float:
+    return item[1].misfit
 
 
-def _fit_on_draws(lab: Lab, call: Call, count: int) -> Fit:
-    draws = [generate(call, "normal", seed) for seed in range(count)]
-    draws = [replace(draw, weight=draws[0].weight) for draw in draws]
-    if call.is_loss and not call.soft and call.reduction == "none":  # an ignored sample shows nothing here
-        draws = [replace(draw, label=np.abs(draw.label) % call.slices.classes) for draw in draws]  # type: ignore[arg-type]
-    return Fit(lab, call, draws, [lab.ask(call, draw) for draw in draws])
+@dataclass
+class Search:
+    """Changes one choice at a time while the misfit falls, and tries harder each time that it is stuck."""
 
+    samples: Sequence[Sample]
+    is_open: Callable[[Choice], bool] = lambda choice: True
+    read: Callable[[Choice, Fit], Iterable[Any]] = lambda choice, fit: ()  # asks the side itself
+    known_trees: frozenset[Choice] = frozenset()
+    rare: bool = False  # the samples are not ordinary inputs
+    replays: int = 0  # that are left
 
-def _remembered(lab: Lab, call: Call, fit_profile: Callable[[Lab, Call], Profile]) -> Profile:
-    key = (call.op, *call.arguments.items())
-    if key not in lab.profiles:
-        lab.profiles[key] = fit_profile(lab, call)
-    known: Profile = lab.profiles[key]
-    return known
+    def __post_init__(self) -> None:
+        self.model = self.samples[0].model
+        self.outputs = list(dict.fromkeys(name for sample in self.samples for name in sample.outputs))
 
+    def fit(self, assignment: Assignment) -> Fit:
+        self.replays -= 1
+        program = self.model.program(assignment, self.outputs)
+        return Fit(sum(sum(sample.misfits(program).values()) for sample in self.samples), assignment, program)
 
-def _plain(call: Call) -> Call:
-    classes = call.slices.classes
-    fewest = min(max(20 * _PROFILE_ELEMENTS // classes, 4), 24)  # each row tests the order of its sum once
-    return plain_call(call, min(max(_PROFILE_ELEMENTS // classes, fewest), 1024))
+    def is_within_chance(self, fit: Fit) -> bool:
+        """A half type can show so few misses that some formula or other would remove them by chance."""
+        return self.model.call.dtype in HALVES and 0 < fit.misfit < _FEW_FLIPS
 
+    def _orders(self, choice: Choice, decision: Decision, site: SumSite, fit: Fit, effort: int) -> Iterator[Order]:
+        yield from variants(decision.value, site)
+        if choice not in self.known_trees:
+            yield decision.default
+            in_use = (value for other, value in fit.assignment.items() if other.kind == "order")
+            yield from (o.join if isinstance(o, Lanes) and o.count >= site.count else o for o in in_use)
+            if effort >= COMMON:
+                yield from self.model.guesses(choice, site)
+                yield from listed_orders(site, rare=effort == THOROUGH)
 
-def _in_float32(lab: Lab, call: Call, fit_profile: Callable[[Lab, Call], Profile]) -> list[Choices]:
-    """A half kernel usually computes in float32, where its choices can be told apart."""
-    tensors = {name: spec for name, spec in call.arguments.items() if isinstance(spec, TensorSpec)}
-    wide = rebind(
-        call, **{name: spec._replace(dtype="float32") for name, spec in tensors.items() if spec.dtype in HALVES}
-    )
-    try:
-        choices = _remembered(lab, wide, fit_profile).choices
-    except Inconclusive:
-        return []
-    return [
-        choices,
-        choices._replace(run_as=choices.run_as or "float32"),
-        choices._replace(run_as=choices.run_as or "float32", saved="returned"),
-        choices._replace(narrowed=("every", call.dtype)),
-    ]
-
-
-def _fit_softmax_stage(lab: Lab, call: Call) -> Profile:
-    fit, points = _fit_on_draws(lab, call, 1), list(_STARTING_POINTS)
-    # Where the log is the only step that can be inexact, a good one has the bits of a wider type: it goes first.
-    lone_step = ("log",) * (call.input_kind == "probabilities")
-    if single := fit.single_switch((*lone_step, "run_as", "softmax_as", "narrowed")):
-        return Profile(single)
-    for name in ("formula", "probability", "exp", "log", "class_sum", "backward"):
-        valid = set(alternatives(name, call))
-        points = [point if getattr(point, name) in valid else point.reverted(name) for point in points]
-    best = Choices()
-    if fit.forward_score(best) and not fit.miss(best, GRADIENT):  # the gradient would then lead every step astray
-        points = [point._replace(backward="own", saved="recomputed") for point in points]
-    if call.dtype in HALVES and (wide := _in_float32(lab, call, _fit_softmax_stage)):
-        best = fit.descend(min(wide, key=fit.score), SOFTMAX_FIELDS)
-    for start in sorted(dict.fromkeys(points), key=fit.score)[:3]:
-        if fit.score(best) > _HIDDEN_IN_HALF * (call.dtype in HALVES):
-            best = min(best, fit.descend(start, SOFTMAX_FIELDS), key=fit.score)
-    return _judged(fit, best)
-
-
-def _paired(fit: Fit, choices: Choices, formula: str, summation: str) -> Choices:
-    best = fit.best_pair(choices, formula, summation)
-    if fit.score(best):  # in half, only this later stage may show a wider type
-        widened = fit.descend(choices, ("run_as", "softmax_as"))
-        if widened != choices:
-            return min(
-                best, fit.best_pair(widened, formula, summation), key=lambda c: (fit.forward_score(c), fit.score(c))
+    def _values(self, choice: Choice, fit: Fit, effort: int, far: bool) -> Iterable[Any]:
+        decision = fit.program.decisions[choice]
+        if isinstance(decision.options, SumSite):
+            return self._orders(choice, decision, decision.options, fit, effort)
+        if choice.kind not in _LISTED:
+            in_use = [value for other, value in fit.assignment.items() if other.kind == choice.kind]
+            more = nvidia_recipes(choice.kind) if effort >= COMMON else []
+            mixed = (
+                with_leftovers(decision.value, choice.kind)
+                if effort >= COMMON and self.model.call.dtype not in HALVES
+                else []
             )
-    return best
+            return [*in_use, *decision.options, *more, *mixed]
+        dtype = self.model.call.dtype
+        if choice.cause == "formula" and self.is_within_chance(fit):
+            return []
+        if choice.rare and not (self.rare or far):
+            return [decision.default]
+        if choice.kind == "rounding" and not far:
+            return [None, dtype] if dtype in HALVES else [None]
+        return decision.options if far or self.rare or choice.cause != "semantics" else [decision.default]
 
+    def _tries(self, choice: Choice, values: Iterable[Any], fit: Fit) -> Iterator[Fit]:
+        tried = {fit.program.decisions[choice].value}
+        for value in values:
+            if value not in tried and self.replays > 0:
+                tried.add(value)
+                yield self.fit({**fit.assignment, choice: value})
 
-def _fit_terms(lab: Lab, call: Call) -> Profile:
-    earlier = _remembered(lab, _plain(call), _fit_softmax_stage)
-    if not earlier.forward_fits:
-        return earlier
-    fit, choices = _fit_on_draws(lab, call, 1), earlier.choices
-    if call.dtype in HALVES:
-        choices = min([*_in_float32(lab, call, _fit_terms), choices], key=fit.score)
-    choices = _paired(fit, choices, "terms", "terms_sum")
-    return _judged(fit, fit.descend(choices, ("log", "terms", "terms_sum", "narrowed", *BACKWARD_FIELDS)), earlier)
+    def _best(self, tries: Iterable[Fit], best: Fit) -> Fit:
+        for fit in tries:
+            if fit.misfit < best.misfit * _GAIN:
+                best = fit
+            if not best.misfit:
+                break
+        return best
 
+    def _open(self, fit: Fit) -> list[Choice]:
+        """Formulas first: a wrong one makes every order and function look alike."""
+        choices = [choice for choice in fit.program.decisions if self.is_open(choice)]
+        return sorted(choices, key=lambda choice: (choice.kind == "order", choice.cause == "math_function"))
 
-def _profile(lab: Lab, call: Call) -> Profile:
-    """The candidate's choices short of the reduction."""
-    plain = _plain(call)
-    if not (call.soft or call.smoothing or call.weight):
-        return _remembered(lab, plain, _fit_softmax_stage)
-    options = {
-        "label": plain.input if call.soft else plain.label,
-        "soft_label": call.soft,
-        "label_smoothing": call.smoothing,
-        "weight": call.weight and call.weight._replace(dtype=call.dtype),
-    }
-    return _remembered(lab, rebind(plain, **{k: v for k, v in options.items() if k in plain.arguments}), _fit_terms)
+    def is_far(self, fit: Fit) -> bool:
+        return any(sample.lens is None and sample.far_from(fit.program) for sample in self.samples)
 
+    def descend(self, fit: Fit, effort: int, listed: bool = True) -> Fit:
+        while fit.misfit:
+            before, far = fit, self.is_far(fit)
+            if listed:  # many wrong switches would lessen the misfit, so only the best of all is taken
+                choices = (c for c in self._open(before) if c.kind in _LISTED or (far and c.kind == "order"))
+                tries = (self._tries(c, self._values(c, before, QUICK, far), before) for c in choices)
+                fit = self._best((each for some in tries for each in some), fit)
+                if fit is not before:
+                    continue
+                if far:
+                    break
+            for choice in self._open(fit):
+                if fit.misfit and choice in fit.program.decisions and choice.kind not in _LISTED:
+                    fit = self._best(self._tries(choice, self._values(choice, fit, effort, False), fit), fit)
+            if fit is before:
+                break
+        return fit
 
-def _fit_reduction(fit: Fit, choices: Choices) -> Choices:
-    best = _paired(fit, choices, "mean", "batch_sum")
-    for weight_sum in (OPERATOR, KEPT):
-        if fit.forward_score(best) and weight_sum in alternatives("weight_sum", fit.call):
-            best = min(best, fit.best_pair(choices._replace(weight_sum=weight_sum), "mean", "batch_sum"), key=fit.score)
-    return fit.descend(best, ("weight_sum", "batch_sum", "mean", "scale", "log"))
+    def _formulas(self, fit: Fit) -> list[Fit]:
+        """Other formulas, the best first. Two wrong ones can hide each other, so it goes on from poor switches too."""
+        found, expanded, far = {self._listed(fit): fit}, set(), self.is_far(fit)
+        for _ in range(_EXPANSIONS):
+            key, fit = min(
+                (item for item in found.items() if item[0] not in expanded), key=_misfit, default=(None, fit)
+            )
+            if key is None or not fit.misfit:
+                break
+            expanded.add(key)
+            for choice in (choice for choice in self._open(fit) if choice.kind in _LISTED):
+                for each in self._tries(choice, self._values(choice, fit, QUICK, far and len(expanded) <= 3), fit):
+                    if all(each.misfit != other.misfit for other in found.values()):
+                        found[self._listed(each)] = each
+        return [fit for _, fit in sorted(found.items(), key=_misfit)]
 
+    def _listed(self, fit: Fit) -> Hashable:
+        return tuple(item for item in fit.program.assignment.items() if item[0].kind in _LISTED)
 
-class Replay(NamedTuple):
-    findings: list[Finding]  # the main one first
-    unmatched: list[str]  # outputs whose bits were not reproduced
+    def _afresh(self, fit: Fit, start: Assignment, effort: int) -> Fit:
+        """Takes back the formulas that only lessened the misfit, and tries the orders under each of several others."""
+        kept = {
+            c: v for c, v in fit.assignment.items() if c.kind not in _LISTED or c.cause in ("semantics", "precision")
+        }
+        formulas = self._formulas(self.fit({**start, **kept}))[: _RESTARTS[effort]]
+        return self._best((self.descend(self.descend(each, effort, False), QUICK) for each in formulas), fit)
 
+    def _after_reading(self, fit: Fit, functions: bool) -> Fit:
+        for choice in self._open(fit):
+            wanted = choice.cause == "math_function" if functions else choice.kind == "order"
+            if wanted and fit.misfit and choice in fit.program.decisions:
+                tries = self._tries(choice, self.read(choice, fit), fit)
+                fit = self._best((self.descend(each, QUICK) for each in tries), fit)
+        return fit
 
-def _ranked(own: Fit, wider: Fit, choices: Choices, needed: Choices) -> list[str]:
-    """Side effects of composing operators come last; before them, the switch that moves most bits."""
+    def _simplified(self, fit: Fit, start: Assignment) -> Fit:
+        """Takes back each switch that the fit does not need, and a table where a recipe does as well."""
+        for choice, value in list(fit.assignment.items()):
+            decision = fit.program.decisions.get(choice)
+            if choice in start and start[choice] == value:
+                continue
+            earlier = {c: v for c, v in fit.assignment.items() if c is not choice}
+            simpler = [earlier | {choice: start[choice]} if choice in start else earlier]
+            if decision and isinstance(value, Table):
+                simpler += [earlier | {choice: recipe} for recipe in (*decision.options, *nvidia_recipes(choice.kind))]
+            fit = next((each for each in map(self.fit, simpler) if each.misfit <= fit.misfit), fit)
+        return fit
 
-    def rank(name: str) -> tuple[bool, Prominence, float, float]:
-        without = choices.reverted(name)
-        forward = wider.forward_score(without) if own.forward_score(needed.reverted(name)) else 0.0
-        return name != "run_as", prominence(name, getattr(choices, name)), -forward, -wider.score(without)
+    def _allow(self, effort: int) -> None:
+        elements = self.model.call.input.size * sum(sample.interpreter.draws for sample in self.samples)
+        self.replays = max(30, _REPLAYS[effort] * _SMALL // max(elements, _SMALL))
 
-    ranked = sorted(needed.switched, key=rank)
-    return [name for name in ranked if prominence(name, getattr(choices, name)) < Prominence.BOOKKEEPING] or ranked
+    def approach(self, start: Assignment, effort: int) -> Fit:
+        """Removes a large error, if it can. It tries few orders, since only their width can cause one."""
+        self._allow(COMMON)
+        first = self.fit(start)
+        fit = self.descend(first, QUICK) if self.is_far(first) else first
+        if self.is_far(fit) and effort >= COMMON:
+            fit = self._formulas(first)[0]
+        if self.is_far(fit) and effort == THOROUGH:
+            self._allow(COMMON)
+            fit = self._after_reading(first, functions=True)
+        return first if self.is_far(fit) else self._simplified(fit, start)
 
-
-def _draw_count(call: Call) -> int:
-    affordable = min(_MAX_DRAWS, max(2, _DRAW_ELEMENTS // call.input.size))
-    if call.reduction == "none":
-        return max(1, min(64 // call.slices.samples, affordable))
-    return max(affordable, min(_TELLING_DRAWS, 10 * _DRAW_ELEMENTS // call.input.size))
-
-
-def _model_shares_the_fault(lab: Lab, trial: Trial) -> bool:
-    """The model borrows steps from the compatible kernels. Where those are wrong, any idle switch would fit."""
-    if trial.call.input_kind != "logits":
-        return False
-    control = Fit(lab, trial.call, [trial.inputs], [trial.actual])
-    control.stack.spelled_out = True
-    return not control.score(Choices(), 1e-9)
-
-
-def reproduce(lab: Lab, trial: Trial) -> Replay:
-    """Replays the case with the fewest switches that give the candidate's bits, and names each switch."""
-    if _model_shares_the_fault(lab, trial):
-        lab.notes.append("Replay: the model gives the candidate's bits with nothing switched, so it can show nothing.")
-        return Replay([], trial.failing)
-    call, known = trial.call, _profile(lab, trial.call)
-    own, reference = (Fit(lab, call, [trial.inputs], [side]) for side in (trial.actual, trial.expected))
-    # NaN and infinity have an experiment of their own.
-    own.counted = reference.counted = {
-        name: np.isfinite(values) & np.isfinite(reference.targets[name]) for name, values in own.targets.items()
-    }
-    if not known.forward_fits:
-        lab.notes.append("Replay: no combination of known choices gives the candidate's forward bits.")
-        return Replay([], trial.failing)
-    wider = _fit_on_draws(lab, call, _draw_count(call))
-    if call.reduction != "none":
-        known = _judged(wider, _fit_reduction(wider, known.choices), known)
-    choices = known.choices
-    if known.backward_fits and own.score(choices):
-        # These values show a choice that the other draws hid. It must still fit those to count.
-        retried = own.descend(choices, ("log", "class_sum", "backward_sum", "terms_sum", "batch_sum"))
-        choices = retried if _judged(wider, retried).backward_fits else choices
-
-    fits = {name: known.backward_fits if name == GRADIENT else known.forward_fits for name in own.targets}
-    matched = [name for name in own.targets if fits[name] and not own.miss(choices, name)]
-    unmatched = [name for name in trial.failing if name not in matched]
-    if unmatched == trial.failing:
-        lab.notes.append(f"Replay: no combination of known choices gives the candidate's {' or '.join(unmatched)}.")
-        return Replay([], unmatched)
-    own.targets = {name: own.targets[name] for name in matched}
-    needed, faithful = own.simplified(choices, choices.switched), not reference.score(Choices())
-    lab.notes.append(
-        f"Replay: switching {', '.join(needed.switched) or 'nothing'} gives the candidate's bits in "
-        f"{', '.join(matched)}; switching nothing {'gives' if faithful else 'does not give'} the reference's."
-    )
-    experiment = f"a replay with these choices gives the candidate's bits in {', '.join(matched)}"
-    experiment += f", but not in {', '.join(unmatched)}" * bool(unmatched)
-    words, cuda = own.stack.reference_words(), lab.parts.build.cuda
-    # Paddle's meaning is built from other operators than the model's defaults, so its bits are not asked for.
-    proven = (faithful or lab.paddle_meaning) and not unmatched
-    if "batch_sum" in needed.switched and len(wider.stack.draws) < _TELLING_DRAWS:
-        proven, experiment = False, f"{experiment}, though on too few totals to rule out another order"
-    switches = [(name, getattr(needed, name)) for name in _ranked(own, wider, choices, needed)]
-    return Replay(
-        [
-            Finding(cause_of(*switch, call, cuda), sentence(*switch, call, words), proven, experiment)
-            for switch in switches
-        ],
-        unmatched,
-    )
+    def run(self, start: Assignment, effort: int, steps: int | None = None) -> Fit:
+        fit = self.approach(start, effort)
+        if self.is_far(fit):
+            return fit
+        near = fit.assignment
+        ladder: list[Callable[[Fit], Fit]] = [
+            lambda fit: self.descend(fit, QUICK),
+            lambda fit: self.descend(fit, COMMON),
+            lambda fit: self._afresh(fit, near, QUICK),
+            lambda fit: self._after_reading(fit, functions=True),
+            lambda fit: self.descend(fit, THOROUGH),
+            lambda fit: self._after_reading(fit, functions=False),
+            lambda fit: self._afresh(fit, near, COMMON),
+        ]
+        for number, step in enumerate(ladder[: steps or (1, 3, len(ladder))[effort]]):
+            if not fit.misfit or (number > 1 and self.is_within_chance(fit)):
+                break
+            self._allow(effort)
+            fit = step(fit)
+        return self._simplified(fit, start)

@@ -1,8 +1,82 @@
-"""The one place that may call a finding proven."""
+"""The one place that may call a finding proven.
 
+A list of differences is proven when
+1. one program gives the candidate's bits and another the reference's, in every output that differs, on the whole
+   case and on fresh inputs that neither was fitted to;
+2. the two programs differ in just those choices;
+3. none can be spared: with the other side's value for it, each program loses its own side's bits.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+from harness.arithmetic.program import Assignment, Choice, Program
+from harness.diagnose.differences import described
+from harness.diagnose.lab import Trial
+from harness.diagnose.samples import Sample
 from harness.findings import Finding
 
 
 def observed(finding: Finding) -> Finding:
     """For a plain observation that claims no more: another shape, a changed input, two runs that differ."""
     return finding._replace(evidence="proven")
+
+
+class Claim(NamedTuple):
+    """That a program gives a side's bits."""
+
+    assignment: Assignment
+    case: Sample
+    fresh: Sample
+
+    def program(self, switches: Assignment | None = None) -> Program:
+        return self.case.model.program({**self.assignment, **(switches or {})}, list(self.case.outputs))
+
+    def holds(self, switches: Assignment | None = None) -> bool:
+        program = self.program(switches)
+        return not any(any(sample.misfits(program).values()) for sample in (self.case, self.fresh))
+
+    def switched(self, switches: Assignment) -> "Claim":
+        return self._replace(assignment={**self.assignment, **switches})
+
+
+def _differences(candidate: Claim, reference: Claim) -> dict[Choice, tuple[Any, Any]]:
+    """A choice that only one program meets belongs to the formula that leads to it."""
+    theirs, ours = candidate.program().assignment, reference.program().assignment
+    return {c: (value, ours[c]) for c, value in theirs.items() if c in ours and value != ours[c]}
+
+
+def _reconciled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
+    """The two without the differences that either side can spare, singly or as two formulas that cancel."""
+    differences = _differences(candidate, reference)
+    formulas = [choice for choice in differences if choice.kind == "listed" and choice.cause != "semantics"]
+    spared: set[Choice] = set()
+    for choices in (*combinations(differences, 1), *combinations(formulas, 2)):
+        theirs, ours = ({choice: differences[choice][side] for choice in choices} for side in (0, 1))
+        if not spared.isdisjoint(choices):
+            continue
+        if reference.holds(theirs):
+            reference, spared = reference.switched(theirs), spared | set(choices)
+        elif len(choices) == 1 and candidate.holds(ours):
+            candidate, spared = candidate.switched(ours), spared | set(choices)
+    return _reconciled(candidate, reference) if spared else (candidate, reference)
+
+
+def prove(trial: Trial, candidate: Claim, reference: Claim) -> Sequence[Finding]:
+    """Every difference, proven, or nothing."""
+    needed = set(trial.failing)
+    if not all(needed <= sample.outputs.keys() for claim in (candidate, reference) for sample in claim[1:]):
+        return ()
+    if not (candidate.holds() and reference.holds()):
+        return ()
+    theirs, ours = candidate.program().assignment, reference.program().assignment
+    candidate, reference = candidate._replace(assignment=ours | theirs), reference._replace(assignment=theirs | ours)
+    candidate, reference = _reconciled(candidate, reference)
+    draws = candidate.fresh.interpreter.draws
+    experiment = (
+        f"a replay gives each side's bits on the whole case and on {draws} fresh draws, and needs each of these"
+    )
+    switches = {choice: pair[0] for choice, pair in _differences(candidate, reference).items()}
+    findings = described(trial, reference.assignment, switches, [reference.case, reference.fresh])
+    return [finding._replace(evidence="proven", experiment=experiment) for finding in findings]

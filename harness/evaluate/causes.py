@@ -6,22 +6,11 @@ from harness.diagnose import batches, history, manner
 from harness.diagnose.classify import diagnose, diagnose_refusal
 from harness.diagnose.lab import Trial
 from harness.evaluate.sides import Sides
-from harness.findings import Diagnosis, Finding
+from harness.findings import Diagnosis
 from harness.ops import Call, Inputs
 from harness.store.results import OutputError
 
 _GROSS = 1000  # epsilons
-
-
-def _converted(old) -> Diagnosis:  # type: ignore[no-untyped-def]
-    findings = []
-    for f in old.findings:
-        stage, _, rest = f.sentence.partition(": ")
-        evidence = "proven" if f.proven else "indicated"
-        findings.append(
-            Finding(f.cause, stage, rest.removeprefix("the candidate ").rstrip("."), "", (), evidence, f.experiment)
-        )
-    return Diagnosis(tuple(findings), old.notes)
 
 
 def explain_residual(sides: Sides, mode: str, trial: Trial, errors: Sequence[OutputError] = ()) -> Diagnosis:
@@ -32,7 +21,7 @@ def explain_residual(sides: Sides, mode: str, trial: Trial, errors: Sequence[Out
         return found
     if sides.settings.reference == "rowwise":
         return batches.explain(candidate, trial)
-    return manner.explain(candidate, reference, trial, lambda plain: _converted(diagnose(sides.labs[mode], plain)))
+    return manner.explain(candidate, reference, trial, lambda plain: diagnose(sides.labs[mode], plain))
 
 
 def explain_error(sides: Sides, mode: str, call: Call, inputs: Inputs) -> Diagnosis | None:
@@ -41,5 +30,4 @@ def explain_error(sides: Sides, mode: str, call: Call, inputs: Inputs) -> Diagno
         return found
     if sides.afresh and (found := history.explain_error(sides.candidates[mode], sides.afresh, call, inputs)):
         return found
-    old = diagnose_refusal(sides.labs[mode], call, inputs)
-    return _converted(old) if old else None
+    return diagnose_refusal(sides.labs[mode], call, inputs)

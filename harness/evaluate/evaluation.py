@@ -20,8 +20,8 @@ from harness.cases.inputs import inputs_of
 from harness.compare import Comparison, Tolerance, compare
 from harness.cuda.inspection import Inspection, inspected
 from harness.diagnose.classify import WHOLE_ELEMENTS
+from harness.diagnose.gross import shared_fault
 from harness.diagnose.lab import Trial
-from harness.diagnose.non_finite import shared_fault
 from harness.diagnose.verify import observed
 from harness.errors import MalformedOutput, NoCounterpart, Unsupported, UsageError, error_text, one_of
 from harness.evaluate.accuracy import measure

@@ -12,7 +12,6 @@ import harness
 from harness.backends.apart import Afresh, Apart
 from harness.backends.base import Side
 from harness.backends.environment import (
-    build_of,
     fallback_caveats,
     kernel_device,
     reference_environment,
@@ -26,7 +25,6 @@ from harness.backends.own_kernels import OwnKernels
 from harness.backends.recording import Recording
 from harness.cases.case import Case
 from harness.diagnose.lab import Lab
-from harness.diagnose.parts import Parts
 from harness.errors import UsageError
 from harness.kernels.devices.compiler import find_compiler
 from harness.kernels.devices.nvrtc import nvrtc_version
@@ -56,10 +54,9 @@ class Sides:
     labs: dict[str, Lab] = field(init=False)
 
     def __post_init__(self) -> None:
-        local = reference_environment(self.device, self.settings.meaning)
-        parts, as_paddle = Parts(kernel_device(self.device), build_of(local), self.device), local["meaning"] == "paddle"
+        options = self.device, self.settings.meaning == "paddle", self.settings.probe_budget
         vars(self)["labs"] = {
-            mode: Lab(candidate, self.references[mode], parts, as_paddle) for mode, candidate in self.candidates.items()
+            mode: Lab(side, self.references[mode], *options) for mode, side in self.candidates.items()
         }
 
     @classmethod
@@ -116,7 +113,7 @@ class Sides:
         tools["torch"] = str(torch.__version__)
         if on_gpu:
             tools |= {"cupy": kernel_device("cuda").xp.__version__, "nvrtc": nvrtc_version()}
-        elif settings.candidate == "kernels" or settings.diagnose:
+        elif settings.candidate == "kernels":
             tools["compiler"] = find_compiler().version
         environment = {
             "device": self.device,

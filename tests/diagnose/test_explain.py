@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from harness.cases.inputs import inputs_of
-from harness.diagnose.trees import draw, summation_tree
 from tests.runner.candidates import candidate
-from tests.support import case, line, needs_avx2, rows_of, sides_of
+from tests.support import case, line, needs_avx2, rows_of
 
 FAULTS = Path(__file__).with_name("faults")
 
@@ -78,17 +77,6 @@ def test_an_unknown_id_is_bad_usage(zeroulp):
     assert 'has no case "zz"' in zeroulp("explain", "run", "zz", status=2).err
 
 
-def test_probing_recovers_each_sides_summation_tree():
-    one_case = case(shape=[7, 4])
-    inputs, lab = inputs_of(one_case), sides_of(FAULTS / "reduction_order__three_accumulators.py").labs["compatible"]
-    inputs.label[:] = 0
-
-    ours, theirs = (summation_tree(lab, side, one_case.call, inputs) for side in (lab.candidate, lab.reference))
-
-    assert list(draw(ours)) == ["+", "├─ 0 + 3 + 6", "├─ 1 + 4", "└─ 2 + 5"]
-    assert theirs == (0, (1, 2, 3, 4, 5, 6))  # its cascade carries after samples 0, 16, 32, ...
-
-
 def test_an_order_residual_in_the_batch_draws_both_trees(zeroulp):
     module, seeds = FAULTS / "reduction_order__three_accumulators.py", range(6)
     zeroulp("run", *(f"--case={line(20)}  # seed={seed}" for seed in seeds), "--candidate", module, "--out", "run")
@@ -109,8 +97,4 @@ def explained_mean(zeroulp, mean, config):
 def test_a_shrunk_case_names_the_same_meaning(zeroulp):
     out = explained_mean(zeroulp, "losses.sum() / (target >= 0).sum()", line(40, 17, 'weight=Tensor([17],"float32")'))
 
-    assert out.count("the number of kept samples") == 2 and "ignored ones included" not in out
-
-
-def test_equal_trees_are_remarked_on(zeroulp):
-    assert "The trees agree" in explained_mean(zeroulp, "sum(losses.flip(0)) / (target >= 0).sum()", line(45, 9))
+    assert out.count("the number of kept rows") == 2 and "ignored ones included" not in out

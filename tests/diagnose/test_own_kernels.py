@@ -1,12 +1,8 @@
 from collections import Counter
 
-import numpy as np
 import pytest
 
 from harness.cases.collect import collect
-from harness.cases.inputs import inputs_of
-from harness.diagnose.choices import Choices
-from harness.diagnose.fit import Fit
 from harness.kernels.plans import Order, Tree
 from harness.kernels.torch_cpu import TorchCpu
 from tests.support import case, cases, needs_avx2, result_of, sides_of
@@ -35,19 +31,6 @@ def test_a_broken_order_in_our_kernels_is_named_though_the_replay_model_shares_i
     result = result_of(sides_of.__wrapped__(), case(reduction="none", **keys))
 
     assert (result.causes, result.evidence) == ("reduction_order", "proven")
-
-
-def test_with_nothing_switched_the_replay_models_own_steps_give_pytorchs_bits():
-    lab, unfaithful = sides_of().labs["fast"], []
-    for each in collect([]).cases:
-        if each.call.input.size and each.call.input_kind == "logits":
-            inputs = inputs_of(each)
-            fit = Fit(lab, each.call, [inputs], [lab.reference.run(each.call, inputs)])
-            fit.stack.spelled_out = True
-            with np.errstate(all="ignore"):
-                unfaithful += [each.config] * bool(fit.score(Choices()))
-
-    assert unfaithful == []
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])

@@ -1,0 +1,138 @@
+"""First guesses at an order. Trying one is far cheaper than reading a tree, and a long row allows nothing else."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import Literal
+
+from harness.arithmetic.library_orders import NllCascade, NumpySum, TorchSum
+from harness.arithmetic.orders import (
+    Accumulator,
+    Ascending,
+    Bisect,
+    Chain,
+    Compensated,
+    Halve,
+    Kept,
+    Lanes,
+    Leftover,
+    Order,
+    Pairs,
+    Parts,
+    Reversed,
+    Runs,
+)
+from harness.arithmetic.program import SumSite
+from harness.arithmetic.rescaling import Online
+from harness.arithmetic.rounding import HALVES
+
+_MOST_STEPS = 2048  # of a guess that needs a Python loop
+_WARPS = Runs(32, Halve(), Halve())
+_ENDS: tuple[Literal["single", "aligned"], ...] = ("single", "aligned")
+_JOINS = (Halve(), Chain(), Pairs(), Runs(2, Chain(), Halve()))
+_BLOCK_JOINS = (_WARPS, Halve(), Chain(), Pairs(), Runs(32, Halve(), Chain()), Runs(32, Pairs(), Chain()))
+
+
+def register_lanes(dtype: str) -> int:
+    return 4 if dtype == "float64" else 8
+
+
+def simple_orders(lanes: int) -> tuple[Order, ...]:
+    return (Chain(), Halve(), Pairs(), TorchSum(lanes), NumpySum(), Reversed(), Bisect(), Bisect(True))
+
+
+def _powers(low: int, below: int) -> list[int]:
+    return [1 << bits for bits in range(16) if low <= 1 << bits < below]
+
+
+def _common(site: SumSite) -> Iterator[Order]:
+    count, register = site.count, register_lanes(site.dtype)
+    yield from simple_orders(register)
+    yield Accumulator("float64" if site.dtype == "float32" else "longdouble")
+    yield from (Accumulator(dtype) for dtype in (*HALVES, *["float32"] * (site.dtype == "float64")))
+    if site.skips:
+        yield from (NllCascade(), Reversed(NllCascade()), Kept(TorchSum(register)))
+    for lanes in _powers(1, min(count, 1025)):
+        join = Halve() if lanes <= 32 else _WARPS
+        yield Lanes(lanes, join)
+        for width in (register // 2, 8):  # 16 bytes of this type, or of a half type
+            if lanes * width < 2 * count and width < count <= 64 * lanes * width:
+                yield from (Lanes(lanes, join, width, "single", pack) for pack in (None, Chain(), Halve()))
+    for lanes in (register, 2 * register):
+        if lanes <= count:
+            yield from (Lanes(lanes, Chain()), Leftover(register, Lanes(lanes)), Leftover(lanes, Lanes(lanes), "apart"))
+
+
+def _rare(site: SumSite) -> Iterator[Order]:
+    count, register = site.count, register_lanes(site.dtype)
+    yield from (Reversed(TorchSum(register)), Ascending(), Compensated(at_end=True))
+    if count <= _MOST_STEPS * 32:
+        yield Compensated()
+    for lanes in (3, 5, 6, *_powers(2, min(count, 1025))):
+        for join in (_JOINS if lanes <= 32 else _BLOCK_JOINS) + (TorchSum(register),):
+            if lanes < count:
+                yield Lanes(lanes, join)
+            if lanes < count and lanes <= 64 and count % lanes:
+                yield from (Leftover(lanes, Lanes(lanes, join), how) for how in ("last", "apart"))
+            if lanes >= 32 and lanes * 4 < count:
+                yield from (Lanes(lanes, join, 4), Lanes(lanes, join, 4, pack=Chain()))
+        for width in (register // 2, 8):
+            if lanes * width < 2 * count and width < count and not lanes & (lanes - 1):
+                join = Halve() if lanes <= 32 else _WARPS
+                yield from (Lanes(lanes, join, width, ends, pack) for ends in _ENDS for pack in (None, Chain()))
+    for size in _powers(4, count):
+        for within in (Chain(), Halve(), Pairs(), TorchSum(register), NumpySum()):
+            yield from (Runs(size, within, across) for across in dict.fromkeys([Chain(), within]))
+    for parts in (2, 3, 4, 8):
+        if 2 * parts <= count:
+            for within in (Chain(), TorchSum(register)):
+                yield from (Parts(parts, within), Runs(-(-count // parts), within))
+
+
+@lru_cache(maxsize=256)
+def listed_orders(site: SumSite, rare: bool) -> tuple[Order, ...]:
+    orders = list(_rare(site) if rare else _common(site))
+    if site.terms == "products":
+        lanes = [order for order in orders if isinstance(order, Lanes) and not order.pack]
+        orders += [replace(o, fused="all") for o in lanes if site.count <= o.count * _MOST_STEPS]
+    return tuple(dict.fromkeys(orders))
+
+
+def _online(order: Order, count: int) -> Iterator[Order]:
+    """The online sums whose additions form this tree."""
+    if isinstance(order, Online):
+        order = order.order
+    shapes = [order] if isinstance(order, Lanes | Runs) else []
+    if order == Chain():
+        shapes = [Lanes(1)]
+    elif order in (Halve(), Pairs()):
+        shapes = [Runs(size, order, order) for size in _powers(1, count)]
+    elif isinstance(order, Parts):
+        shapes = [Runs(-(-count // order.count), order.within, order.across)]
+    for shape in shapes:
+        if count <= _MOST_STEPS * (shape.count * shape.width if isinstance(shape, Lanes) else shape.size):
+            yield from (Online(shape, merge, fused) for merge in ("running", "local") for fused in (False, True))
+            if isinstance(shape, Runs):
+                yield Online(shape, "once")
+
+
+def variants(order: Order, site: SumSite) -> Iterator[Order]:
+    """The same tree, carried out in another way."""
+    if isinstance(order, Accumulator | Online | Kept | Reversed):
+        yield order.order
+    bare = order.order if isinstance(order, Accumulator) else order
+    if isinstance(bare, Lanes) and bare.width > 1:  # a half type has twice the terms in a vector
+        yield from (replace(bare, count=count, width=8) for count in (max(bare.count // 2, 1), bare.count))
+        yield from (replace(bare, ends=ends) for ends in _ENDS)
+    if site.terms == "exponentials":
+        yield from _online(bare, site.count)
+    if site.terms == "products" and isinstance(bare, Lanes) and site.count <= bare.count * _MOST_STEPS:
+        yield from (replace(bare, fused=fused) for fused in ("", "all", "leftover"))
+    if site.terms == "products" and bare == Chain() and site.count <= _MOST_STEPS:
+        yield Lanes(1, fused="all")
+    if not isinstance(bare, Online):
+        yield from (Accumulator(dtype, bare) for dtype in (*HALVES, *["float32"] * (site.dtype == "float64")))
+    if not isinstance(order, Online | Reversed):
+        yield Reversed(order)
+    if site.skips and not isinstance(order, Kept):
+        yield Kept(order)

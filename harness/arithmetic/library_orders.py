@@ -1,0 +1,75 @@
+"""The orders of well-known libraries, which kernels written with their operators inherit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.arithmetic.orders import Lanes, Leftover, Order, Pairs, Place, chain, in_runs
+from harness.arithmetic.rounding import Array
+
+
+def _cascade(terms: Array) -> Array:
+    """Runs of 16, then runs of 16 of those, on four levels."""
+    size = 1 << max(4, max(terms.shape[-1] - 1, 0).bit_length() // 4)
+    total = np.zeros(terms.shape[:-1], terms.dtype)
+    for _ in range(3):
+        if terms.shape[-1] < size:
+            break
+        whole, rest = in_runs(terms, size)
+        total, terms = total + chain(rest), chain(whole)
+    return total + chain(terms)
+
+
+def _four_cascades(terms: Array) -> Array:
+    whole, rest = in_runs(terms, 4)
+    sums = _cascade(whole.swapaxes(-1, -2))
+    return chain(np.concatenate([sums[..., :1], rest, sums[..., 1:]], -1))
+
+
+@dataclass(frozen=True)
+class TorchSum(Order):
+    """torch.sum on a CPU. It keeps to 256-bit registers under AVX-512 too."""
+
+    lanes: int
+
+    def add(self, terms: Array, place: Place) -> Array:
+        if place.inner > 1:
+            leftover = place.in_leftover_column(4 * self.lanes if place.inner >= self.lanes else 4)
+            return np.where(leftover.reshape(-1, *[1] * (terms.ndim - 2)), _four_cascades(terms), _cascade(terms))
+        if terms.shape[-1] < self.lanes:
+            return _four_cascades(terms)
+        whole, rest = in_runs(terms, self.lanes)
+        return chain(np.concatenate([rest, _four_cascades(whole.swapaxes(-1, -2))], -1))
+
+
+@dataclass(frozen=True)
+class NllCascade(Order):
+    """The total of PyTorch's nll_loss on a CPU. A skipped sample skips its carry too."""
+
+    def add(self, terms: Array, place: Place) -> Array:
+        levels = [np.zeros(terms.shape[:-1], terms.dtype)] * 8
+        for last in range(0, terms.shape[-1] + 15, 16):
+            run = terms[..., max(last - 15, 0) : last + 1]
+            levels[0] = chain(np.concatenate([levels[0][..., None], run], -1))
+            if last >= terms.shape[-1]:
+                break
+            carries = np.True_ if place.kept is None else place.kept[:, last]
+            for level in range(7):
+                if last >> 4 * level & 15:
+                    break
+                levels[level + 1] = np.where(carries, levels[level + 1] + levels[level], levels[level + 1])
+                levels[level] = np.where(carries, np.zeros_like(levels[level]), levels[level])
+        return chain(np.stack(levels, -1))
+
+
+@dataclass(frozen=True)
+class NumpySum(Order):
+    """numpy.sum along a contiguous axis."""
+
+    def add(self, terms: Array, place: Place) -> Array:
+        if terms.dtype in (np.float32, np.float64):
+            return np.asarray(np.ascontiguousarray(terms).sum(-1))
+        if terms.shape[-1] <= 128:
+            return Leftover(8, Lanes(8, Pairs())).add(terms, place)
+        half = terms.shape[-1] // 16 * 8
+        return np.asarray(self.add(terms[..., :half], place) + self.add(terms[..., half:], place))

@@ -1,0 +1,291 @@
+"""Orders of summation, built from one another as a kernel's loops are nested.
+
+Each adds up the last axis of an array whose first axis is the rows. Terms need only `+`, so the same code
+adds floats of any width and builds the tree that explain draws.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from harness.arithmetic.rounding import Array, cast, fma
+
+
+class Place(NamedTuple):
+    """Where rows stand in their tensor. Alignment and leftover columns make some orders and functions depend on it."""
+
+    rows: Array  # each row's number
+    inner: int = 1  # the distance between neighbouring terms in memory
+    kept: Array | None = None  # (rows, terms): false where a term is skipped
+
+    def only(self, chosen: Array) -> "Place":
+        return Place(self.rows[chosen], self.inner, None if self.kept is None else self.kept[chosen])
+
+    def in_leftover_column(self, block: int) -> Array:
+        return np.asarray(self.rows % self.inner >= self.inner - self.inner % block)
+
+
+def chain(terms: Array) -> Array:
+    count = terms.shape[-1]
+    if count > 8 and terms.size < 256 * count:  # accumulate is slow on many short rows
+        return np.add.accumulate(terms, -1, dtype=terms.dtype)[..., -1]
+    total = terms[..., 0] if count else np.zeros(terms.shape[:-1], terms.dtype)
+    for place in range(1, count):
+        total = total + terms[..., place]
+    return total
+
+
+def padded(terms: Array, before: int, after: int, filler: float = 0) -> Array:
+    if not before + after:
+        return terms
+    result = np.full((*terms.shape[:-1], before + terms.shape[-1] + after), filler, terms.dtype)
+    result[..., before : before + terms.shape[-1]] = terms
+    return result
+
+
+def in_runs(terms: Array, size: int) -> tuple[Array, Array]:
+    """The whole runs as (..., runs, size), and the leftover terms."""
+    runs = terms.shape[-1] // size
+    return terms[..., : runs * size].reshape(*terms.shape[:-1], runs, size), terms[..., runs * size :]
+
+
+class Order:
+    def add(self, terms: Array, place: Place) -> Array:
+        raise NotImplementedError
+
+    def dot(self, a: Array, b: Array, place: Place) -> Array:
+        return self.add(a * b, place)
+
+
+@dataclass(frozen=True)
+class Chain(Order):
+    def add(self, terms: Array, place: Place) -> Array:
+        return chain(terms)
+
+
+@dataclass(frozen=True)
+class Halve(Order):
+    """A warp's shuffles at distances 16 to 1, or a register folded onto itself."""
+
+    def add(self, terms: Array, place: Place) -> Array:
+        count = terms.shape[-1]
+        terms = padded(terms, 0, (1 << max(count - 1, 0).bit_length()) - count)
+        while half := terms.shape[-1] // 2:
+            terms = terms[..., :half] + terms[..., half:]
+        return terms[..., 0]
+
+
+@dataclass(frozen=True)
+class Pairs(Order):
+    """Neighbours first: shuffles at distances 1 to 16."""
+
+    def add(self, terms: Array, place: Place) -> Array:
+        while terms.shape[-1] > 1:
+            terms = padded(terms, 0, terms.shape[-1] % 2)
+            terms = terms[..., ::2] + terms[..., 1::2]
+        return chain(terms)
+
+
+@lru_cache(maxsize=64)
+def _bisected(count: int, round_up: bool) -> Array:
+    """Each term's leaf in a complete binary tree."""
+    sizes = np.array([count])
+    while sizes.max() > 1:
+        first = (sizes + round_up) // 2
+        sizes = np.stack([first, sizes - first], 1).reshape(-1)
+    return np.flatnonzero(sizes)
+
+
+@dataclass(frozen=True)
+class Bisect(Order):
+    round_up: bool = False  # the first half is the larger one
+
+    def add(self, terms: Array, place: Place) -> Array:
+        leaves = _bisected(terms.shape[-1], self.round_up)
+        spread = np.zeros((*terms.shape[:-1], leaves.max(initial=0) + 1), terms.dtype)
+        spread[..., leaves] = terms
+        return Pairs().add(spread, place)
+
+
+@dataclass(frozen=True)
+class Compensated(Order):
+    """Kahan's sum, or with `at_end` Neumaier's, which keeps the lost bits apart until the last step."""
+
+    at_end: bool = False
+
+    def add(self, terms: Array, place: Place) -> Array:
+        if self.at_end:
+            after = np.add.accumulate(terms, -1, dtype=terms.dtype)
+            before = padded(after[..., :-1], 1, 0)
+            taken = after - before
+            return chain(terms) + chain((before - (after - taken)) + (terms - taken))
+        total = lost = np.zeros(terms.shape[:-1], terms.dtype)
+        for term in np.moveaxis(terms, -1, 0):
+            corrected = term - lost
+            after = total + corrected
+            total, lost = after, (after - total) - corrected
+        return total
+
+
+@dataclass(frozen=True)
+class Reversed(Order):
+    order: Order = Chain()
+
+    def add(self, terms: Array, place: Place) -> Array:
+        kept = None if place.kept is None else place.kept[:, ::-1]
+        return self.order.add(terms[..., ::-1], place._replace(kept=kept))
+
+    def dot(self, a: Array, b: Array, place: Place) -> Array:
+        return self.order.dot(a[..., ::-1], b[..., ::-1], place)
+
+
+@dataclass(frozen=True)
+class Ascending(Order):
+    order: Order = Chain()
+
+    def add(self, terms: Array, place: Place) -> Array:
+        return self.order.add(np.sort(terms, -1), place)
+
+
+@dataclass(frozen=True)
+class Kept(Order):
+    """The skipped terms are taken out first, and not added as zeros."""
+
+    order: Order
+
+    def add(self, terms: Array, place: Place) -> Array:
+        if place.kept is None or terms.ndim != 2:
+            return self.order.add(terms, place)
+        totals, counts = np.zeros(len(terms), terms.dtype), place.kept.sum(1)
+        for count in np.unique(counts[counts > 0]):
+            rows = counts == count
+            packed = terms[rows][place.kept[rows]].reshape(-1, count)
+            totals[rows] = self.order.add(packed, Place(place.rows[rows]))
+        return totals
+
+
+@dataclass(frozen=True)
+class Accumulator(Order):
+    """An order in another type than its terms'."""
+
+    dtype: str
+    order: Order = Chain()
+
+    def add(self, terms: Array, place: Place) -> Array:
+        return self.order.add(cast(terms, self.dtype), place).astype(terms.dtype)
+
+
+@lru_cache(maxsize=512)
+def _dealt(count: int, lanes: int, width: int, head: int | None) -> Array:
+    """The term that each lane takes at each step, as (lanes, steps, width). `count` stands for none."""
+
+    def steps(start: int, end: int, size: int) -> Array:
+        packs = -(-(end - start) // size)
+        table = np.full((packs + -packs % lanes, width), count, np.int32)
+        table[:packs, :size] = padded(np.arange(start, end), 0, -(end - start) % size, count).reshape(-1, size)
+        return table.reshape(-1, lanes, width)
+
+    if head is None:
+        table = steps(0, count, width)
+    else:
+        tail = count - (count - head) % width
+        table = np.concatenate([steps(0, head, 1), steps(head, tail, width), steps(tail, count, 1)])
+    return np.ascontiguousarray(table.swapaxes(0, 1))
+
+
+@dataclass(frozen=True)
+class Lanes(Order):
+    """Terms dealt in turn to several running sums, as SIMD and GPU code does."""
+
+    count: int
+    join: Order = Halve()
+    width: int = 1  # terms dealt at a time
+    # What does not fill a vector: it is padded; or dealt singly; or so are the terms before the first aligned address.
+    ends: Literal["padded", "single", "aligned"] = "padded"
+    pack: Order | None = None  # adds up the terms of one deal before the lane gets them
+    within: Order = Chain()
+    fused: Literal["", "all", "leftover"] = ""  # the products that are not rounded before they are added
+
+    def by_alignment(self, count: int, place: Place, total: Callable[[Array | slice, Array], Array]) -> Array:
+        """Calls total(rows, deal) for each set of rows that are dealt alike."""
+        if self.ends != "aligned" or count % self.width == 0:
+            return total(slice(None), _dealt(count, self.count, self.width, None if self.ends == "padded" else 0))
+        heads = np.minimum(-place.rows * count % self.width, count)
+        groups = [np.flatnonzero(heads == head) for head in np.unique(heads)]
+        totals = [total(rows, _dealt(count, self.count, self.width, int(heads[rows[0]]))) for rows in groups]
+        return np.concatenate(totals)[np.argsort(np.concatenate(groups))]
+
+    def add(self, terms: Array, place: Place) -> Array:
+        def total(rows: Array | slice, deal: Array) -> Array:
+            dealt, at = padded(terms[rows], 0, 1)[..., deal], Place(place.rows[rows], place.inner)
+            steps = self.pack.add(dealt, at) if self.pack else dealt.reshape(*dealt.shape[:-2], -1)
+            return self.join.add(self.within.add(steps, at), at)
+
+        return self.by_alignment(terms.shape[-1], place, total)
+
+    def dot(self, a: Array, b: Array, place: Place) -> Array:
+        if not self.fused:
+            return self.add(a * b, place)
+        count = a.shape[-1]
+
+        def total(rows: Array | slice, deal: Array) -> Array:
+            left, right = (padded(factor[rows], 0, 1)[..., deal.reshape(self.count, -1)] for factor in (a, b))
+            unfused = count // self.count if self.fused == "leftover" else 0
+            sums = chain(left[..., :unfused] * right[..., :unfused])
+            for step in range(unfused, left.shape[-1]):
+                sums = fma(left[..., step], right[..., step], sums)
+            return self.join.add(sums, Place(place.rows[rows], place.inner))
+
+        return self.by_alignment(count, place, total)
+
+
+@dataclass(frozen=True)
+class Runs(Order):
+    """Tiles of neighbouring terms, each summed alone."""
+
+    size: int
+    within: Order = Chain()
+    across: Order = Chain()
+    centred: bool = False  # the padding is shared between both ends, as in XLA's windows
+
+    def add(self, terms: Array, place: Place) -> Array:
+        if self.centred:
+            missing = -terms.shape[-1] % self.size
+            terms = padded(terms, missing // 2, missing - missing // 2)
+        whole, rest = in_runs(terms, self.size)
+        at = Place(place.rows, place.inner)
+        sums = [self.within.add(runs, at) for runs in (whole, rest[..., None, :]) if runs.size]
+        return self.across.add(np.concatenate(sums, -1), at)
+
+
+@dataclass(frozen=True)
+class Parts(Order):
+    """A fixed number of nearly equal parts, the longer ones first: ranks, or a split sum."""
+
+    count: int
+    within: Order = Chain()
+    across: Order = Chain()
+
+    def add(self, terms: Array, place: Place) -> Array:
+        at = Place(place.rows, place.inner)
+        sums = [self.within.add(part, at) for part in np.array_split(terms, self.count, -1) if part.size]
+        return self.across.add(np.stack(sums, -1), at)
+
+
+@dataclass(frozen=True)
+class Leftover(Order):
+    """A vector loop over the whole blocks, and a scalar one over the rest."""
+
+    block: int
+    body: Order
+    how: Literal["last", "apart"] = "last"  # onto the body's total one by one, or as a sum of their own
+
+    def add(self, terms: Array, place: Place) -> Array:
+        whole = terms.shape[-1] - terms.shape[-1] % self.block
+        if not whole:
+            return chain(terms)
+        total, rest = self.body.add(terms[..., :whole], Place(place.rows, place.inner)), terms[..., whole:]
+        return total + chain(rest) if self.how == "apart" else chain(np.concatenate([total[..., None], rest], -1))

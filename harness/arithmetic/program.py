@@ -1,0 +1,59 @@
+"""Programs as data, and the choices that tell two of them apart."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """A point at which kernels for one operation differ."""
+
+    stage: str  # such as "Sum over classes"
+    cause: str
+    # listed: a key of `deeds`. order: an Order. rounding: a dtype or None. Or a function's name, such as exp.
+    kind: str = "listed"
+    deeds: Mapping[Any, str] = field(default_factory=dict)  # what a side does under each value, as a verb phrase
+    subject: str = ""  # what a rounding rounds
+    rare: bool = False  # ordinary inputs do not show it
+    incidental: tuple[Any, ...] = ()  # values that come of writing a formula with a library's operators
+    unfaithful: tuple[Any, ...] = ()  # values that are another function, though only on some inputs
+
+
+Assignment: TypeAlias = Mapping[Choice, Any]
+
+
+class SumSite(NamedTuple):
+    """What decides the orders that a sum could have."""
+
+    count: int  # type: ignore[assignment]
+    dtype: str
+    terms: Literal["plain", "products", "exponentials"] = "plain"
+    skips: bool = False
+
+
+class Decision(NamedTuple):
+    """How a program settled one choice."""
+
+    value: Any
+    default: Any
+    options: tuple[Any, ...] | SumSite
+
+
+class Step(NamedTuple):
+    """One operation, rounded once. interpreter.py has their meanings."""
+
+    op: str
+    operands: tuple[int, ...]  # earlier steps
+    detail: Hashable = None  # an input's name, a constant, a dtype, an order or a function
+
+
+class Program(NamedTuple):
+    steps: list[Step]
+    outputs: dict[str, int]
+    names: dict[int, str]  # of the steps that get a line of their own in pseudo-code
+    decisions: dict[Choice, Decision]  # in the order of the arithmetic
+
+    @property
+    def assignment(self) -> dict[Choice, Any]:
+        return {choice: decision.value for choice, decision in self.decisions.items()}

@@ -1,0 +1,86 @@
+"""Online sums of exp(x - max), which find the maximum in the same pass and rescale as it grows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from harness.arithmetic.orders import Chain, Halve, Lanes, Order, Place, Runs, in_runs, padded
+from harness.arithmetic.rounding import Array, fma
+
+Exp = Callable[[Array, Place], Array]
+
+
+def _lowest(x: Array) -> float:
+    """Maxima start here, because -inf - -inf would spoil a masked stretch."""
+    return float(np.finfo(x.dtype).min)
+
+
+@dataclass(frozen=True)
+class Online(Order):
+    """Each lane of `order`, or its one walk over the tiles, keeps a maximum beside its sum."""
+
+    order: Lanes | Runs
+    # How tiles or lanes meet. running: each tile's terms are taken from the maximum so far. local: from the
+    # tile's own, and both sums are rescaled. once: all are rescaled to the final maximum, and then added.
+    merge: Literal["running", "local", "once"] = "running"
+    fused: bool = False  # sum * scale + terms is one fma
+
+    def add(self, terms: Array, place: Place) -> Array:
+        return self.order.add(terms, place)
+
+    def add_exponentials(self, x: Array, exp: Exp, place: Place) -> Array:
+        if isinstance(self.order, Runs):
+            return self._tiles(self.order, x, exp, place)
+        lanes = self.order
+
+        def total(rows: Array | slice, deal: Array) -> Array:
+            at, packs = Place(place.rows[rows], place.inner), padded(x[rows], 0, 1, -np.inf)[..., deal]
+            maxima = np.maximum.accumulate(packs.max(-1, initial=_lowest(x)), -1)
+            sums = (lanes.pack or Chain()).add(exp(packs - maxima[..., None], at), at)
+            sums, maxima = self._walk(sums, maxima, exp, at), maxima[..., -1]
+            if self.merge == "local":
+                return self._in_pairs(lanes.join, sums, maxima, exp, at)
+            return lanes.join.add(sums * exp(maxima - maxima.max(-1, keepdims=True), at), at)
+
+        return lanes.by_alignment(x.shape[-1], place, total)
+
+    def _step(self, total: Array, scale: Array, terms: Array) -> Array:
+        return fma(total, scale, terms) if self.fused else np.asarray(total * scale + terms)
+
+    def _walk(self, sums: Array, maxima: Array, exp: Exp, place: Place) -> Array:
+        """Adds `sums` in order; each is relative to the running maximum beside it."""
+        total = sums[..., 0]
+        if sums.shape[-1] > 1:
+            scales = exp(maxima[..., :-1] - maxima[..., 1:], place)
+            for step in range(1, sums.shape[-1]):
+                total = self._step(total, scales[..., step - 1], sums[..., step])
+        return total
+
+    def _in_pairs(self, join: Order, sums: Array, maxima: Array, exp: Exp, place: Place) -> Array:
+        """Merges (maximum, sum) two at a time, rescaling both."""
+        if join == Chain():
+            running = np.maximum.accumulate(maxima, -1)
+            return self._walk(sums * exp(maxima - running, place), running, exp, place)
+        missing = (1 << (sums.shape[-1] - 1).bit_length()) - sums.shape[-1]
+        sums, maxima = padded(sums, 0, missing), padded(maxima, 0, missing, _lowest(sums))
+        while half := sums.shape[-1] // 2:
+            a, b = (np.s_[..., :half], np.s_[..., half:]) if join == Halve() else (np.s_[..., ::2], np.s_[..., 1::2])
+            top = np.maximum(maxima[a], maxima[b])
+            sums = self._step(sums[a], exp(maxima[a] - top, place), sums[b] * exp(maxima[b] - top, place))
+            maxima = top
+        return sums[..., 0]
+
+    def _tiles(self, tiles: Runs, x: Array, exp: Exp, place: Place) -> Array:
+        count = x.shape[-1]
+        maxima = in_runs(padded(x, 0, -count % tiles.size, -np.inf), tiles.size)[0].max(-1, initial=_lowest(x))
+        if self.merge == "running":
+            maxima = np.maximum.accumulate(maxima, -1)
+        whole, rest = in_runs(exp(x - np.repeat(maxima, tiles.size, -1)[..., :count], place), tiles.size)
+        sums = np.concatenate([tiles.within.add(runs, place) for runs in (whole, rest[..., None, :]) if runs.size], -1)
+        if self.merge == "running":
+            return self._walk(sums, maxima, exp, place)
+        if self.merge == "local":
+            return self._in_pairs(tiles.across, sums, maxima, exp, place)
+        return tiles.across.add(sums * exp(maxima - maxima.max(-1, keepdims=True), place), place)

@@ -1,0 +1,129 @@
+"""An error that no rounding explains, or a NaN or infinity in error: where it is, and what ends it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from harness.backends.base import Backend
+from harness.compare import index_text, number, unequal
+from harness.diagnose.distance import beyond_rounding, wrongly_non_finite
+from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial
+from harness.diagnose.locate import steady_ratio, where
+from harness.diagnose.model import AnyModel, Variation
+from harness.findings import Finding
+from harness.ops import Call, Inputs, Outputs
+from harness.ops.dtypes import HALVES, Array, convert, widen
+from harness.ops.exact import Exact, exact
+
+
+def all_finite(outputs: Outputs) -> bool:
+    return all(np.count_nonzero(np.isfinite(widen(values))) == values.size for values in outputs.values())
+
+
+def _first_non_finite(outputs: Outputs, truth: Exact, other: Outputs | None = None) -> str | None:
+    """In words. With `other`, only where the two sides differ."""
+    for name, values in outputs.items():
+        wrong = wrongly_non_finite(values, truth.values[name])
+        if other is not None:
+            wrong &= unequal(values, other[name])
+        if wrong.any():
+            place = int(wrong.argmax())
+            at = f" at {index_text(place, values.shape)}" if values.shape else ""
+            found, wanted = number(values.flat[place]), truth.values[name].flat[place]
+            return f"{name}{at} is {found} where the exact value is {wanted:.6g}"
+    return None
+
+
+def shared_fault(call: Call, inputs: Inputs, expected: Outputs) -> str:
+    """For a case that passed: says so if the reference, and so the candidate too, is non-finite in error."""
+    if all_finite(expected):
+        return ""
+    with np.errstate(all="ignore"):
+        seen = _first_non_finite(expected, exact(call, inputs, work=np.float64))
+    return (
+        f"The reference is non-finite where the exact value is not, and the candidate matches it: {seen}."
+        if seen
+        else ""
+    )
+
+
+def _cures(
+    lab: Lab, side: Backend, model: AnyModel | None, inputs: Inputs, is_wrong: Callable[[Trial, Exact], bool]
+) -> list[Variation]:
+    cures = []
+    with suppress(OverBudget):
+        for variation in model.variations(inputs) if model else ():
+            _, words, call, varied = variation
+            with suppress(Inconclusive):
+                outputs = lab.run(side, call, varied)
+                wrong = is_wrong(Trial(call, varied, outputs, outputs), exact(call, varied, lab.meaning(call)))
+                lab.notes.append(f"The error {'stays' if wrong else 'goes away'} {words}.")
+                if not wrong:
+                    cures.append(variation)
+    return cures
+
+
+def _cured(cures: list[Variation]) -> str:
+    return f" It goes away {', or '.join(cure.words for cure in cures)}." if cures else ""
+
+
+def non_finite(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> list[Finding]:
+    findings, deed = [], "gives NaN or infinity where the exact value has none"
+    sides = (lab.candidate, trial.actual, trial.expected), (lab.reference, trial.expected, trial.actual)
+    for is_reference, (side, outputs, other) in enumerate(sides):
+        if seen := _first_non_finite(outputs, truth, other):
+            cures = _cures(lab, side, model, trial.inputs, lambda t, e: bool(_first_non_finite(t.actual, e)))
+            names = tuple(name for name in outputs if _first_non_finite({name: outputs[name]}, truth, other))
+            deeds = ("", deed) if is_reference else (deed, "")
+            detail = f"Its {seen}.{_cured(cures)}"
+            experiment = "the exact value was computed"
+            findings.append(Finding("non_finite", "Result", *deeds, names, experiment=experiment, detail=detail))
+    return findings
+
+
+def _far_off(trial: Trial, truth: Exact) -> dict[str, Array]:
+    """Where the candidate's outputs are beyond rounding, or a steady factor from the exact ones."""
+    masks = {}
+    for name, values in trial.actual.items():
+        mask = beyond_rounding(trial.call, trial.inputs, values, truth.values[name], truth.scales[name])
+        if not mask.any() and steady_ratio(widen(values), truth.values[name], trial.call.spec(name).dtype):
+            mask = np.ones(values.shape, bool)
+        if mask.any():
+            masks[name] = mask
+    return masks
+
+
+def _narrower_grid(values: Array, dtype: str) -> str | None:
+    """A type narrower than `dtype` that holds every one of many values."""
+    if dtype in HALVES or len(np.unique(values)) < 8:
+        return None
+    narrower = (*HALVES[::-1], "float32") if dtype == "float64" else HALVES[::-1]
+    return next((each for each in narrower if not unequal(convert(values, each), values).any()), None)
+
+
+def beyond(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> list[Finding]:
+    """Says what was seen, and guesses at no mechanism."""
+    masks = {n: m for n, m in _far_off(trial, truth).items() if (m & unequal(trial.actual[n], trial.expected[n])).any()}
+    if not masks:
+        return []
+    call, names = trial.call, tuple(masks)
+    errors = (np.abs(widen(trial.actual[n]) - truth.values[n])[m] / truth.scales[n][m] for n, m in masks.items())
+    worst = max(float(np.nan_to_num(each, nan=1, posinf=1).max()) for each in errors)
+    experiment = f"it is {worst:.2g} (relative) from the exact value, far beyond rounding in {call.dtype}"
+    grid = _narrower_grid(trial.actual[names[0]], call.spec(names[0]).dtype)
+    if grid and worst < 1024 * float(np.spacing(convert(np.ones(1), grid))[0]) and worst < 0.05:
+        return [
+            Finding("precision", "Result", f"gives only values that {grid} holds", "", names, experiment=experiment)
+        ]
+    cures = _cures(lab, lab.candidate, model, trial.inputs, lambda t, e: bool(_far_off(t, e)))
+    detail = ""
+    if model:
+        pairs = {n: (model.view(n, trial.actual[n]), model.view(n, trial.expected[n])) for n in names}
+        detail = where(model, trial.inputs, pairs, {name: model.view(name, mask) for name, mask in masks.items()})
+    stage, deed = cures[0].stage if cures else "Result", "computes another function"
+    if not masks.keys() & call.outputs.keys():
+        stage, deed = "Backward pass", "gives a gradient that is not the derivative"
+    return [
+        Finding("semantics", stage, deed, "", names, experiment=experiment, detail=(detail + _cured(cures)).strip())
+    ]

@@ -1,0 +1,133 @@
+"""What a family of operations tells the diagnosis. `Call.model()` gives one, and only `write` is required."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from harness.arithmetic.orders import Order
+from harness.arithmetic.program import Assignment, Choice, Program, SumSite
+from harness.arithmetic.trees import Questions
+from harness.arithmetic.writing import Value, Writer
+from harness.diagnose.changes import resized, retyped
+from harness.diagnose.lab import rows_in
+from harness.ops import Call, Inputs, Outputs
+from harness.ops.dtypes import HALVES, Array, widen
+
+LARGE = 1 << 17  # elements. A larger case is first recovered on a part of its batch
+
+Ask: TypeAlias = Callable[[Call, Inputs], Outputs]  # runs the side that is being recovered
+Lens: TypeAlias = Callable[[Array], Array]
+_Call = TypeVar("_Call", bound=Call)
+
+
+class Probe(NamedTuple):
+    """Inputs on which only one choice can move an output."""
+
+    choice: Choice
+    output: str
+    draws: list[Inputs]
+    seen: str  # what it means if two sides differ on it, as the candidate's verb phrase
+    lens: Lens = lambda values: values  # keeps what no other choice can move, of (draws, samples, classes)
+    fits: bool = True  # otherwise it only tells whether two sides differ there
+
+
+class Variation(NamedTuple):
+    """The case with one thing taken out, to see whether an error goes with it."""
+
+    stage: str
+    words: str  # completes "It goes away ..."
+    call: Call
+    inputs: Inputs
+
+
+class Model(ABC, Generic[_Call]):
+    """Programs see every tensor as (samples, classes), where the classes are the call's reduced axes."""
+
+    def __init__(self, call: _Call) -> None:
+        self.call, self.samples = call, rows_in(call)
+        self.classes = math.prod(call.input.shape[axis] for axis in call.reduced_axes)
+        self._programs: dict[Hashable, Program] = {}
+
+    @abstractmethod
+    def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
+        """The steps to some of `self.outputs`, from the inputs that `arrays` names."""
+
+    @property
+    def outputs(self) -> list[str]:
+        """Those that `write` knows, the forward ones first."""
+        return [*self.call.outputs, *self.call.gradients]
+
+    @property
+    def inner(self) -> int:
+        """The distance in memory between neighbouring classes."""
+        return math.prod(self.call.input.shape[max(self.call.reduced_axes, default=0) + 1 :])
+
+    def view(self, name: str, array: Array) -> Array:
+        """A tensor, output or gradient as (samples, classes), where either may be 1."""
+        call, array = self.call, widen(array)
+        if array.shape == call.input.shape:
+            return array.transpose(*call.sample_axes, *call.reduced_axes).reshape(self.samples, self.classes)
+        return array.reshape((1, -1) if name.removesuffix("_grad") in ("weight", "bias") else (-1, 1))
+
+    def tensor(self, rows: Array) -> Array:
+        """The inverse of `view`, for an array with the input's shape."""
+        order = (*self.call.sample_axes, *self.call.reduced_axes)
+        return np.array(rows.reshape([self.call.input.shape[a] for a in order]).transpose(np.argsort(order)), order="C")
+
+    def arrays(self, inputs: Inputs) -> dict[str, Array]:
+        """The program's inputs: x, the upstream gradient g, and the other tensors by role."""
+        names = {"input": "x", "upstream": "g"}
+        return {names.get(role, role): self.view(role, array) for role, array in inputs.arrays.items()}
+
+    def simpler(self) -> list[Call]:
+        """Calls to recover first. Their programs are this one's first guess, and the last has the last word."""
+        call, shape = self.call, self.call.input.shape
+        if call.input.size > LARGE and self.samples > 16:
+            axis = max(call.sample_axes, key=lambda axis: shape[axis])
+            size = max(shape[axis] * LARGE // call.input.size, -(-shape[axis] * 8 // self.samples))
+            if size < shape[axis]:
+                return [resized(call, axis, size)]
+        if call.dtype != call.input.dtype:
+            return [retyped(call, call.dtype)]
+        return [retyped(call, "float32")] if call.dtype in HALVES else []
+
+    def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
+        """More inputs to fit to, which show what ordinary ones rarely do."""
+        return []
+
+    def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
+        yield from ()
+
+    def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
+        """Orders that only this call suggests."""
+        yield from ()
+
+    def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
+        """Ways to ask a side about the tree of one sum, the cheapest first."""
+        yield from ()
+
+    def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
+        """Ways to read a function's values from a side, with no use of the inputs that will be replayed."""
+        yield from ()
+
+    def variations(self, inputs: Inputs) -> Iterator[Variation]:
+        yield from ()
+
+    def row_groups(self, inputs: Inputs) -> dict[str, Array]:
+        """Rows that a fault may single out, as masks by their plural name."""
+        return {}
+
+    def program(self, assignment: Assignment, outputs: Sequence[str]) -> Program:
+        key: Hashable = frozenset(assignment.items()), tuple(outputs)
+        if key not in self._programs:
+            w = Writer(assignment)
+            for name, value in self.write(w, outputs).items():
+                w.program.outputs[name] = value.cast(self.call.spec(name).dtype).step
+            self._programs[key] = w.program
+        return self._programs[key]
+
+
+AnyModel: TypeAlias = Model[Any]

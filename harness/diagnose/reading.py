@@ -1,0 +1,82 @@
+"""Reading a sum's tree or a function's table from a side, when no guess fits."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from harness.arithmetic.functions import EXACT, Table
+from harness.arithmetic.orders import Order
+from harness.arithmetic.patterns import pattern_of
+from harness.arithmetic.program import Choice, SumSite
+from harness.arithmetic.rounding import epsilon
+from harness.arithmetic.trees import NotATree, Questions, read_tree
+from harness.backends.base import Backend
+from harness.diagnose.lab import Inconclusive, Lab, key_of
+from harness.diagnose.model import AnyModel
+from harness.diagnose.search import Fit
+from harness.ops.dtypes import HALVES, Array
+
+_MOST_TERMS = 2100
+_CRUDEST = 2.0**-6  # relative. A table that is further off would hide another function
+_TYPICAL = {"exp": -np.arange(1, 60) * 0.173, "log": 1 + np.arange(1, 60) * 0.0173, "rsqrt": np.arange(1, 60) * 0.173}
+
+
+def _tree(site: SumSite, questions: Questions) -> Order | None:
+    with suppress(NotATree, Inconclusive):
+        return pattern_of(read_tree(site.count, questions), site)
+    return None
+
+
+def _guarded(kind: str, read: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """Gives NaN, which fits nothing, wherever the side's value is no approximation of the function."""
+
+    def compute(x: Array) -> Array:
+        exact = EXACT[kind].compute(x)
+        asked = np.isfinite(x) & np.isfinite(exact) & (exact != 0)
+        arguments, places = np.unique(x[asked], return_inverse=True)
+        values = exact.copy()
+        try:
+            values[asked] = read(arguments)[places] if arguments.size else 0
+        except Inconclusive:
+            return np.full_like(x, np.nan)
+        near = np.abs(values - exact) <= _CRUDEST * np.abs(exact) + 2 * np.finfo(x.dtype).smallest_normal
+        return np.where(near | ~asked, values, np.nan)
+
+    return compute
+
+
+def _table(kind: str, dtype: str, read: Callable[[Array], Array]) -> Table | None:
+    compute, x = _guarded(kind, read), _TYPICAL[kind].astype(dtype)
+    values, exact = compute(x), EXACT[kind].compute(x)
+    errors = values.astype(np.float64) / exact - 1
+    if not np.isfinite(errors).all():
+        return None
+    slopes = np.log1p(errors) / x
+    if kind == "exp" and np.abs(slopes).min() > 2.0**-17 and np.ptp(slopes) < np.abs(slopes).min() / 2:
+        return None  # exp(a * x): the logits are scaled
+    worst = float(np.abs(errors).max())
+    size = f"{math.ceil(worst / epsilon(dtype)):,} ULP" if worst < 1000 * epsilon(dtype) else f"{worst:.1g} (relative)"
+    return Table(f"its own {kind}, read as a table: within {size} on {len(x)} arguments", compute)
+
+
+def readings(lab: Lab, side: Backend, model: AnyModel, choice: Choice, fit: Fit) -> Iterator[Any]:
+    """Values for one choice. Half types hide both trees and tables, and take them from float32."""
+    site, ask, dtype = fit.program.decisions[choice].options, partial(lab.run, side), model.call.dtype
+    if dtype in HALVES:
+        return
+    if not isinstance(site, SumSite):
+        if choice.kind in _TYPICAL:
+            reads = model.tables(choice, ask, fit.program.assignment)
+            yield from filter(None, (_table(choice.kind, dtype, read) for read in reads))
+        return
+    rows = 3 * site.count * site.count.bit_length()
+    unpadded = site.count in (model.classes, model.samples)
+    if unpadded and 3 <= site.count <= _MOST_TERMS and lab.affordable(rows, 3) == rows:
+        for way, questions in enumerate(model.questions(choice, ask)):
+            key = (side is lab.candidate, key_of(model.call), choice, site, way)
+            if order := lab.remember(key, partial(_tree, site, questions)):
+                yield order

@@ -1,0 +1,111 @@
+"""Putting both sides' recovered programs to the verifier, and mending them with what the case shows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harness.arithmetic.describe import side_by_side
+from harness.arithmetic.program import Assignment, Choice
+from harness.backends.base import Backend
+from harness.diagnose.lab import Lab, Trial
+from harness.diagnose.model import AnyModel
+from harness.diagnose.recover import fitting_sample, observe, recover
+from harness.diagnose.samples import Sample, alike, draw_count, interpreter_for, ordinary_draws, totals_in
+from harness.diagnose.search import COMMON, Search
+from harness.diagnose.verify import Claim, prove
+from harness.findings import Finding
+from harness.ops.dtypes import HALVES
+
+_ATTEMPTS = 2
+
+
+class Replay(NamedTuple):
+    """Each pair is the candidate's and then the reference's."""
+
+    assignments: list[Assignment]
+    on_case: list[Sample]
+    replayed: list[str]  # the outputs whose bits both programs give on ordinary inputs
+    proven: Sequence[Finding] = ()
+
+    @property
+    def programs(self) -> tuple[tuple[str, str], ...]:
+        model, names = self.on_case[0].model, self.replayed
+        return side_by_side(*(model.program(each, names) for each in self.assignments)) if names else ()
+
+
+def _fresh_samples(lab: Lab, model: AnyModel, trial: Trial, series: int) -> list[Sample]:
+    draws = [alike(trial.inputs, series), *ordinary_draws(model, draw_count(lab, model, trial.failing), series)]
+    interpreter = interpreter_for(model, draws)
+    sides = (lab.candidate, lab.reference)
+    return [Sample.of(model, interpreter, [lab.run(side, trial.call, each) for each in draws]) for side in sides]
+
+
+def _is_exceptional(choice: Choice) -> bool:
+    """Whether only unusual inputs may show it."""
+    return choice.rare or choice.cause == "semantics" or bool(choice.unfaithful)
+
+
+def _nearer(assignment: Assignment, samples: list[Sample]) -> Assignment:
+    """With the meanings that bring a program within rounding of the case, if any do."""
+    return Search(samples, _is_exceptional, rare=True).approach(assignment, COMMON).assignment
+
+
+def _mended(lab: Lab, side: Backend, claim: Claim) -> Assignment:
+    """The draws that refuted the claim are no longer fresh, so the program may now be fitted to them."""
+    model, names = claim.case.model, list(claim.fresh.outputs)
+    case, draws = claim.case.only(names), [claim.fresh, fitting_sample(lab, side, model).only(names)]
+    assignment = claim.assignment
+    if case.far_from(claim.program()):
+        assignment = _nearer(assignment, [case, claim.fresh])
+    settled = recover(lab, side, model.call).by_rows if set(names) & set(totals_in(model)) else frozenset()
+    on_draws = Search(draws, lambda choice: choice not in settled or choice.kind != "listed", rare=True)
+    fit = on_draws.run(assignment, COMMON, steps=2)
+    if fit.misfit:
+        return assignment
+
+    # Some order or other fits one element by chance, and in a half type anything does.
+    def is_open(choice: Choice) -> bool:
+        return _is_exceptional(choice) or (choice.cause == "math_function" and model.call.dtype not in HALVES)
+
+    return Search([case, *draws], is_open, rare=True).run(fit.assignment, COMMON, steps=2).assignment
+
+
+def replay(lab: Lab, model: AnyModel, trial: Trial) -> Replay:
+    sides, failing = (lab.candidate, lab.reference), trial.failing
+    recovered = [recover(lab, side, trial.call) for side in sides]
+    assignments = [each.assignment for each in recovered]
+    replayed = [name for name in model.outputs if all(name in each.replayed for each in recovered)]
+    for who, each in zip(("candidate", "reference"), recovered, strict=True):
+        outcomes = (f"{'gives' if name in each.replayed else 'misses'} {name}" for name in model.outputs)
+        lab.notes.append(f"On ordinary inputs the {who}'s recovered program {' and '.join(outcomes)}.")
+    interpreter = interpreter_for(model, [trial.inputs])
+    on_case = [Sample.of(model, interpreter, [outputs]) for outputs in (trial.actual, trial.expected)]
+
+    if not set(failing) <= set(replayed):
+        for side, sample in enumerate(on_case):
+            if sample.far_from(model.program(assignments[side], model.outputs)):
+                others = observe(lab, sides[side], model, [alike(trial.inputs, 0)])
+                assignments[side] = _nearer(assignments[side], [sample, others])
+        return Replay(assignments, on_case, replayed)
+
+    for attempt in range(1, _ATTEMPTS + 1):
+        # An output that agrees must go on agreeing, wherever the programs can tell.
+        misfits = [
+            s.only(replayed).misfits(model.program(a, replayed)) for s, a in zip(on_case, assignments, strict=True)
+        ]
+        names = [name for name in replayed if name in failing or not any(each[name] for each in misfits)]
+        fresh = _fresh_samples(lab, model, trial, attempt)
+        claims = [Claim(assignments[side], on_case[side].only(names), fresh[side].only(failing)) for side in (0, 1)]
+        proven = prove(trial, *claims)
+        lab.notes.append(
+            f"On the case and on fresh inputs the programs {'give' if proven else 'miss'} both sides' bits."
+        )
+        if proven or attempt == _ATTEMPTS:
+            break
+        mended = [
+            claim.assignment if claim.holds() else _mended(lab, side, claim)
+            for side, claim in zip(sides, claims, strict=True)
+        ]
+        if mended == assignments:
+            break
+        assignments = mended
+    return Replay(assignments, on_case, replayed, proven)

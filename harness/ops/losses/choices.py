@@ -1,0 +1,173 @@
+"""The points at which kernels for a loss differ, after the softmax stage. The first value of a list is PyTorch's."""
+
+from harness.arithmetic.program import Choice
+
+IGNORED = Choice(
+    "Ignored rows",
+    "semantics",
+    deeds={
+        "dropped": "drops the rows whose label is ignore_index",
+        "counted": "keeps the rows whose label is ignore_index",
+        "class_zero": "scores the ignored rows as class 0",
+        "smoothed": "takes label smoothing's uniform term over the ignored rows too",
+    },
+)
+WEIGHTING = Choice(
+    "Class weights",
+    "semantics",
+    deeds={
+        "per_class": "weighs each class's term",
+        "unused": "does not apply them",
+        "per_sample": "scales the sample's whole loss by dot(label, weight)",
+        "label_only": "scales the sample's whole loss by its label's weight",
+    },
+)
+SMOOTHING = Choice(
+    "Label smoothing",
+    "semantics",
+    deeds={
+        "uniform": "spreads it over all classes",
+        "unused": "does not apply it",
+        "other_classes": "spreads it over the other classes only",
+        "label_unscaled": "does not take it from the label's own share",
+        "last_dimension": "divides it by the last dimension, which is not the classes'",
+    },
+)
+DENOMINATOR = Choice(
+    "Mean",
+    "semantics",
+    deeds={
+        "standard": "divides by the weight of the rows that are not ignored (for soft labels, by their number)",
+        "samples": "divides by the number of all rows, ignored ones included",
+        "kept": "divides by the number of kept rows, not by their weight",
+        "targets": "divides by the sum of dot(label, weight) over the rows",
+        "all_weights": "divides by a total weight that includes the ignored rows",
+        "elements": "divides by rows times classes",
+        "targets_by_class": "divides by the sum of dot(label, weight), taken once for each class",
+        "one": "does not divide",
+    },
+)
+UNIFORM_COUNT = Choice(
+    "Ignored rows",
+    "semantics",
+    deeds={
+        "kept": "averages smoothing's term over the kept rows",
+        "samples": "averages smoothing's term over all rows",
+    },
+)
+EMPTY_MEAN = Choice("Mean over nothing", "semantics", deeds={"nan": "gives NaN", "zero": "gives 0"}, rare=True)
+LOG_OF_ZERO = Choice(
+    "Logarithm", "semantics", deeds={0: "gives -inf for the log of 0", -1e20: "gives -1e20 for the log of 0"}, rare=True
+)
+ZERO_TARGET = Choice(
+    "Classes with no target",
+    "non_finite",
+    deeds={"multiplied": "multiplies 0 by their -inf, or divides it by their 0", "skipped": "skips them"},
+    rare=True,
+)
+IGNORED_GRADIENT = Choice(
+    "Ignored rows",
+    "non_finite",
+    deeds={
+        "multiplied": "multiplies their softmax by 0, which keeps a NaN",
+        "zeroed": "writes zeros as their gradient",
+    },
+    rare=True,
+)
+UPSTREAM_USED = Choice(
+    "Backward pass",
+    "semantics",
+    deeds={"used": "multiplies by the upstream gradient", "unused": "leaves out the upstream gradient"},
+)
+
+LOSS_STEPS = Choice("Loss from the log-probabilities", "precision", "rounding", subject="every step")
+CONSTANTS = Choice(
+    "Label smoothing",
+    "precision",
+    deeds={
+        "double": "forms its constants in double",
+        "argument": "rounds label_smoothing to float32",
+        "float32": "forms its constants in float32",
+    },
+)
+SMOOTHED_LABEL = Choice(
+    "Smoothed label",
+    "formula",
+    deeds={"unfused": "computes label * (1 - e) + e / classes", "fused": "computes fma(label, 1 - e, e / classes)"},
+)
+LABEL_LOSS = Choice(
+    "Loss at the label",
+    "formula",
+    deeds={
+        "picked": "negates the label's log-probability",
+        "max_last": "adds the maximum last: (log(sum) - x) + max",
+        "softplus": "adds the maximum before it subtracts the logit, in softplus(log(sum of the others) + max - x)",
+    },
+)
+SOFTPLUS_EXP = Choice("Exponential in the softplus", "math_function", "exp")
+LOG1P = Choice("Logarithm in the softplus", "math_function", "log1p")
+TERMS = Choice(
+    "Each row's loss",
+    "formula",
+    deeds={
+        "blend": "blends the label's loss with a sum of the log-probabilities",
+        "class_mean": "blends the label's loss with a mean of the log-probabilities",
+        "logits": "blends the label's loss with logsumexp and a sum of the logits",
+        "shifted": "subtracts a blend of the shifted logits from log(sum)",
+        "label": "sums (log p * label) * weight",
+        "targets": "folds smoothing and weights into one target and sums target * log p",
+        "expanded": "computes logsumexp * sum(target) - sum(target * x)",
+    },
+)
+TERMS_SUM = Choice("Sum of a row's terms", "reduction_order", "order")
+SHARE_SUM = Choice("Sum of label * weight", "reduction_order", "order")
+LOSSES = Choice("Each row's loss", "precision", "rounding", subject="it")
+REDUCING = Choice(
+    "Sum over the batch",
+    "reduction_order",
+    deeds={
+        "terms": "sums the terms across the batch, and never forms a row's loss",
+        "losses": "forms each row's loss first",
+    },
+)
+BATCH_SUM = Choice("Sum over the batch", "reduction_order", "order")
+UNIFORM_SUM = Choice("Sum of smoothing's term over the batch", "reduction_order", "order")
+WEIGHT_SUM = Choice("Sum of the weights", "reduction_order", "order")
+UNIFORM_WEIGHT_SUM = Choice("Sum of the weights for smoothing's term", "reduction_order", "order")
+TOTALS = Choice("Totals of the batch", "precision", "rounding", subject="them")
+COUNT = Choice("Mean", "precision", "rounding", subject="the denominator")
+MEAN = Choice(
+    "Mean",
+    "formula",
+    deeds={
+        "divide": "divides the total once",
+        "reciprocal": "multiplies the total by the denominator's reciprocal",
+        "each": "divides each loss before adding them",
+    },
+)
+MEAN_WIDTH = Choice(
+    "Mean", "precision", deeds={"same": "rounds its totals before it divides", "float64": "adds and divides in float64"}
+)
+SCALE = Choice(
+    "Backward pass of the mean",
+    "formula",
+    deeds={
+        "divide": "divides the upstream gradient by the denominator",
+        "reciprocal": "multiplies the upstream gradient by the denominator's reciprocal",
+        "last": "divides each element, and multiplies by the upstream gradient last",
+    },
+)
+LOSS_BACKWARD = Choice(
+    "Backward pass of the loss",
+    "formula",
+    deeds={
+        "through_logs": "forms the gradient of the log-probabilities and sends it back through them",
+        "minus_target": "computes fma(p, sum(target), -target) * g",
+        "minus_target_unfused": "computes (p * sum(target) - target) * g",
+        "minus_label": "computes (p - label) * g, which is the derivative only if the label sums to 1",
+        "scaled": "computes p * g - label * g, which is the derivative only if the label sums to 1",
+        "others": "computes p * g, and -(sum of the others) / sum * g at the label",
+        "target_first": "forms the slope at each target first, and multiplies by g last",
+    },
+    unfaithful=("minus_label", "scaled"),
+)

@@ -1,0 +1,165 @@
+"""What the diagnosis needs to know of softmax, and what the losses share of it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from harness.arithmetic.program import Assignment, Choice
+from harness.arithmetic.trees import Questions
+from harness.arithmetic.writing import Value, Writer
+from harness.diagnose.changes import in_dtype, rebound
+from harness.diagnose.model import Ask, Model, Probe, Variation
+from harness.ops import GRADIENT, Call, Inputs, Outputs, TensorSpec, bind
+from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
+from harness.ops.slices import SliceCall
+from harness.ops.softmax import choices as c
+from harness.ops.softmax import probes
+from harness.ops.softmax.call import SoftmaxCall
+from harness.ops.softmax.program import Rows, SoftmaxStage
+
+_Call = TypeVar("_Call", bound=SliceCall)
+
+# Formulas and functions are first found in this one shape, whatever the case's. Its rows pin down a log.
+_STANDARD_ROWS, _STANDARD_CLASSES = 256, 64
+_TALL_ELEMENTS = 1 << 18
+
+
+class RowModel(Model[_Call]):
+    """A call whose first stage is a softmax over each row."""
+
+    log = True  # its main output is a log-probability, or minus one
+
+    def inputs(self, x: Array, focus: Array, g: Array | None = None) -> Inputs:
+        """From logits as (samples, classes). `focus` is the class of each row whose result will be read."""
+        raise NotImplementedError
+
+    def reshaped(self, samples: int, classes: int) -> _Call:
+        """The plainest call of this operation and layout, in another shape."""
+        raise NotImplementedError
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its main output is the softmax stage's own."""
+        return True
+
+    def shape_for(self, samples: int, classes: int) -> TensorSpec:
+        return TensorSpec((samples, classes) if self.call.on_last_axis else (1, classes, samples), self.call.dtype)
+
+    def rows(self, w: Writer) -> tuple[Value, Rows]:
+        """The input as the kernel takes it."""
+        call = self.call
+        dtype = w.choose(c.RUNS_AS, call.dtype)
+        x = w.input("x", call.dtype).cast(dtype)
+        return x, Rows(self.classes, call.on_last_axis, self.log, dtype)
+
+    def stored(self, w: Writer, value: Value, rows: Rows, name: str) -> Value:
+        value = w.rounding(c.GRADIENT_ROUNDING, value) if name == GRADIENT else value
+        return value.cast(rows.dtype).cast(self.call.dtype)
+
+    def arrays(self, inputs: Inputs) -> dict[str, Array]:
+        return super().arrays(inputs.changed(input=convert(inputs.x, self.call.dtype)))
+
+    def simpler(self) -> list[Call]:
+        if simpler := super().simpler():
+            return simpler
+        standard = self.reshaped(_STANDARD_ROWS, _STANDARD_CLASSES)
+        return [] if standard.arguments == self.call.arguments else [standard]
+
+    def on_rows(self, ask: Ask, x: Array, focus: Array, g: Array | None = None) -> Outputs:
+        """The outputs for any number of rows, asked for in this call's shape."""
+        results = []
+        for start in range(0, len(x), self.samples):
+            rows = np.arange(start, start + self.samples) % len(x)
+            outputs = ask(self.call, self.inputs(x[rows], focus[rows], None if g is None else g[rows]))
+            results.append({name: self.view(name, values) for name, values in outputs.items()})
+        return {name: np.concatenate([each[name] for each in results])[: len(x)] for name in results[0]}
+
+    def shapes_to_ask_in(self) -> list["RowModel[_Call]"]:
+        """A tall one needs few calls, but an order may depend on the number of rows."""
+        tall = max(8, min(1024, _TALL_ELEMENTS // self.classes))
+        models = [type(self)(self.reshaped(tall, self.classes))] if tall > 4 * self.samples else []
+        return [*models, self] if self.classes <= 300 * self.samples else models
+
+    def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
+        """Two logs may differ on one sum in 300. The likeliest class shows log(sum) with no further rounding."""
+        if not (self.log and self.is_plain and self.call.input == self.shape_for(_STANDARD_ROWS, _STANDARD_CLASSES)):
+            return []
+        x = rng.uniform(-1, 1, (4 if self.call.dtype == "float64" else 1, self.samples, self.classes))
+        x[..., 0] += rng.uniform(2, 8, x.shape[:2])
+        return [self.inputs(rows, np.zeros(self.samples, int)) for rows in x]
+
+    def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
+        if self.is_plain and self.classes > 1:
+            yield from probes.forward_probes(self, rng, draws)
+
+    def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
+        if choice is c.CLASS_SUM and self.is_plain:
+            yield from (partial(probes.about_the_sum, model, ask) for model in self.shapes_to_ask_in())
+
+    def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
+        own = type(self)(self.reshaped(_STANDARD_ROWS, _STANDARD_CLASSES))
+        if choice in (c.EXP, c.SECOND_EXP):
+            if self.log and self.call.gradients:
+                yield partial(probes.read_exp, own, ask)
+            sibling = bind("softmax", [own.call.input, own.call.axis]).made(gradients="none")
+            assert isinstance(sibling, SoftmaxCall)
+            yield partial(probes.read_exp, SoftmaxModel(sibling), ask)
+        elif choice is c.LOG and self.log and c.EXP in known:
+            yield partial(probes.read_log, own, ask, known[c.EXP])
+
+    def variations(self, inputs: Inputs) -> Iterator[Variation]:
+        call, x = self.call, widen(inputs.x)
+
+        def varied(stage: str, words: str, values: Array) -> Variation:
+            return Variation(
+                stage, words, call, inputs.changed(input=np.asarray(convert(values, name_of(inputs.x.dtype))))
+            )
+
+        if x.ndim and call.differentiable:
+            clean = np.where(np.isnan(x) | (x == np.inf), 0, x)
+            top = np.nan_to_num(clean.max(axis=call.axis, keepdims=True), neginf=0)
+            if not np.isfinite(x).all():
+                yield varied("Masked classes", "with finite logits", np.where(clean == -np.inf, top - 8, clean))
+            yield varied("Level of the logits", "with each row's maximum subtracted first", clean - top)
+            yield varied("Level of the logits", "with each row's maximum moved to 40", clean - top + 40)
+            yield varied(
+                "Gaps between logits", "with no logit more than 2 below the maximum", np.maximum(clean, top - 2)
+            )
+        if call.dtype != "float64":
+            wider = "float32" if call.dtype in HALVES else "float64"
+            yield Variation(f"The {call.dtype} path", f"in {wider}", *in_dtype(call, inputs, wider))
+
+
+class SoftmaxModel(RowModel[SoftmaxCall]):
+    def __init__(self, call: SoftmaxCall) -> None:
+        super().__init__(call)
+        self.log = call.op == "log_softmax"
+
+    def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
+        x, rows = self.rows(w)
+        stage, values = SoftmaxStage(w, x, rows), {}
+        if "out" in outputs:
+            values["out"] = stage.log_probabilities if self.log else stage.probabilities
+        if GRADIENT in outputs:
+            values[GRADIENT] = stage.for_backward().gradient(w.input("g", self.call.dtype).cast(rows.dtype))
+        return {name: self.stored(w, value, rows, name) for name, value in values.items()}
+
+    def reshaped(self, samples: int, classes: int) -> SoftmaxCall:
+        axis = -1 if self.call.on_last_axis else 1
+        return rebound(self.call, x=self.shape_for(samples, classes), axis=axis, dtype=None)
+
+    @property
+    def is_plain(self) -> bool:
+        return self.call.dtype == self.call.input.dtype
+
+    def inputs(self, x: Array, focus: Array, g: Array | None = None) -> Inputs:
+        if g is None:  # as a loss at the focus would send
+            g = -(np.arange(self.classes) == focus[:, None]).astype(x.dtype)
+        return Inputs(*(convert(self.tensor(values), self.call.dtype) for values in (x, g)))
+
+    def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
+        yield from super().questions(choice, ask)
+        if choice is c.BACKWARD_SUM and self.is_plain and self.classes > 3:
+            yield from (partial(probes.about_the_backward_sum, model, ask) for model in self.shapes_to_ask_in())

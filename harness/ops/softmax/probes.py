@@ -1,0 +1,180 @@
+"""Rows of logits that make a softmax show one part of its arithmetic.
+
+Most hold one 0, whose exponential is 1, and terms near the last bit of that 1. An error in such a term's
+exponential is too small to matter, so the sum depends on its order alone.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from harness.arithmetic.orders import Place
+from harness.arithmetic.rounding import epsilon, working_type
+from harness.diagnose.lab import Inconclusive
+from harness.diagnose.model import Ask, Probe
+from harness.ops import GRADIENT
+from harness.ops.dtypes import HALVES, Array, convert, widen
+from harness.ops.softmax import choices as c
+
+if TYPE_CHECKING:
+    from harness.ops.softmax.model import RowModel
+
+ABSENT = -1000.0  # a logit whose exponential is 0. With -inf, a tile of them could give NaN
+SMALL = 0.35  # of an epsilon: lost when added to 1 alone, and kept when two are added first
+_MOST_TERMS = 512
+_TUNINGS = 16
+
+
+def at(values: Array, focus: Array) -> Array:
+    """Each row's value at its focus. A loss has only that one."""
+    return values[..., 0] if values.shape[-1] == 1 else np.take_along_axis(values, focus[..., None], -1)[..., 0]
+
+
+def _excess(model: "RowModel[Any]", values: Array, focus: Array) -> Array:
+    """The sum of a row whose maximum is at the focus, less 1, in whole epsilons."""
+    result = at(values, focus).astype(np.float64)
+    if model.call.dtype in HALVES:
+        return result
+    return np.asarray(np.rint((np.abs(result) if model.log else (1 - result) / result) / epsilon(model.call.dtype)))
+
+
+def _on_a_boundary(logits: Array, dtype: str, rng: np.random.Generator) -> Array:
+    """Scales each row's terms to a sum at which a half result flips: that of the sum, or of its reciprocal."""
+    boundary = epsilon(dtype) / rng.choice([2, 4], (*logits.shape[:-1], 1))
+    logits = widen(convert(logits + np.log(0.98 * boundary / np.exp(logits).sum(-1, keepdims=True)), dtype))
+    for place in np.moveaxis(np.argsort(-logits, -1)[..., 1:4], -1, 0)[..., None]:  # half logits are coarse
+        np.put_along_axis(logits, place, ABSENT, -1)
+    for place in np.moveaxis(np.argsort(logits, -1)[..., 1:4], -1, 0)[..., None]:
+        missing = boundary * (1 + boundary * (boundary < epsilon(dtype) / 3)) - np.exp(logits.astype(float)).sum(
+            -1, keepdims=True
+        )
+        np.put_along_axis(logits, place, widen(convert(np.log(np.maximum(missing, 1e-30)) - 0.06, dtype)), -1)
+    return logits
+
+
+def forward_probes(model: "RowModel[Any]", rng: np.random.Generator, draws: int) -> Iterator[Probe]:
+    dtype, output, shape = model.call.dtype, model.call.main_output, (draws, model.samples, model.classes)
+    focus = rng.integers(model.classes, size=shape[:2])
+    focus.reshape(-1)[::4] = model.classes - 1 - focus.reshape(-1)[::4] % 8 % model.classes  # where leftovers are
+    is_focus = np.arange(model.classes) == focus[..., None]
+
+    def drawn(x: Array) -> list[Any]:
+        return [model.inputs(rows, each) for rows, each in zip(x, focus, strict=True)]
+
+    x = np.log(rng.uniform(0.05, 1.45, shape) * epsilon(working_type(dtype)))
+    x[is_focus | (rng.random(shape) > _MOST_TERMS / model.classes)] = ABSENT
+    if dtype in HALVES and model.classes > 7:
+        x[:, ::2] = _on_a_boundary(x, dtype, rng)[:, ::2] if model.log else x[:, ::2]
+        x = x if model.log else _on_a_boundary(x, dtype, rng)
+    x[is_focus] = 0
+    yield Probe(c.CLASS_SUM, output, drawn(x), "adds in another order or width", lambda y: _excess(model, y, focus))
+
+    if dtype not in HALVES:
+        # Two equal logits give 1/2 at any level, unless the level meets log(sum) before it is taken out.
+        level = rng.integers(40, 60, (*shape[:2], 1)) * 1024.0
+        x = level + np.where(is_focus | np.roll(is_focus, 1, -1), 0, ABSENT)
+        half = np.log(2) if model.log else 0.5
+        seen = "loses digits that grow with the logits' level, as when the maximum is added to log(sum) first"
+
+        def is_off(y: Array) -> Array:
+            return np.asarray(np.abs(np.abs(at(y, focus)) - half) > 256 * epsilon(dtype), float)
+
+        yield Probe(c.LOG_FORMULA, output, drawn(x), seen, is_off, fits=False)
+
+
+def triples(count: int, i: Array, j: Array, k: Array, large: Any, small: Any, rest: float = 0) -> Array:
+    rows, each = np.full((len(i), count), rest, np.result_type(large, small)), np.arange(len(i))
+    rows[each, i], rows[each, j], rows[each, k] = large, small, small
+    return rows
+
+
+def fourth(i: Array, j: Array, k: Array) -> Array:
+    """A class that is none of the three."""
+    classes = np.arange(4)[:, None]
+    return np.asarray(((classes != i) & (classes != j) & (classes != k)).argmax(0))
+
+
+def about_the_sum(model: "RowModel[Any]", ask: Ask, i: Array, j: Array, k: Array) -> Array:
+    small = np.log(SMALL * epsilon(model.call.dtype)).astype(model.call.dtype)
+    outputs = model.on_rows(ask, triples(model.classes, i, j, k, 0, small, ABSENT), i)
+    return _excess(model, outputs[model.call.main_output], i) > 0
+
+
+def about_the_backward_sum(model: "RowModel[Any]", ask: Ask, i: Array, j: Array, k: Array) -> Array:
+    """The terms are upstream gradients, and a fourth class, which has none, shows their sum."""
+    dtype, witness = model.call.dtype, fourth(i, j, k)
+    g = triples(model.classes, i, j, k, 1, np.array(SMALL * epsilon(dtype), dtype))
+    logit = np.array(ABSENT if model.log else 0, dtype)
+    x = triples(model.classes, i, j, k, logit, logit, ABSENT)
+    x[np.arange(len(x)), witness] = 0
+    return np.asarray(np.abs(at(model.on_rows(ask, x, witness, g)[GRADIENT], witness)) > (1 if model.log else 1 / 16))
+
+
+def _probabilities(model: "RowModel[Any]", ask: Ask, x: Array) -> Array:
+    """Of every class but the first. The gradient of a loss at the first class holds them too."""
+    return model.on_rows(ask, x, np.zeros(len(x), int))[GRADIENT if model.log else "out"]
+
+
+def _read_tiny_exp(model: "RowModel[Any]", ask: Ask, arguments: Array) -> Array:
+    """Beside one 0 these leave the sum at 1."""
+    width = model.classes - 1
+    x = np.zeros((-(-len(arguments) // width), model.classes), arguments.dtype)
+    x[:, 1:] = np.resize(arguments, (len(x), width))
+    return _probabilities(model, ask, x)[:, 1:].reshape(-1)[: len(arguments)]
+
+
+def _read_ordinary_exp(model: "RowModel[Any]", ask: Ask, arguments: Array) -> Array:
+    """Tops each row up until its sum is a power of two. Dividing by that is exact, however the kernel divides."""
+    width, rng = model.classes // 2 - 4, np.random.default_rng(0)
+    x = np.full((-(-len(arguments) // width), model.classes), ABSENT, arguments.dtype)
+    x[:, -width:] = np.resize(arguments, (len(x), width))
+    given = np.exp(x.astype(np.float64)).sum(1)
+    goal = 2.0 ** np.ceil(np.log2(given + 3))
+    zeros = np.floor(goal - given - 0.5)
+    x[np.arange(model.classes) < zeros[:, None]] = 0
+    top_up, values = goal - given - zeros, np.full((len(x), width), np.nan, arguments.dtype)
+    waiting = np.arange(len(x))
+    for _ in range(_TUNINGS):
+        share = rng.uniform(0.45, 0.55, (len(waiting), 1))
+        x[waiting, -width - 2 : -width] = np.log(top_up[waiting, None] * np.hstack([share, 1 - share]))
+        p = _probabilities(model, ask, x[waiting])
+        done = p[:, 1] * goal[waiting] == 1
+        values[waiting[done]] = p[done, -width:] * goal[waiting[done], None]
+        top_up[waiting] += (goal[waiting] - 1 / p[:, 1].astype(np.longdouble)) * rng.uniform(0.6, 1, len(waiting))
+        waiting = waiting[~done]
+        if not len(waiting) or not (np.abs(top_up - 1) < 0.8).all():
+            break
+    return values.reshape(-1)[: len(arguments)]
+
+
+def read_exp(model: "RowModel[Any]", ask: Ask, arguments: Array) -> Array:
+    values = np.full_like(arguments, np.nan)
+    for chosen, read in (
+        (arguments < -45, _read_tiny_exp),
+        ((arguments >= -45) & (arguments <= 0), _read_ordinary_exp),
+    ):
+        if chosen.any():
+            values[chosen] = read(model, ask, arguments[chosen])
+    return values
+
+
+def read_log(model: "RowModel[Any]", ask: Ask, exp: Any, sums: Array) -> Array:
+    """A row of zeros and one more logit has any wanted sum, in any order, and its result is that sum's log."""
+    if sums.min() < 1 or sums.max() > 1 << 16:
+        raise Inconclusive("no row of probes has that sum")
+    if sums.max() >= model.classes:
+        classes = 1 << int(sums.max()).bit_length()
+        model = type(model)(model.reshaped(max(model.call.input.size // classes, 8), classes))
+    whole, place = np.floor(sums), Place(np.zeros(len(sums), int))
+    wanted = np.maximum(sums - whole, np.finfo(sums.dtype).eps ** 2)[:, None]
+    logit = np.log(wanted)
+    for _ in range(2):  # for a crude exp
+        logit += np.log(wanted / exp(logit, place))
+    nearby = np.minimum(
+        logit + np.arange(-4, 5, dtype=sums.dtype) * np.maximum(np.abs(np.spacing(logit)), np.spacing(wanted) / 2), 0
+    )
+    x = np.where(np.arange(model.classes) < whole[:, None], 0, ABSENT).astype(sums.dtype)
+    x[:, -1] = at(nearby, np.abs(exp(nearby, place) - wanted).argmin(1))
+    focus = np.zeros(len(x), int)
+    return np.asarray(np.abs(at(model.on_rows(ask, x, focus)[model.call.main_output], focus)))
