@@ -49,7 +49,8 @@ class Result(_Printable):
     reference_error_ulp: float | None
     errors: tuple[OutputError, ...]  # each side's, for each output, in epsilons
     programs: tuple[tuple[str, str], ...]  # both sides' arithmetic, line by line, where it is known
-    unstable: str
+    unstable: str  # why these bits are no fixed target: atomics, processor or contraction
+    backing: str  # of a torch-cuda prediction: recorded, headers or restatement
     dtype: str
     shape: str
     message: str

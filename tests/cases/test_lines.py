@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.cases.lines import read_line, read_lines
+from harness.cases.inputs import inputs_of
+from harness.cases.lines import read_line, read_lines, read_stored_line
 from tests.strategies import random_cases
 from tests.support import line
 
@@ -105,3 +106,44 @@ def test_a_misspelt_setting_is_an_error_and_other_comments_are_free(setting):
 
     assert "is not a setting. Write " in read_line(f"{call}  # {setting}").rejection.message
     assert read_line(f"{call}  # size=large rank=0 step=3").id == read_line(call).id
+
+
+@pytest.mark.parametrize(
+    ("torch_spelling", "paddle_spelling"),
+    [
+        ('torch.nn.functional.softmax(Tensor([2, 3],"float32"), dim=0, dtype=torch.float64)', SOFTMAX),
+        ('torch.Tensor.softmax(Tensor([2, 3],"float32"), 0, "float64")', SOFTMAX),
+        (line().replace("paddle", "torch"), line()),
+        (line(options="None, None, 2, None, 'sum'").replace("paddle", "torch"), line(options="None, 2, 'sum'")),
+        (line(options="size_average=False").replace("paddle", "torch"), line(options="reduction='sum'")),
+        (
+            'torch.nn.functional.cross_entropy(Tensor([2, 3, 4],"float32"), target=Tensor([2, 3, 4],"float32"))',
+            'cross_entropy(Tensor([2, 3, 4],"float32"), Tensor([2, 3, 4],"float32"), soft_label=True, axis=1)',
+        ),
+    ],
+)
+def test_pytorchs_spelling_has_pytorchs_order_and_defaults(torch_spelling, paddle_spelling):
+    assert read_line(torch_spelling).call and read_line(torch_spelling).id == read_line(paddle_spelling).id
+
+
+def test_strides_make_another_case_with_the_same_values_and_remember_the_old_id():
+    def with_strides(strides):
+        return read_line(f'softmax(Tensor([2, 3],"float32",is_contiguous=False,strides={strides}))')
+
+    packed, transposed = read_line('softmax(Tensor([2, 3],"float32"))'), with_strides([1, 2])
+
+    assert transposed.id != packed.id == transposed.former_id == with_strides([3, 1]).id
+    assert (inputs_of(transposed).x == inputs_of(packed).x).all()
+    assert read_stored_line(packed.id, transposed.config, "a run of format 1").call == packed.call
+    assert "do not fit" in with_strides([1]).rejection.message
+    first, second = inputs_of(with_strides([0, 1])).x
+    assert (first == second).all()
+
+
+@pytest.mark.parametrize("setting", ["layout=packed", "usage=plain", "gradients=input", "gradients=all"])
+def test_a_setting_that_changes_nothing_leaves_the_id(setting):
+    assert read_line(f"{line()}  # {setting}").id == read_line(line()).id
+
+
+def test_another_operation_is_skipped_even_if_its_arguments_do_not_parse():
+    assert read_line("paddle.abs(slice(1:2, )").rejection.status == "skipped"
