@@ -39,6 +39,8 @@ def _argument(name: str, value: Any) -> Any:
         return value
     if name == "dim":
         return int(value)
+    if isinstance(value, torch.Tensor) and (value.layout != torch.strided or value.is_nested or value.is_meta):
+        raise InvalidCall(f"{name} is sparse, nested or without data. Use a dense one.")
     given = _Given(*spec_of(value))
     given.tensor = value
     return given
@@ -48,8 +50,6 @@ def values_of(tensor: Any) -> Array:
     """A packed copy."""
     if not isinstance(tensor, torch.Tensor):
         return np.array(tensor, np.dtype(tensor.dtype).newbyteorder("="), order="C")
-    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta:
-        raise InvalidCall("a tensor is sparse, nested or without data. Use a dense one.")
     return from_tensor(tensor).copy()
 
 

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import uuid
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -71,8 +70,6 @@ class _Here:
 
     def __init__(self, sides: "Sides", notes: Sequence[str]) -> None:
         self._sides, self._environment = sides, sides.describe()
-        # A function has no files by which to tell that it is still the same, so no later call continues this run.
-        self._environment["candidate_version"] = uuid.uuid4().hex[:16]
         self._environment["caveats"] += notes
 
     def describe(self) -> Description:

@@ -23,7 +23,8 @@ _CALLED = (
 )
 _ACTIVE_KERNEL = re.compile(r"^(?:CPU|CUDA|Autograd\w*|Composite\w*)(?:\[alias\])?: registered at (\S*)", re.MULTILINE)
 _TORCH_FOLDER = str(Path(torch.__file__).parent)
-_TORCH_SOURCES = ("aten/src/ATen/", "torch/csrc/", _TORCH_FOLDER)
+# Not all of the torch folder: torch.library registers a user's kernel under its own name.
+_TORCH_SOURCES = ("aten/src/ATen/", "torch/csrc/", f"{_TORCH_FOLDER}/_")
 
 
 def _is_pytorchs(function: object) -> bool:

@@ -2,7 +2,6 @@
 
 import hashlib
 import pickle
-import zipfile
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -58,16 +57,13 @@ def _from_numpy(path: Path) -> dict[str, Array]:
 
 
 def _from_safetensors(path: Path) -> dict[str, Array]:
-    from safetensors import SafetensorError, safe_open
+    from safetensors import safe_open
 
-    try:
-        with safe_open(path, "np") as file:
-            names = file.keys()
-            if any(file.get_slice(name).get_dtype() == "BF16" for name in names):
-                NUMPY["bfloat16"]  # NumPy knows that name only once ml_dtypes is loaded
-            return {name: file.get_tensor(name) for name in names}
-    except SafetensorError as error:
-        raise ValueError(str(error)) from None
+    with safe_open(path, "np") as file:
+        names = file.keys()
+        if any(file.get_slice(name).get_dtype() == "BF16" for name in names):
+            NUMPY["bfloat16"]  # NumPy knows that name only once ml_dtypes is loaded
+        return {name: file.get_tensor(name) for name in names}
 
 
 def read_tensors(path: Path) -> dict[str, Array]:
@@ -77,7 +73,7 @@ def read_tensors(path: Path) -> dict[str, Array]:
         raise InvalidCall(f"{path} does not exist. A relative path starts at the file that names it.")
     try:
         arrays = readers.get(path.suffix.lower(), _from_torch)(path)
-    except (OSError, ValueError, TypeError, AttributeError, RuntimeError, EOFError, zipfile.BadZipFile) as error:
+    except Exception as error:  # on a damaged file these readers raise whatever their parsers trip over
         raise InvalidCall(f"cannot read tensors from {path}: {error_text(error, 200)}.") from None
     if not arrays:
         raise InvalidCall(f"{path} holds no tensor.")

@@ -30,7 +30,7 @@ def test_a_lambda_runs_in_this_process_and_gets_its_reports(tmp_path):
 def test_a_functions_run_cannot_be_continued_by_another(tmp_path):
     zeroulp.run(case=line(), candidate=lambda x, t: F.cross_entropy(x, t), out=tmp_path)
 
-    with pytest.raises(zeroulp.UsageError, match="the candidate's version was"):
+    with pytest.raises(zeroulp.UsageError, match="Start a new one"):
         zeroulp.run(candidate=lambda x, t: x.sum(), out=tmp_path, resume=True)
 
 
