@@ -18,7 +18,7 @@ from harness.backends.functional import reference_backend
 from harness.backends.own_kernels import OwnKernels
 from harness.backends.pinned_torch import torch
 from harness.cases.sweep import read_sweeps
-from harness.evaluate.evaluation import evaluate
+from harness.evaluate.evaluation import OWN_FAULT, evaluate
 from harness.evaluate.sides import Sides
 from harness.kernels.devices import host_device
 from harness.kernels.execute import numerics_named
@@ -56,6 +56,7 @@ def sides_of(candidate="kernels", **settings):
 
 def result_of(sides, one_case, mode="compatible"):
     *_, last = evaluate(sides, one_case, [mode])
+    assert not any(note.startswith(OWN_FAULT) for note in last.result.experiments), last.result.experiments
     return last.result
 
 

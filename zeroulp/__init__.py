@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from harness.api.checking import assert_matches, compare
     from harness.api.results import Result, Run
     from harness.api.running import run
-    from zeroulp import cuda
+
+    from . import cuda
 
 __all__ = [
     "Finding",

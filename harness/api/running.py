@@ -91,6 +91,8 @@ def _in_this_process(request: Request, candidate: "Kernel", reference: "Kernel |
 
     if request.ray or (request.workers or 1) > 1:
         raise UsageError("A function runs in this process alone. For workers or Ray, give the path of its file.")
+    if request.continues:
+        raise UsageError("Nothing shows that a function is still the one that began this run. Start a new one.")
     cases = collect(request.inputs, request.lines, request.settings.seed, MOST_UNSUPPORTED_ROWS).cases
     needed = {name for case in cases if case.call for name in case.call.functions}
     settings = replace(request.settings, device=resolve_device(request.settings.device))

@@ -90,8 +90,8 @@ def run(
         with progress_bar() as progress:
             finished = run_sweep(request, announce, progress, lambda run: summaries.append(write_reports(run)))
     except KeyboardInterrupt:
-        again = f" Finish with: zeroulp run --resume --out {shlex.quote(str(folder.path))}" * folder.holds_a_run
-        complain(f"Interrupted.{again}")
+        command = shlex.join(["zeroulp", "run", "--resume", "--out", str(folder.path)])
+        complain(f"Interrupted. Finish with: {command}" if folder.holds_a_run else "Interrupted.")
         raise typer.Exit(130) from None
     say_summary(finished, summaries[0])
 

@@ -1,6 +1,6 @@
 """Shrinking a failing case to the smallest shape and fewest options that fail for the same cause."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -8,15 +8,15 @@ import numpy as np
 from harness.backends.base import Side
 from harness.cases.inputs import draw_upstream, generate, seeded
 from harness.compare import compare
-from harness.diagnose.lab import Trial
-from harness.diagnose.reruns import attempt
+from harness.diagnose.lab import Trial, key_of
+from harness.diagnose.reruns import attempt, differ_grossly
 from harness.errors import InvalidCall, Unsupported
 from harness.findings import Diagnosis
 from harness.ops import Call, Inputs, Outputs, TensorSpec
 from harness.ops.dtypes import widen
 from harness.ops.manner import UPSTREAM
 
-_MAX_TRIALS, _MAX_DIAGNOSES = 3000, 120
+_MAX_TRIALS, _MAX_DIAGNOSES = 3000, 12
 _REDRAWS, _REDRAWN_ELEMENTS = 16, 1 << 17
 
 Smaller = Iterator[tuple[Call, Inputs]]
@@ -71,6 +71,12 @@ def _failing(candidate: Side, reference: Side, call: Call, inputs: Inputs) -> Tr
     return None
 
 
+def _steps(trial: Trial, family: str | None) -> Smaller:
+    """Each has fewer elements, axes or options than `trial`, so no chain of them goes on for ever."""
+    yield from _smaller_axes(trial.call, trial.inputs, family)
+    yield from _simpler(trial.call, trial.inputs)
+
+
 def shrink(
     candidate: Side,
     reference: Side,
@@ -79,32 +85,43 @@ def shrink(
     diagnosis: Diagnosis,
     family: str | None,
 ) -> tuple[Trial, Diagnosis]:
-    """Every step has fewer elements, axes or options than the last, so this ends; the limits end it sooner.
+    """With no `family` the case keeps to its own values.
 
-    With no `family` the case keeps to its own values.
+    A diagnosis costs thousands of runs. So the case first shrinks while it merely fails, and that chain is bisected
+    for the last one with the same cause. Only the few steps from there are each diagnosed.
     """
-    wanted, trials, diagnoses = _signature(diagnosis), 0, 0
+    wanted, gross, trials_left = _signature(diagnosis), differ_grossly(trial.actual, trial.expected), _MAX_TRIALS
 
-    def steps(current: Trial) -> Smaller:
-        yield from _smaller_axes(current.call, current.inputs, family)
-        yield from _simpler(current.call, current.inputs)
-
-    while True:
-        refuted: dict[object, int] = {}
-        for call, inputs in steps(trial):
-            key = (call.manner, *call.arguments.items())
-            if trials >= _MAX_TRIALS or diagnoses >= _MAX_DIAGNOSES:
-                return trial, diagnosis
-            if refuted.get(key, 0) >= 3:
-                continue
-            trials += 1 + call.input.size // 20_000
+    def failing_alike(current: Trial) -> Iterator[Trial]:
+        nonlocal trials_left
+        for call, inputs in _steps(current, family):
+            if trials_left <= 0:
+                return
+            trials_left -= 1 + call.input.size // 20_000
             smaller = _failing(candidate, reference, call, inputs)
             # A mean over nothing is the smallest case of many faults, and shows none of them well.
-            if smaller and _all_finite(smaller.expected) >= _all_finite(trial.expected):
-                diagnoses += 1
-                if _signature(found := explain(smaller)) == wanted:
-                    trial, diagnosis = smaller, found
-                    break
-                refuted[key] = refuted.get(key, 0) + 1
+            if smaller is None or _all_finite(smaller.expected) < _all_finite(current.expected):
+                continue
+            if not gross or differ_grossly(smaller.actual, smaller.expected):
+                yield smaller
+
+    chain = [trial]
+    while smaller := next(failing_alike(chain[-1]), None):
+        chain.append(smaller)
+    same, other, middle = 0, len(chain), len(chain) - 1
+    while middle > same:
+        if _signature(found := explain(chain[middle])) == wanted:
+            same, trial, diagnosis = middle, chain[middle], found
         else:
-            return trial, diagnosis
+            other = middle
+        middle = (same + other) // 2
+
+    tried: set[Hashable] = {key_of(each.call) for each in chain}
+    for _ in range(_MAX_DIAGNOSES):
+        smaller = next((each for each in failing_alike(trial) if key_of(each.call) not in tried), None)
+        if smaller is None:
+            break
+        tried.add(key_of(smaller.call))
+        if _signature(found := explain(smaller)) == wanted:
+            trial, diagnosis = smaller, found
+    return trial, diagnosis

@@ -1,7 +1,7 @@
 """One case from inputs to results: run the reference, run the candidate, compare, diagnose."""
 
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +32,7 @@ from harness.findings import Diagnosis, Finding
 from harness.ops import Call, Inputs, Outputs
 from harness.store.results import COMPUTED, Result, result_of
 
+OWN_FAULT = "The experiments stopped at a fault of zeroulp's:"
 _ATOMICS_REPEATS = 5
 _NOT_THEIRS = tuple(f"{folder}/" for folder in (Path(__file__).parents[1], Path(torch.__file__).parent))
 _OTHER_SHAPE = Finding(
@@ -77,6 +78,19 @@ def _unless_fatal(error: Exception) -> None:
     if isinstance(error, UsageError) or is_out_of_memory(error):
         raise error
     settle_gpu()
+
+
+def _guarded(explain: Callable[[], Diagnosis | None]) -> Diagnosis | None:
+    """A verdict stands even where the experiments trip over a kernel that we did not foresee."""
+    try:
+        diagnosis = explain()
+    except Exception as error:
+        _unless_fatal(error)
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{Path(frame.filename).name}:{frame.lineno}"
+        return Diagnosis(experiments=(f"{OWN_FAULT} {error_text(error, 200)} (at {place})",))
+    settle_gpu()  # experiments swallow errors
+    return diagnosis
 
 
 def _place_of(error: Exception) -> str:
@@ -183,8 +197,7 @@ class _Evaluation:
             result = self.result(mode, "candidate_error", error_text(error) + _place_of(error))
             if self.sides.settings.diagnose:
                 yield Step(result, final=False)
-                diagnosis = explain_error(self.sides, mode, self.call, self.inputs)
-                settle_gpu()  # experiments swallow errors
+                diagnosis = _guarded(lambda: explain_error(self.sides, mode, self.call, self.inputs))
                 result = result.diagnosed(diagnosis) if diagnosis else result
             yield Step(result)
 
@@ -257,8 +270,7 @@ class _Evaluation:
             if self.expected is not None:
                 yield Step(result.diagnosed(diagnosis), final=False)
                 trial = Trial(self.call, self.inputs, actual, self.expected)
-                diagnosis = explain_residual(self.sides, mode, trial, result.errors)
-                settle_gpu()  # experiments swallow errors
+                diagnosis = _guarded(lambda: explain_residual(self.sides, mode, trial, result.errors)) or diagnosis
             result = result.diagnosed(diagnosis)
         yield Step(result)
 
