@@ -34,6 +34,8 @@ class WithLeftovers:
 
     @property
     def words(self) -> str:
+        if self.along == "elements":
+            return f"{self.body.words} (its scalar form for the tensor's last few elements)"
         return f"{self.body.words}, but {self.rest.words} for the {self.along} left over from blocks of {self.block}"
 
     def __call__(self, x: Array, place: Place) -> Array:
@@ -173,4 +175,4 @@ def with_leftovers(function: Function | WithLeftovers, kind: str) -> list[WithLe
     body = function.body if isinstance(function, WithLeftovers) else function
     rest = {"exp": LIBM_EXP2 if body is VECTOR_EXP2 else LIBM_EXP, "log": LIBM_LOG}.get(kind)
     places = ("classes", "columns", "elements")
-    return [WithLeftovers(body, rest, block, along) for block in (2, 4, 8, 16, 32) for along in places] if rest else []
+    return [WithLeftovers(body, rest, block, along) for block in (8, 16, 4, 32, 2) for along in places] if rest else []

@@ -16,6 +16,8 @@ from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, convert, widen
 from harness.ops.exact import Exact, exact
 
+_CRUDEST = 0.05  # relative. No function or number format in use is further off
+
 
 def all_finite(outputs: Outputs) -> bool:
     return all(np.count_nonzero(np.isfinite(widen(values))) == values.size for values in outputs.values())
@@ -112,10 +114,15 @@ def beyond(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> list
     worst = max(float(np.nan_to_num(each, nan=1, posinf=1).max()) for each in errors)
     experiment = f"it is {worst:.2g} (relative) from the exact value, far beyond rounding in {call.dtype}"
     grid = _narrower_grid(trial.actual[names[0]], call.spec(names[0]).dtype)
-    if grid and worst < 1024 * float(np.spacing(convert(np.ones(1), grid))[0]) and worst < 0.05:
+    if grid and worst < 1024 * float(np.spacing(convert(np.ones(1), grid))[0]) and worst < _CRUDEST:
         return [
             Finding("precision", "Result", f"gives only values that {grid} holds", "", names, experiment=experiment)
         ]
+    with suppress(Inconclusive, OverBudget):
+        for choice, error in model.crude_functions(lab.ask) if model and worst < _CRUDEST else ():
+            if worst / 100 < error < _CRUDEST:
+                deed, detail = f"has a crude {choice.kind}", f"Read alone, it is up to {error:.2g} (relative) off."
+                return [Finding(choice.cause, choice.stage, deed, "", names, experiment=experiment, detail=detail)]
     cures = _cures(lab, lab.candidate, model, trial.inputs, lambda t, e: bool(_far_off(t, e)))
     detail = ""
     if model:

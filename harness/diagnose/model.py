@@ -116,6 +116,10 @@ class Model(ABC, Generic[_Call]):
     def variations(self, inputs: Inputs) -> Iterator[Variation]:
         yield from ()
 
+    def crude_functions(self, ask: Ask) -> Iterator[tuple[Choice, float]]:
+        """Functions that are far off when they are read alone, each with its relative error."""
+        yield from ()
+
     def row_groups(self, inputs: Inputs) -> dict[str, Array]:
         """Rows that a fault may single out, as masks by their plural name."""
         return {}

@@ -15,7 +15,7 @@ from harness.diagnose.lab import Inconclusive, Lab, key_of, rows_in
 from harness.diagnose.model import LARGE, AnyModel, Probe
 from harness.diagnose.reading import readings
 from harness.diagnose.samples import Sample, draw_count, interpreter_for, ordinary_draws, totals_in
-from harness.diagnose.search import COMMON, QUICK, THOROUGH, Search
+from harness.diagnose.search import COMMON, QUICK, SHORT, THOROUGH, Search
 from harness.errors import InvalidCall
 from harness.ops import Call, Inputs
 from harness.ops.dtypes import HALVES
@@ -110,10 +110,8 @@ class _Recovery:
     def prepare(self, effort: int) -> None:
         """Large errors and roundings to half swamp all else, so they go first. Then probes settle the trees."""
         lab, side, model = self.lab, self.side, self.sample.model
-        is_half, forward = (
-            model.call.dtype in HALVES,
-            self._search([n for n in model.outputs if n in model.call.outputs]),
-        )
+        is_half = model.call.dtype in HALVES
+        forward = self._search([name for name in model.outputs if name in model.call.outputs])
         if is_half:
             roundings = self._search(model.outputs, lambda choice: choice.cause == "precision")
             self.assignment = roundings.run(self.assignment, QUICK).assignment
@@ -143,7 +141,7 @@ class _Recovery:
 def _recover(lab: Lab, side: Backend, model: AnyModel) -> Recovered:
     assignment, inherited, failed, by_rows = _inherited(lab, side, model)[:4]
     recovery, totals = _Recovery(lab, side, fitting_sample(lab, side, model), assignment), totals_in(model)
-    recovery.prepare(COMMON if failed & model.call.outputs.keys() else THOROUGH)
+    recovery.prepare(SHORT if failed & model.call.outputs.keys() else THOROUGH)
 
     # What is new in this call is suspected first, then what a simpler call settled, then what an earlier output did.
     tried: set[tuple[str, frozenset[Choice]]] = set()
@@ -152,10 +150,10 @@ def _recover(lab: Lab, side: Backend, model: AnyModel) -> Recovered:
         closed = (earlier | inherited, earlier, frozenset())[turn]
         if name in totals:  # one number says too little to overturn what every row showed
             closed |= {choice for choice in by_rows if turn == 0 or choice.cause != "math_function"}
-        if name not in recovery.replayed and (name, closed) not in tried:
-            tried.add((name, closed))
-            effort = COMMON if name in failed else THOROUGH
-            recovery.fit(name, closed, effort - (turn > 0), reopening=turn > 0)
+        if name in recovery.replayed or (name, closed) in tried or (name in failed and turn != 1):
+            continue
+        tried.add((name, closed))
+        recovery.fit(name, closed, SHORT if name in failed else COMMON if turn else THOROUGH, reopening=turn > 0)
 
     replayed = recovery.replayed
     by_rows |= recovery.consulted([name for name in replayed if name in model.call.outputs and name not in totals])

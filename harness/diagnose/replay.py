@@ -9,11 +9,12 @@ from harness.backends.base import Backend
 from harness.diagnose.lab import Lab, Trial
 from harness.diagnose.model import AnyModel
 from harness.diagnose.recover import fitting_sample, observe, recover
-from harness.diagnose.samples import Sample, alike, draw_count, interpreter_for, ordinary_draws, totals_in
-from harness.diagnose.search import COMMON, Search
+from harness.diagnose.samples import Sample, alike, draw_count, interpreter_for, is_gross, ordinary_draws, totals_in
+from harness.diagnose.search import COMMON, SHORT, Search
 from harness.diagnose.verify import Claim, prove
 from harness.findings import Finding
-from harness.ops.dtypes import HALVES
+from harness.ops import Inputs
+from harness.ops.dtypes import HALVES, widen
 
 _ATTEMPTS = 2
 
@@ -32,8 +33,16 @@ class Replay(NamedTuple):
         return side_by_side(*(model.program(each, names) for each in self.assignments)) if names else ()
 
 
+def _like_the_case(model: AnyModel, trial: Trial, series: int) -> list[Inputs]:
+    """Many faults give the same NaN or the same large error on one input, and differ on its variations."""
+    draw = alike(trial.inputs, series)
+    if not any(is_gross(widen(trial.actual[n]), widen(trial.expected[n]), model.call.spec(n).dtype) for n in trial.failing):
+        return [draw]
+    return [draw, *(each.inputs for each in model.variations(draw) if each.call is model.call)]
+
+
 def _fresh_samples(lab: Lab, model: AnyModel, trial: Trial, series: int) -> list[Sample]:
-    draws = [alike(trial.inputs, series), *ordinary_draws(model, draw_count(lab, model, trial.failing), series)]
+    draws = [*_like_the_case(model, trial, series), *ordinary_draws(model, draw_count(lab, model, trial.failing), series)]
     interpreter = interpreter_for(model, draws)
     sides = (lab.candidate, lab.reference)
     return [Sample.of(model, interpreter, [lab.run(side, trial.call, each) for each in draws]) for side in sides]
@@ -58,7 +67,7 @@ def _mended(lab: Lab, side: Backend, claim: Claim) -> Assignment:
         assignment = _nearer(assignment, [case, claim.fresh])
     settled = recover(lab, side, model.call).by_rows if set(names) & set(totals_in(model)) else frozenset()
     on_draws = Search(draws, lambda choice: choice not in settled or choice.kind != "listed", rare=True)
-    fit = on_draws.run(assignment, COMMON, steps=2)
+    fit = on_draws.run(assignment, SHORT)
     if fit.misfit:
         return assignment
 
@@ -66,7 +75,7 @@ def _mended(lab: Lab, side: Backend, claim: Claim) -> Assignment:
     def is_open(choice: Choice) -> bool:
         return _is_exceptional(choice) or (choice.cause == "math_function" and model.call.dtype not in HALVES)
 
-    return Search([case, *draws], is_open, rare=True).run(fit.assignment, COMMON, steps=2).assignment
+    return Search([case, *draws], is_open, rare=True).run(fit.assignment, SHORT).assignment
 
 
 def replay(lab: Lab, model: AnyModel, trial: Trial) -> Replay:
@@ -83,7 +92,7 @@ def replay(lab: Lab, model: AnyModel, trial: Trial) -> Replay:
     if not set(failing) <= set(replayed):
         for side, sample in enumerate(on_case):
             if sample.far_from(model.program(assignments[side], model.outputs)):
-                others = observe(lab, sides[side], model, [alike(trial.inputs, 0)])
+                others = observe(lab, sides[side], model, _like_the_case(model, trial, 0))
                 assignments[side] = _nearer(assignments[side], [sample, others])
         return Replay(assignments, on_case, replayed)
 

@@ -12,10 +12,10 @@ from harness.diagnose.nvidia import nvidia_recipes
 from harness.diagnose.samples import Sample
 from harness.ops.dtypes import HALVES
 
-QUICK, COMMON, THOROUGH = range(3)  # how far the guesses go
+QUICK, SHORT, COMMON, THOROUGH = range(4)  # how far the guesses go
 _FEW_FLIPS = 0.01  # of the elements
 _GAIN = 0.97  # a smaller gain is as likely to be chance
-_REPLAYS = {QUICK: 150, COMMON: 250, THOROUGH: 700}  # for each stage of a search
+_REPLAYS = {QUICK: 150, SHORT: 150, COMMON: 250, THOROUGH: 700}  # for each stage of a search
 _SMALL = 1 << 18  # elements. A larger sample gets fewer replays
 _EXPANSIONS = 8
 _RESTARTS = {QUICK: 6, COMMON: 3}
@@ -161,7 +161,8 @@ class Search:
             wanted = choice.cause == "math_function" if functions else choice.kind == "order"
             if wanted and fit.misfit and choice in fit.program.decisions:
                 tries = self._tries(choice, self.read(choice, fit), fit)
-                fit = self._best((self.descend(each, QUICK) for each in tries), fit)
+                hopeful = (each for each in tries if not self.is_far(each) and (not functions or each.misfit < fit.misfit))
+                fit = self._best((self.descend(each, QUICK) for each in hopeful), fit)
         return fit
 
     def _simplified(self, fit: Fit, start: Assignment) -> Fit:
@@ -193,7 +194,7 @@ class Search:
             fit = self._after_reading(first, functions=True)
         return first if self.is_far(fit) else self._simplified(fit, start)
 
-    def run(self, start: Assignment, effort: int, steps: int | None = None) -> Fit:
+    def run(self, start: Assignment, effort: int) -> Fit:
         fit = self.approach(start, effort)
         if self.is_far(fit):
             return fit
@@ -207,7 +208,7 @@ class Search:
             lambda fit: self._after_reading(fit, functions=False),
             lambda fit: self._afresh(fit, near, COMMON),
         ]
-        for number, step in enumerate(ladder[: steps or (1, 3, len(ladder))[effort]]):
+        for number, step in enumerate(ladder[: (1, 2, 3, len(ladder))[effort]]):
             if not fit.misfit or (number > 1 and self.is_within_chance(fit)):
                 break
             self._allow(effort)

@@ -150,6 +150,10 @@ class LossModel(RowModel[LossCall]):
         if self.call.input_kind == "logits":
             yield from super().tables(choice, ask, known)
 
+    def crude_functions(self, ask: Ask) -> Iterator[tuple[Choice, float]]:
+        if self.call.input_kind == "logits":
+            yield from super().crude_functions(ask)
+
     def row_groups(self, inputs: Inputs) -> dict[str, Array]:
         if self.call.soft:
             mass = self.view("label", inputs.tensors["label"]).sum(1, np.float64)

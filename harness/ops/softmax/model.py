@@ -109,6 +109,10 @@ class RowModel(Model[_Call]):
         elif choice is c.LOG and self.log and c.EXP in known:
             yield partial(probes.read_log, own, ask, known[c.EXP])
 
+    def crude_functions(self, ask: Ask) -> Iterator[tuple[Choice, float]]:
+        if self.call.dtype not in HALVES:
+            yield from probes.crude_functions(type(self)(self.reshaped(_STANDARD_ROWS, _STANDARD_CLASSES)), ask)
+
     def variations(self, inputs: Inputs) -> Iterator[Variation]:
         call, x = self.call, widen(inputs.x)
 
@@ -123,7 +127,8 @@ class RowModel(Model[_Call]):
             if not np.isfinite(x).all():
                 yield varied("Masked classes", "with finite logits", np.where(clean == -np.inf, top - 8, clean))
             yield varied("Level of the logits", "with each row's maximum subtracted first", clean - top)
-            yield varied("Level of the logits", "with each row's maximum moved to 40", clean - top + 40)
+            for level in (40, -8):
+                yield varied("Level of the logits", f"with each row's maximum moved to {level}", clean - top + level)
             yield varied(
                 "Gaps between logits", "with no logit more than 2 below the maximum", np.maximum(clean, top - 2)
             )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from harness.arithmetic.orders import Place
+from harness.arithmetic.program import Choice
 from harness.arithmetic.rounding import epsilon, working_type
 from harness.diagnose.lab import Inconclusive
 from harness.diagnose.model import Ask, Probe
@@ -33,10 +34,10 @@ def at(values: Array, focus: Array) -> Array:
 
 def _excess(model: "RowModel[Any]", values: Array, focus: Array) -> Array:
     """The sum of a row whose maximum is at the focus, less 1, in whole epsilons."""
-    result = at(values, focus).astype(np.float64)
+    result = at(values, focus).astype(np.longdouble)
     if model.call.dtype in HALVES:
-        return result
-    return np.asarray(np.rint((np.abs(result) if model.log else (1 - result) / result) / epsilon(model.call.dtype)))
+        return at(values, focus)
+    return np.asarray(np.rint((np.expm1(np.abs(result)) if model.log else (1 - result) / result) / epsilon(model.call.dtype)), np.float64)
 
 
 def _on_a_boundary(logits: Array, dtype: str, rng: np.random.Generator) -> Array:
@@ -71,6 +72,14 @@ def forward_probes(model: "RowModel[Any]", rng: np.random.Generator, draws: int)
     yield Probe(c.CLASS_SUM, output, drawn(x), "adds in another order or width", lambda y: _excess(model, y, focus))
 
     if dtype not in HALVES:
+        x = np.where(is_focus, 0, np.where(np.roll(is_focus, 1, -1), rng.uniform(-4, -2, shape), ABSENT))
+        seen = "gives other sums on rows of two classes, where no order can matter"
+        yield Probe(c.EXP, output, drawn(x), seen, lambda y: _excess(model, y, focus), fits=False)
+        if model.log:
+            x = np.where(is_focus | (rng.random(shape) < rng.random((*shape[:2], 1))), 0, ABSENT)
+            seen = "gives another log(n) on rows of n equal logits"
+            yield Probe(c.LOG, output, drawn(x), seen, lambda y: at(y, focus), fits=False)
+
         # Two equal logits give 1/2 at any level, unless the level meets log(sum) before it is taken out.
         level = rng.integers(40, 60, (*shape[:2], 1)) * 1024.0
         x = level + np.where(is_focus | np.roll(is_focus, 1, -1), 0, ABSENT)
@@ -109,6 +118,29 @@ def about_the_backward_sum(model: "RowModel[Any]", ask: Ask, i: Array, j: Array,
     x = triples(model.classes, i, j, k, logit, logit, ABSENT)
     x[np.arange(len(x)), witness] = 0
     return np.asarray(np.abs(at(model.on_rows(ask, x, witness, g)[GRADIENT], witness)) > (1 if model.log else 1 / 16))
+
+
+def crude_functions(model: "RowModel[Any]", ask: Ask) -> Iterator[tuple[Choice, float]]:
+    """Reads log from rows of equal logits, and exp from rows of two. A true function is the same at two levels."""
+    rows, focus = np.arange(model.samples), np.zeros(model.samples, int)
+
+    def log_sums(x: Array) -> Array:
+        low, high = (at(model.on_rows(ask, x + level, focus)[model.call.main_output], focus) for level in (0, 8))
+        if not np.allclose(low, high, 0, 64 * epsilon(model.call.dtype)):
+            raise Inconclusive("its result depends on the logits' level")
+        return np.asarray(np.abs(low if model.log else np.log(low)), np.float64)
+
+    ties, gaps = 1 + rows % model.classes, -(1 + rows % 64) / 16
+    logs = log_sums(np.where(np.arange(model.classes) < ties[:, None], 0, ABSENT))
+    if (error := float(np.abs(logs - np.log(ties)).max())) > 64 * epsilon(model.call.dtype):
+        if model.log and not logs[0]:
+            yield c.LOG, error
+        return
+    x = np.full((model.samples, model.classes), ABSENT)
+    x[:, 0], x[:, 1] = 0, gaps
+    errors = np.log(np.expm1(log_sums(x))) - gaps
+    if np.ptp(errors / gaps) > np.abs(errors / gaps).max() / 2:  # otherwise the logits are scaled
+        yield c.EXP, float(np.abs(errors).max())
 
 
 def _probabilities(model: "RowModel[Any]", ask: Ask, x: Array) -> Array:
