@@ -42,7 +42,7 @@ def over_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
 def over_jax(function: Callable[..., Any]) -> Callable[..., Any]:
     import jax
 
-    enable_x64 = getattr(jax, "enable_x64", None) or getattr(jax.experimental, "enable_x64")  # noqa: B009
+    enable_x64 = getattr(jax if hasattr(jax, "enable_x64") else jax.experimental, "enable_x64")  # noqa: B009
 
     def as_jax(value: Any) -> Any:
         return jax.numpy.array(as_numpy(value)) if isinstance(value, torch.Tensor) else as_numpy(value)

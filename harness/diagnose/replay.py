@@ -36,13 +36,18 @@ class Replay(NamedTuple):
 def _like_the_case(model: AnyModel, trial: Trial, series: int) -> list[Inputs]:
     """Many faults give the same NaN or the same large error on one input, and differ on its variations."""
     draw = alike(trial.inputs, series)
-    if not any(is_gross(widen(trial.actual[n]), widen(trial.expected[n]), model.call.spec(n).dtype) for n in trial.failing):
+    if not any(
+        is_gross(widen(trial.actual[n]), widen(trial.expected[n]), model.call.spec(n).dtype) for n in trial.failing
+    ):
         return [draw]
     return [draw, *(each.inputs for each in model.variations(draw) if each.call is model.call)]
 
 
 def _fresh_samples(lab: Lab, model: AnyModel, trial: Trial, series: int) -> list[Sample]:
-    draws = [*_like_the_case(model, trial, series), *ordinary_draws(model, draw_count(lab, model, trial.failing), series)]
+    draws = [
+        *_like_the_case(model, trial, series),
+        *ordinary_draws(model, draw_count(lab, model, trial.failing), series),
+    ]
     interpreter = interpreter_for(model, draws)
     sides = (lab.candidate, lab.reference)
     return [Sample.of(model, interpreter, [lab.run(side, trial.call, each) for each in draws]) for side in sides]

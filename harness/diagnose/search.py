@@ -161,7 +161,9 @@ class Search:
             wanted = choice.cause == "math_function" if functions else choice.kind == "order"
             if wanted and fit.misfit and choice in fit.program.decisions:
                 tries = self._tries(choice, self.read(choice, fit), fit)
-                hopeful = (each for each in tries if not self.is_far(each) and (not functions or each.misfit < fit.misfit))
+                hopeful = (
+                    each for each in tries if not self.is_far(each) and (not functions or each.misfit < fit.misfit)
+                )
                 fit = self._best((self.descend(each, QUICK) for each in hopeful), fit)
         return fit
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 ABSENT = -1000.0  # a logit whose exponential is 0. With -inf, a tile of them could give NaN
 SMALL = 0.35  # of an epsilon: lost when added to 1 alone, and kept when two are added first
 _MOST_TERMS = 512
-_TUNINGS = 16
+_TUNINGS = 48
 
 
 def at(values: Array, focus: Array) -> Array:
@@ -37,7 +37,10 @@ def _excess(model: "RowModel[Any]", values: Array, focus: Array) -> Array:
     result = at(values, focus).astype(np.longdouble)
     if model.call.dtype in HALVES:
         return at(values, focus)
-    return np.asarray(np.rint((np.expm1(np.abs(result)) if model.log else (1 - result) / result) / epsilon(model.call.dtype)), np.float64)
+    return np.asarray(
+        np.rint((np.expm1(np.abs(result)) if model.log else (1 - result) / result) / epsilon(model.call.dtype)),
+        np.float64,
+    )
 
 
 def _on_a_boundary(logits: Array, dtype: str, rng: np.random.Generator) -> Array:
@@ -173,7 +176,7 @@ def _read_ordinary_exp(model: "RowModel[Any]", ask: Ask, arguments: Array) -> Ar
         p = _probabilities(model, ask, x[waiting])
         done = p[:, 1] * goal[waiting] == 1
         values[waiting[done]] = p[done, -width:] * goal[waiting[done], None]
-        top_up[waiting] += (goal[waiting] - 1 / p[:, 1].astype(np.longdouble)) * rng.uniform(0.6, 1, len(waiting))
+        top_up[waiting] += (goal[waiting] - 1 / p[:, 1].astype(np.longdouble)) * rng.uniform(0.3, 1, len(waiting))
         waiting = waiting[~done]
         if not len(waiting) or not (np.abs(top_up - 1) < 0.8).all():
             break
