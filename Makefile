@@ -7,11 +7,13 @@ GPU_EXTRA := [gpu]
 endif
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: setup setup-dev sweep test lint gate schema bench gpu-check compiler
+.PHONY: setup setup-dev setup-peers sweep test test-slow lint gate schema bench gpu-check compiler
 
 setup: compiler $(VENV)/.installed
 
 setup-dev: setup $(VENV)/.installed-dev
+
+setup-peers: setup-dev $(VENV)/.installed-peers
 
 compiler:
 	@test "$(HAS_GPU)" != 0 || command -v $(firstword $(CXX)) >/dev/null || command -v c++ >/dev/null || { \
@@ -24,14 +26,21 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(INSTALL) '.[dev,paddle,ray]'
+	$(INSTALL) '.[dev]'
+	touch $@
+
+$(VENV)/.installed-peers: $(VENV)/.installed-dev
+	$(INSTALL) '.[peers]'
 	touch $@
 
 sweep: setup
 	$(BIN)/zeroulp run
 
 test: setup-dev
-	$(BIN)/pytest --numprocesses auto --dist worksteal
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m 'not slow'
+
+test-slow: setup-peers
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m slow
 
 lint: setup-dev
 	$(BIN)/ruff check

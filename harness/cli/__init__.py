@@ -34,12 +34,7 @@ for command in (
 app.command(context_settings=capturing.CONTEXT)(capturing.capture)
 
 
-def main() -> None:
-    """Exit status: 0 done, 1 gate failed, 2 bad usage or input, 130 interrupted."""
-    if sys.argv[1:2] != ["capture"]:  # the user's script must find the process as Python makes it
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we multiply no matrices, and its threads spin at start-up
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job ends like Ctrl-C
-        gc.set_threshold(100_000)  # cases and results pile up by the thousand, and hold no cycles
+def _dispatch() -> None:
     try:
         app(prog_name="zeroulp")
     except ZeroulpError as error:
@@ -49,5 +44,16 @@ def main() -> None:
         if ending.code == 2 and sys.argv[1:2] == ["run"]:
             running.note_refused_options(sys.argv[2:])
         raise
+
+
+def main() -> None:
+    """Exit status: 0 done, 1 gate failed, 2 bad usage or input, 130 interrupted."""
+    if sys.argv[1:2] == ["capture"]:  # the user's script must find the process as Python makes it
+        return _dispatch()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we multiply no matrices, and its threads spin at start-up
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job ends like Ctrl-C
+    gc.set_threshold(100_000)  # cases and results pile up by the thousand, and hold no cycles
+    try:
+        return _dispatch()
     finally:
         gc.freeze()  # spares a long run's last collection
