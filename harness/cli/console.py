@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from harness.report.summary import Summary
     from harness.store.folder import Run
 
+_FIXES = 5
+
 
 def say(text: str = "", stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
@@ -67,6 +69,12 @@ def say_summary(run: "Run", summary: "Summary") -> None:
     for mode in summary.modes:
         if mode.more_accurate:
             say(mode.accuracy)
+    for name, items in summary.plans.items():
+        say(f"\n{summary.plan_heading(name)}")
+        for item in items[:_FIXES]:
+            say(f"  {item.number}. {item.fix.finding.sentence}\n     {item.figures}")
+        if len(items) > _FIXES:
+            say(f"  and {len(items) - _FIXES:,} more in the report")
     if summary.residuals:
         say()
         rows = [(r.mode, r.cause, r.cases, r.proven, r.example.case_id, r.shared or "-") for r in summary.residuals]

@@ -54,6 +54,15 @@ def _pass_rates(run: Run) -> dict[str, tuple[list[Rate], int]]:
     return rates
 
 
+def _fix_labels(summary: Summary) -> dict[tuple[str, str], list[str]]:
+    labels = defaultdict(list)
+    for mode, items in summary.plans.items():
+        for item in items:
+            for case_id in item.fix.case_ids:
+                labels[case_id, mode].append(item.label)
+    return labels
+
+
 def _joined(names: tuple[str, ...]) -> str:
     return "".join((_TEMPLATES / name).read_text("utf-8") for name in names)
 
@@ -78,7 +87,7 @@ def write_html(run: Run, summary: Summary) -> None:
         tallest=max(count for counts in histogram.values() for count in counts.values()),
         rates=_pass_rates(run),
         unsupported=list(run.info.unsupported.items()),
-        data=page_data(run, {}),
+        data=page_data(run, _fix_labels(summary)),
         style=_joined(_STYLES),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

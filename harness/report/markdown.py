@@ -8,6 +8,8 @@ from harness.report.summary import Summary
 from harness.report.text import markdown
 from harness.store.folder import Run
 
+_FIXES = 10
+
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     lines = [header, ["---"] * len(header), *([markdown(str(value)) for value in row] for row in rows)]
@@ -28,8 +30,12 @@ def write_markdown(run: Run, summary: Summary) -> None:
         lines += [f"Gain with the flag on: **{summary.gain:+,}**", ""]
     lines += [line for mode in summary.modes if mode.more_accurate for line in (mode.accuracy, "")]
     for warning in summary.warnings:
-        first, *items = warning.split("\n  ")
-        lines += [f"> {markdown(first)}", *(f"> - {markdown(item)}" for item in items), ""]
+        first, *reasons = warning.split("\n  ")
+        lines += [f"> {markdown(first)}", *(f"> - {markdown(reason)}" for reason in reasons), ""]
+    for name, items in summary.plans.items():
+        lines += [f"### {summary.plan_heading(name)}", ""]
+        lines += [f"{i.number}. {markdown(i.fix.finding.sentence)} *{markdown(i.figures)}*" for i in items[:_FIXES]]
+        lines += ["", f"The report has {len(items) - _FIXES:,} more.", ""] if len(items) > _FIXES else [""]
     if summary.residuals:
         lines += ["### Residuals by cause", ""]
         lines += table(

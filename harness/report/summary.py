@@ -1,13 +1,14 @@
 """The figures that every report shows, computed once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from harness.errors import counted
 from harness.report.labels import NO_CAUSE, NOT_COMPARED, causes_of, facets
 from harness.report.setting import cautions, facts, messages_of, reference_name, short_name, skips
+from harness.report.work_list import Item, work_lists
 from harness.store.folder import Run
 from harness.store.results import STATUSES, Result
 from harness.store.settings import BUILT_IN_CANDIDATES
@@ -100,10 +101,14 @@ class Summary:
     invalid: list[str]  # why each invalid line was rejected
     title: str = ""
     alarms: Sequence[str] = ()  # those of the warnings that put the counts themselves in doubt
+    plans: Mapping[str, Sequence[Item]] = field(default_factory=dict)  # by mode
 
     @property
     def gain(self) -> int | None:
         return self.modes[1].strict - self.modes[0].strict if len(self.modes) == 2 else None
+
+    def plan_heading(self, mode: str) -> str:
+        return f"What to change in {mode}" if len(self.modes) > 1 else "What to change"
 
 
 def _mode_summary(run: Run, mode: str) -> ModeSummary:
@@ -175,4 +180,5 @@ def summarise(run: Run) -> Summary:
         invalid=messages_of(run.results, "invalid_config"),
         title=f"{short_name(run.info.settings.candidate)} against {reference_name(run)}",
         alarms=_alarms(run),
+        plans=work_lists(run),
     )

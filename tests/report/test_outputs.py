@@ -6,9 +6,10 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
+from harness.findings import Finding
 from harness.store import superseded
 from harness.store.folder import RunFolder
-from tests.report.runs import CRASH, PASS, measured, residual, stored_run
+from tests.report.runs import CRASH, PASS, diagnosed, measured, residual, stored_run
 from tests.support import line, rows_of
 
 AWKWARD = ['=HYPERLINK("x")', "+1", "-1", "@SUM(A1)", '<b>"a",b</b> | `c` [d](e)', "\x1b[31mred\x00", "中文"]
@@ -72,6 +73,25 @@ def test_a_run_that_was_to_be_replaced_fails_the_gate_and_says_so_in_every_repor
 
     texts += [(folder / name).read_text() for name in ("summary.md", "report.html", "junit.xml")]
     assert all("the sweep did not parse" in text for text in texts)
+
+
+def test_the_plan_of_fixes_comes_before_the_causes_in_the_terminal_and_the_markdown(zeroulp):
+    order = Finding("reduction_order", "Sum", "adds first to last", "adds in pairs", evidence="proven")
+    exp = Finding("math_function", "exp", "uses exp2", evidence="proven")
+    replayed = {"programs": (("a", "b"),)}
+    results = {
+        1: diagnosed(order) | replayed,
+        2: diagnosed(exp, order) | replayed,
+        3: diagnosed(exp._replace(evidence="indicated")),
+    }
+
+    out = zeroulp("report", stored_run("run", results)).out
+
+    for text in (out, Path("run/summary.md").read_text()):
+        plan = text[text.index("What to change") : text.index("Residuals by cause")]
+        assert "1. Sum: the candidate adds first to last; the reference adds in pairs." in plan
+        assert "2 cases, reduction_order, proven. This fix makes 1 case strict." in plan
+        assert "2 cases, math_function, 1 proven. With those above, it makes 2 cases strict." in plan
 
 
 def test_junit_has_a_test_for_each_result(run):

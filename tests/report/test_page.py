@@ -93,9 +93,17 @@ def commands(page):
 def test_the_first_screen_says_how_many_what_to_change_and_on_what(show, run):
     page = show(run)
 
-    for text in ("52 of 60", "56 of 60", "+4", "the host CPU, no GPU", "another summation tree", "more accurate side"):
+    for text in ("52 of 60", "56 of 60", "+4", "the host CPU, no GPU", "adds first to last", "more accurate side"):
         expect(page.locator("#overview").get_by_text(text).first).to_be_in_viewport(ratio=1)
     assert page.title() == "a run: kernels against PyTorch - zeroulp"
+
+
+def test_a_fix_links_to_its_cases(show, run):
+    page = show(run)
+
+    page.locator(".plan li", has_text="adds first to last").get_by_role("link").click()
+
+    assert listed(page) == [case_id(3), case_id(6)]
 
 
 def test_an_unfinished_run_claims_no_share(show, tmp_path):
@@ -251,7 +259,6 @@ def test_the_keyboard_opens_a_case_and_copies_its_command(show, run):
     assert pasted == ["zeroulp", "explain", str(run.folder), case_id(3), "--mode", "fast"]
 
 
-@pytest.mark.skip(reason="explain does not yet look for moved files")
 @pytest.mark.slow
 def test_commands_work_from_a_download_in_another_checkout_and_leave_latest_alone(show, zeroulp, tmp_path, monkeypatch):
     write("ci/kernels/mine.py", "def softmax(x, dim):\n    return x.softmax(dim) * 2\n")
