@@ -27,6 +27,7 @@ from harness.ops import Call, Inputs
 from harness.ops.dtypes import Array, name_of, widen
 from harness.ops.exact import exact
 from harness.store.folder import Run, RunFolder
+from harness.store.moved import found_here, settings_here, with_tensor_file
 from harness.store.results import COMPUTED, Result
 
 _WORST = 5
@@ -101,7 +102,7 @@ def _investigate(sides: Sides, case: Case, result: Result, trial: Trial) -> Tria
 
 
 def _write_reproducer(run: Run, sides: Sides, result: Result, call: Call, inputs: Inputs) -> None:
-    settings, mode = run.info.settings, result.mode
+    settings, mode = sides.settings, result.mode
     names = {"candidate": settings.candidate, "reference": "torch" if settings.recorded else settings.reference}
     both = {"reference": sides.references[mode], "candidate": sides.candidates[mode]}
     try:
@@ -155,9 +156,11 @@ def explain_case(folder: Path, prefix: str, modes: Sequence[str], dump: Path | N
         if dump:
             raise UsageError(f"{result.case_id} did not run, so there is nothing to dump.")
         return
-    case = read_stored_line(result.case_id, result.config, result.source)
+    case = read_stored_line(result.case_id, with_tensor_file(result.config, found_here), result.source)
     assert case.call is not None
-    inputs, outputs, sides = inputs_of(case), {}, Sides.set_up(run.info.settings)
+    inputs, outputs, sides = inputs_of(case), {}, Sides.set_up(settings_here(run.info.settings))
+    if sides.settings.candidate != run.info.settings.candidate:
+        say(f"\nThe run's candidate is not at {run.info.settings.candidate}. Using {sides.settings.candidate}.")
     call = agreed_call(sides, case.call, result.mode)
     if sides.describe()["candidate_version"] != run.info.environment["candidate_version"]:
         say("\nThe candidate has changed since the run. What follows is about its present version.")
