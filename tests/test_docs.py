@@ -1,6 +1,6 @@
 """Follows each page of the manual from top to bottom, in a scratch folder.
 
-An `sh` block is run, and a `text` block must be in what the last one printed. A YAML or Python block that
+An `sh` block is run, and a `text` block must be in what the last block printed. A YAML or Python block that
 starts with a file's name in a comment is saved under it; any other Python block is run.
 """
 
@@ -20,9 +20,10 @@ from harness.cases.case import FAMILIES
 from harness.cases.schema import KEYS
 from harness.findings import CAUSES
 from harness.store.results import STATUSES
-from tests.support import ROOT, needs_avx2, rows_of, write
+from tests.support import COMMAND, ROOT, needs_avx2, rows_of, write
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SLOW = ("your-kernel", "your-tensors", "cuda-source")  # these run real peers, or build kernels
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # These are checked without being run: other tests or `make gate` run them, or they are benchmarks.
 DRY = {
@@ -44,22 +45,27 @@ def shell(command, status=0):
 def follow(command, zeroulp):
     status = int(command.endswith("# exits with 1"))
     command = shlex.join(shlex.split(command, comments=True))
-    if "--candidate paddle" in command and not importlib.util.find_spec("paddle"):
-        pytest.skip("needs the paddle extra")
+    for words, package in (("--candidate paddle", "paddle"), ("capture_gpt2", "transformers")):
+        if words in command and not importlib.util.find_spec(package):
+            pytest.skip(f"needs {package}")
     for pattern, dry in DRY.items():
         if match := re.fullmatch(pattern, command):
             command = match.expand(dry)
-    if command.startswith("zeroulp "):
+    if command.startswith("zeroulp ") and not command.startswith("zeroulp capture"):
         return "".join(zeroulp(*shlex.split(command)[1:], status=status)[1:])
-    return shell(command, status)
+    return shell(re.sub("^zeroulp", shlex.join(COMMAND), command), status)
+
+
+def marked(page):
+    return pytest.param(page, id=page.stem, marks=[pytest.mark.slow] if page.stem in SLOW else [])
 
 
 @needs_avx2
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_the_commands_work_and_print_what_the_page_quotes(page, zeroulp):
+@pytest.mark.parametrize("page", map(marked, PAGES))
+def test_the_commands_work_and_print_what_the_page_quotes(page, zeroulp, capsys):
     for folder in ("examples", "configs"):
         shutil.copytree(ROOT / folder, folder)
-    printed = ""
+    printed, variables = "", {}
     for language, text in BLOCK.findall(page.read_text()):
         if language == "sh":
             printed = "".join(follow(command, zeroulp) for command in text.splitlines())
@@ -68,7 +74,9 @@ def test_the_commands_work_and_print_what_the_page_quotes(page, zeroulp):
         elif named := re.match(r"# (\S+\.(?:py|yaml))\n", text):
             write(named[1], text)
         elif language == "python":
-            exec(text, {})
+            capsys.readouterr()
+            exec(text, variables)
+            printed = capsys.readouterr().out
         else:
             assert language == ""
 

@@ -9,7 +9,7 @@ from harness.diagnose.reruns import attempt, changed, differ_grossly, repeats_it
 from harness.diagnose.verify import observed
 from harness.errors import one_of
 from harness.findings import Diagnosis, Finding
-from harness.ops import Call, Inputs, Outputs
+from harness.ops import GRADIENT, Call, Inputs, Outputs
 from harness.ops.manner import UPSTREAM
 
 _WORDS = {UPSTREAM: "upstream gradient"}
@@ -26,6 +26,10 @@ def _packed(call: Call) -> Call:
 
 def _with_gradient(call: Call) -> Call:
     return call.made(usage="plain") if call.manner.usage == "no_grad" else call
+
+
+def _input_gradient_only(call: Call) -> Call:
+    return call.made(gradients="input") if call.gradients.keys() - {GRADIENT} else call
 
 
 def _roles(roles: list[str]) -> str:
@@ -150,21 +154,18 @@ def explain(candidate: Side, reference: Side, trial: Trial, arithmetic: Callable
     return rest._replace(findings=tuple(ordered), experiments=(*notes, *rest.experiments))
 
 
+_PLAINER = (
+    (_once, "side_effect", "Second use", "raises", "it runs when it is used once"),
+    (_packed, "layout", "Strides", "raises unless its tensors are packed", "it runs when they are"),
+    (_with_gradient, "side_effect", "Gradient mode", "raises when none is wanted", "it runs when one is"),
+    (_input_gradient_only, "api_mapping", "Gradients", "gives only the input's", "it runs when no other is wanted"),
+)
+
+
 def explain_error(candidate: Side, call: Call, inputs: Inputs) -> Diagnosis | None:
     """For a candidate that raised: does it run once the call is plainer?"""
-    steps = (
-        (_once, Finding("side_effect", "Second use", "raises", experiment="it runs when it is used once")),
-        (
-            _packed,
-            Finding("layout", "Strides", "raises unless its tensors are packed", experiment="it runs when they are"),
-        ),
-        (
-            _with_gradient,
-            Finding("side_effect", "Gradient mode", "raises when none is wanted", experiment="it runs when one is"),
-        ),
-    )
-    for simpler, finding in steps:
+    for simpler, cause, stage, deed, experiment in _PLAINER:
         if (plain := simpler(call)) != call and attempt(candidate, plain, inputs) is not None:
-            return Diagnosis((observed(finding),))
+            return Diagnosis((observed(Finding(cause, stage, deed, experiment=experiment)),))
         call = plain
     return None

@@ -62,6 +62,12 @@ FAULTS = {
     "view": ("softmax", lambda x, dim: x.view(-1).view(x.shape).softmax(dim), {"layout": "transposed"}, "layout"),
     "inference": ("softmax", lambda x, dim: x.softmax(dim) * x.requires_grad, {"usage": "no_grad"}, "side_effect"),
     "overwritten label": ("cross_entropy", clearing_its_labels, {"usage": "twice"}, "side_effect"),
+    "label's gradient": (
+        "cross_entropy",
+        lambda x, t: F.cross_entropy(x, t.detach()),
+        {"label": "soft", "gradients": "all"},
+        "api_mapping",
+    ),
     "reused output": ("softmax", reusing_its_output(), {"usage": "twice", "gradients": "none"}, "side_effect"),
     "stale weights": ("nll_loss", caching_its_weights(), {"usage": "twice", "weight": True}, "side_effect"),
 }
@@ -70,7 +76,7 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_passes_a_plain_call_and_gets_its_cause_in_a_real_one(fault):
     api, function, keys, cause = FAULTS[fault]
-    plain = {key: value for key, value in keys.items() if key not in ("layout", "usage")}
+    plain = {key: value for key, value in keys.items() if key not in ("layout", "usage") and value != "all"}
 
     result = judged({api: function}, case(api, shape=[4, 6], **keys))
 
