@@ -38,6 +38,7 @@ class OwnKernels(Side):
     device: Device
     numerics: Numerics
     processes: bool = False  # a real process for each rank, not a thread
+    timeout: float = 120.0  # for those processes
 
     def run(self, call: Call, inputs: Inputs) -> Outputs:
         others = other_values(call, inputs)
@@ -87,7 +88,9 @@ class OwnKernels(Side):
             for shard, gpu in zip(np.split(x, cuts, axis=-1), self._gpus(call.nranks), strict=True)
         ]
         ranks = (
-            run_processes(jobs) if self.processes else run_ranks(call.nranks, lambda group: jobs[group.rank].run(group))
+            run_processes(jobs, self.timeout)
+            if self.processes
+            else run_ranks(call.nranks, lambda group: jobs[group.rank].run(group))
         )
         for rank, outputs in enumerate(ranks):
             if compare({"loss": outputs["loss"]}, {"loss": ranks[0]["loss"]}).failing:

@@ -29,6 +29,7 @@ def main(folder: Path, rank: int) -> None:
     backend = "gloo" if job.gpu is None else "nccl"
     # Not a file:// address: PyTorch does not unquote one, so a space in the path would be another folder.
     meeting = dist.FileStore(str(folder / "meeting"), len(rings))  # type: ignore[attr-defined]
+    meeting.set_timeout(timedelta(seconds=timeout))
     dist.init_process_group(backend, None, timedelta(seconds=timeout), len(rings), rank, meeting)
     # Every process must take part in making every group, and in the same order.
     members = {ring: [other for other, its in enumerate(rings) if its == ring] for ring in sorted(set(rings))}

@@ -96,7 +96,7 @@ class Sides:
         """Experiments rerun a case many times, so they keep to ranks as threads."""
         candidate = self.candidates[mode]
         if case.variation.ranks == "processes" and isinstance(candidate, OwnKernels):
-            return replace(candidate, processes=True)
+            return replace(candidate, processes=True, timeout=self.settings.timeout)
         return candidate
 
     def caveats(self) -> list[str]:

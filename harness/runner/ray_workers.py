@@ -5,6 +5,7 @@ whenever the cluster has room for it.
 """
 
 import logging
+import math
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -21,7 +22,7 @@ from harness.store.results import Result, result_of
 _LEAST_PATIENCE = 60.0  # seconds without any worker
 _NOTICE_SECONDS = 10.0
 _POLL_SECONDS = 1.0
-_STARTS = 3  # failed ones for each wanted worker, before the nodes are taken to be at fault
+_STARTS = 3  # failed ones for each slot, before the nodes are taken to be at fault
 
 
 class RayWorkers:
@@ -30,12 +31,14 @@ class RayWorkers:
         self._nodes: dict[RaySlot, Node | None] = {}  # of every slot; None until it has a place
         self._calls: dict[Any, RaySlot] = {}  # those that are not answered yet
         self._idle: list[RaySlot] = []
+        self._doubted: set[RaySlot] = set()  # they have not been asked since the last loss
         self._batches: dict[RaySlot, tuple[list[Task], int]] = {}  # each with the memory that it holds
         self._pending: deque[Task] = deque()
         self._suspects: deque[Task] = deque()  # of lost batches; each runs alone, in one mode
         self._lost_once: set[str] = set()
         self._first: tuple[Description, Node] | None = None
-        self._failed_starts, self._size, self._sized_at = 0, 0, -_POLL_SECONDS
+        self._failed_starts, self._most_slots = 0, 0
+        self._size, self._sized_at = 0, -math.inf
         self._last_active, self._noticed = time.monotonic(), False
         stack.callback(self._close)
         with _connected():
@@ -56,6 +59,7 @@ class RayWorkers:
             slot = RaySlot(self._cluster)
             self._nodes[slot] = None
             self._calls[slot.actor.node.remote()] = slot
+        self._most_slots = max(self._most_slots, len(self._nodes))
 
     def _free_memory(self, slot: RaySlot) -> int:
         node = self._nodes[slot]
@@ -64,6 +68,11 @@ class RayWorkers:
 
     def _deal(self) -> None:
         for slot in list(self._idle):
+            if slot in self._doubted:  # it may have died with that node, which must not count against a case
+                self._doubted.remove(slot)
+                self._idle.remove(slot)
+                self._calls[slot.actor.describe.remote()] = slot
+                continue
             if not self._suspects:
                 batch, peak = next_batch(self._pending, len(self._nodes), self._free_memory(slot))
             elif (peak := memory_needed(self._suspects[0].case)) <= self._free_memory(slot):
@@ -81,9 +90,10 @@ class RayWorkers:
         slot.close()
         if slot not in self._batches:
             self._failed_starts += 1
-            if self._failed_starts >= _STARTS * self._wanted():
+            if self._failed_starts >= _STARTS * self._most_slots:
                 raise UsageError(f"Ray's workers do not start. Each node needs zeroulp. {reason}")
             return []
+        self._doubted = set(self._nodes)
         batch, _ = self._batches.pop(slot)
         case, modes = batch[0]
         if case.id in self._lost_once:

@@ -36,7 +36,29 @@ def test_past_the_limit_they_are_counted_by_name_and_kept_whole(zeroulp):
     assert "2 cases, and 1,001 lines of 3 unsupported operations (1 duplicate counted once)" in out
     assert list(stored.info.unsupported.items()) == [("paddle.abs", 750), ("paddle.matmul", 250), ("paddle.odd", 1)]
     assert stored.complete and statuses_of("run") == ["strict_pass"] * 2
-    assert list(stored.unsupported_lines()) == OTHERS
+    assert "1,001 cases skipped" in zeroulp("gate", "run").out
+
+
+def test_report_rebuilds_the_files_that_paddleapitest_reads(zeroulp):
+    run(zeroulp, corpus())
+    skipped, checkpoint = Path("run/api_config_skip.txt"), Path("run/checkpoint.txt")
+    skipped.unlink()
+    checkpoint.unlink()
+
+    zeroulp("report", "run")
+
+    assert skipped.read_text("utf-8").split("\n") == [*OTHERS, ""]
+    assert set(checkpoint.read_text("utf-8").split("\n")) == {*OTHERS, line(1), line(2), ""}
+    assert {path for path in Path("run").glob("*.*") if b"Tensor([997]" in path.read_bytes()} == {skipped, checkpoint}
+
+
+def test_damaged_lines_stop_a_report_and_cost_no_file(zeroulp):
+    run(zeroulp, corpus())
+    stored, before = Path("run/unsupported.txt.gz"), Path("run/api_config_skip.txt").read_bytes()
+    stored.write_bytes(stored.read_bytes()[:-100])
+
+    assert "Cannot read the run's unsupported lines" in zeroulp("report", "run", status=2).err
+    assert Path("run/api_config_skip.txt").read_bytes() == before
 
 
 def test_cases_still_prints_every_line(zeroulp):

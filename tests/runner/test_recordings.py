@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.runner.candidates import candidate, lines
-from tests.support import rows_of, statuses_of
+from tests.support import kernels, line, rows_of, statuses_of
 
 RECORDING = Path("torch.jsonl")
 
@@ -38,13 +38,17 @@ def test_the_recording_decides_and_not_the_pytorch_of_this_machine(zeroulp):
     assert "loss: other values than the recorded ones" in rows_of("run")[0]["message"]
 
 
-def test_a_gpus_recording_selects_torch_cuda(zeroulp):
-    gpu = {"device": "cuda", "processor": "a GPU", "capacity": [132, 2048]}
-    edit(0, lambda header: header["reference"].update(gpu))
+def test_a_gpus_recording_selects_torch_cuda(zeroulp, monkeypatch):
+    """The same digests, which are the torch-cuda kernels' own, pass only when the header says that a GPU made them."""
+    monkeypatch.setattr("harness.runner.record.reference_backend", lambda *_: kernels("torch-cuda"))
+    zeroulp("record", "--case", line(33, 1000), "--out", RECORDING, "--overwrite")
+    run = ["run", "--case", line(33, 1000), "--reference", RECORDING, "--mode", "compatible", "--no-diagnose"]
 
-    finished = zeroulp("run", "cases.txt", "--reference", RECORDING, "--mode", "compatible", "--out", "run")
+    zeroulp(*run, "--out", "as_cpu")
+    edit(0, lambda header: header["reference"].update(device="cuda", processor="a GPU", capacity=[132, 2048]))
+    zeroulp(*run, "--out", "as_gpu")
 
-    assert "The torch-cuda kernels ran on the host" in finished.out
+    assert (statuses_of("as_cpu"), statuses_of("as_gpu")) == (["mismatch"], ["strict_pass"])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 import threading
 import time
 
+import pytest
+
 from harness.runner.admission import memory_needed
 from harness.runner.request import request_of
 from harness.runner.schedule import run_tasks
@@ -28,6 +30,21 @@ def test_cases_that_run_together_fit_in_memory_together():
 
     assert sorted(result.case_id for result in results) == sorted(task.case.id for task in tasks)
     assert max(peaks) <= budget
+
+
+@pytest.mark.parametrize(("room", "together"), [(100, 4), (2.5, 2)], ids=["as many as slots", "as many as fit"])
+def test_cases_run_at_the_same_time(room, together):
+    tasks = [Task(case(shape=[10, 1000], seed=seed), ("fast",)) for seed in range(4)]
+    meeting = threading.Barrier(together, timeout=20)
+
+    class Slot:
+        def run(self, batch):
+            meeting.wait()
+            return BatchOutcome([result_of(task.case, "fast", "strict_pass") for task in batch], [])
+
+    batches = list(run_tasks([Slot() for _ in range(4)], tasks, int(room * memory_needed(tasks[0].case))))
+
+    assert [len(batch) for batch in batches] == [1] * 4
 
 
 def test_a_given_slot_runs_every_case_on_the_callers_thread(tmp_path, monkeypatch):

@@ -23,10 +23,6 @@ def good(zeroulp):
     return [lines([1]), "--candidate", candidate()]
 
 
-def superseded(folder):
-    return RunFolder(Path(folder)).read().superseded
-
-
 @pytest.mark.parametrize("failure", FAILURES)
 def test_a_failed_run_marks_the_one_that_it_was_to_replace(zeroulp, good, failure):
     arguments, why = FAILURES[failure]
@@ -35,18 +31,20 @@ def test_a_failed_run_marks_the_one_that_it_was_to_replace(zeroulp, good, failur
     files = {path: path.read_bytes() for path in Path("run").iterdir()}
 
     zeroulp("run", *arguments, "--out", "run", "--overwrite", status=2)
-    assert why in superseded("run") and not superseded("reports/latest")
+    zeroulp("gate", "reports/latest")
+    assert why in zeroulp("gate", "run", status=1).out
     assert files == {path: path.read_bytes() for path in files}
 
     zeroulp("run", *arguments, status=2)
-    assert why in superseded("reports/latest") and not superseded(Path("reports/latest").resolve())
+    assert why in zeroulp("gate", "reports/latest", status=1).out
+    zeroulp("gate", Path("reports/latest").resolve())
 
 
 @pytest.mark.parametrize(("place", "folder"), [([], "reports/latest"), (["--out", "run", "--overwrite"], "run")])
 def test_the_next_run_that_starts_takes_the_mark_away(zeroulp, good, place, folder):
     zeroulp("run", *good, *place)
     zeroulp("run", "absent.txt", *place, status=2)
-    assert superseded(folder)
+    zeroulp("gate", folder, status=1)
 
     zeroulp("run", *good, *place)
 

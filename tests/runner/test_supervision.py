@@ -13,7 +13,7 @@ from harness.runner.slot import Task
 from harness.runner.worker import Worker
 from harness.store.settings import Settings
 from tests.runner.candidates import candidate, lines
-from tests.support import COMMAND, case, is_gone, rows_of, statuses_of, wait_until, write
+from tests.support import COMMAND, case, is_gone, result_of, rows_of, sides_of, statuses_of, wait_until, write
 
 # Leaves a child, a daemon whose parent is gone, and a list of those and of the worker's own helpers.
 FAMILY = """
@@ -106,7 +106,8 @@ def test_a_death_between_batches_is_no_cases_fault(worker, victim):
     wait_until(lambda: is_gone(killed))
 
     assert status_from(worker) == "strict_pass"
-    wait_until(lambda: is_gone(process))
+    worker.close()  # a keeper's connection closes a moment after it is gone, so its worker may have taken that batch
+    wait_until(lambda: is_gone(process), seconds=20)
 
 
 def test_a_replacement_does_not_go_on_with_an_edited_candidate(worker):
@@ -123,3 +124,18 @@ def test_no_case_waits_for_the_import_of_bfloat16(zeroulp):
     zeroulp("run", lines([1]), "--candidate", candidate("assert 'ml_dtypes' in sys.modules"), "--out", "run")
 
     assert statuses_of("run") == ["strict_pass"]
+
+
+@pytest.mark.slow
+def test_ranks_as_processes_meet_in_a_folder_with_an_odd_name(tmp_path, monkeypatch):
+    (folder := tmp_path / "a b%20?#\u00e9").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    sharded = case("c_softmax_with_cross_entropy", shape=[3, 10], nranks=2, ranks="processes")
+
+    assert result_of(sides_of(timeout=60.0), sharded).status == "strict_pass"
+
+
+def test_ranks_as_processes_have_the_runs_time_limit():
+    sharded = case("c_softmax_with_cross_entropy", shape=[3, 10], nranks=2, ranks="processes")
+
+    assert "did not finish within 0.05 s" in result_of(sides_of(timeout=0.05), sharded).message
