@@ -91,7 +91,8 @@ def test_bench_times_every_numerics_beside_pytorch(zeroulp):
     zeroulp("bench", "--device", "cpu", "--shape", "64x100", "--repeats", 1, "--out", "bench/results.csv")
 
     rows = rows_of("bench")
-    assert [row["side"] for row in rows] == ["torch", "fast", "torch-cpu", "torch-cuda"] * 3
+    sides = ["torch", "fast", "torch-cpu", "torch-cuda"]
+    assert [row["side"] for row in rows] == sides * 6 + sides[:-1] * 2  # torch-cuda has no norms
     assert float(rows[0]["times_eager"]) == 1 and all(float(row["gigabytes_per_second"]) > 0 for row in rows)
 
 
