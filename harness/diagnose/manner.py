@@ -123,6 +123,8 @@ def explain(candidate: Side, reference: Side, trial: Trial, arithmetic: Callable
         trial = Trial(_once(trial.call), trial.inputs, *first_use)
         if findings and (once := attempt(candidate, trial.call, trial.inputs)):
             trial = trial._replace(actual=once)
+            if not repeats_itself(candidate, trial.call, trial.inputs, once):  # nothing else can be read from it
+                return Diagnosis(tuple(findings))
         if not findings and not changed(trial.actual, trial.expected):  # the second use differed by chance
             finding = Finding("nondeterministic", "Repeated runs", "gives other bits on the same inputs")
             findings.append(observed(finding._replace(experiment="the candidate differs from itself")))

@@ -84,6 +84,16 @@ def test_a_fault_passes_a_plain_call_and_gets_its_cause_in_a_real_one(fault):
     assert result.status != "strict_pass" and (result.causes, result.evidence) == (cause, "proven")
 
 
+def test_a_workspace_that_is_never_cleared_is_a_side_effect_and_nothing_else():
+    total = torch.zeros(())
+
+    def accumulating(x, target):
+        loss = F.nll_loss(x, target)
+        return loss + total.add_(loss.detach()).clone()
+
+    assert judged({"nll_loss": accumulating}, case("nll_loss", shape=[4, 6], usage="twice")).causes == "side_effect"
+
+
 def test_a_layout_finding_names_the_tensor():
     result = judged({"nll_loss": FAULTS["label strides"][1]}, case("nll_loss", shape=[4, 6], layout="sliced"))
 
