@@ -1,34 +1,73 @@
 """zeroulp as it is installed elsewhere, and a copy of it with one kernel broken."""
 
+import os
 import shutil
 import subprocess
 import sys
 import sysconfig
 import venv
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
-from tests.support import ROOT, needs_avx2, rows_of
+from tests.support import ROOT, needs_avx2, rows_of, write
 
 OFFLINE = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
 BASELINE = ROOT / "configs/baseline.json"
+ROW_SUM = """
+    __global__ void row_sum(float* out, const float* x, int columns, int counted) {
+        float total = 0;
+        for (int i = 0; i < counted; i++) total += x[blockIdx.x * columns + i];
+        out[blockIdx.x] = total;
+    }
+"""
+CHECK = """
+    import torch, zeroulp
+
+    x = torch.arange(6.0).reshape(2, 3)
+    print(zeroulp.compare(torch.softmax, "softmax", x, dim=-1).status)
+    print(zeroulp.compare(torch.log_softmax, "softmax", x, dim=-1, diagnose=False).status)
+
+    def row_sum(x, dim, counted=3):
+        out = torch.empty(len(x))
+        zeroulp.cuda.kernel("row_sum.cu", "row_sum")((len(x),), (1,), (out, x, 3, counted))
+        return out
+
+    print(row_sum(x, 1).tolist())
+    for function in (lambda x, dim: row_sum(x, dim), lambda x, dim: row_sum(x, dim, counted=2)):
+        print(zeroulp.compare(function, "sum", x, dim=1, forward_only=True, diagnose=False).status)
+"""
+
+pytestmark = pytest.mark.slow
+
+
+class Installed(NamedTuple):
+    python: Path
+    zeroulp: Path
+    packages: Path
 
 
 def run(*command, cwd, status=0):
-    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True, timeout=600)
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True, timeout=600
+    )
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout
 
 
-@pytest.fixture
-def source(tmp_path):
-    copy = tmp_path / "source"
-    for folder in ("harness", "configs", "cases"):
+def copy_of_the_checkout(copy):
+    for folder in ("harness", "zeroulp", "configs", "cases"):
         shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for file in ("pyproject.toml", "README.md", "run_compare.py", ".gitignore"):
         shutil.copy(ROOT / file, copy)
     return copy
+
+
+@pytest.fixture
+def source(tmp_path):
+    return copy_of_the_checkout(tmp_path / "source")
 
 
 def as_wheel(source):
@@ -47,23 +86,47 @@ def files_in(folder):
     return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc"}
 
 
-@pytest.mark.parametrize("packed", [as_wheel, as_git_url])
-def test_installed_outside_the_checkout_it_runs_the_default_sweep(packed, source, tmp_path):
-    venv.create(tmp_path / "venv", symlinks=True)
-    scripts, (packages,) = tmp_path / "venv/bin", tmp_path.glob("venv/lib/*/site-packages")
+@pytest.fixture(scope="module", params=[as_wheel, as_git_url])
+def installed(request, tmp_path_factory):
+    """A virtual environment with zeroulp in it. The source that it came from is gone."""
+    folder = tmp_path_factory.mktemp("installed")
+    source = copy_of_the_checkout(folder / "source")
+    venv.create(folder / "venv", symlinks=True)
+    scripts, (packages,) = folder / "venv/bin", folder.glob("venv/lib/*/site-packages")
     # Lends the dependencies. A plain path does not bring the checkout, which is installed by a .pth of its own.
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    shipped = files_in(source / "harness")
-    run(scripts / "python", "-m", "pip", "install", *OFFLINE, "--ignore-installed", packed(source), cwd=tmp_path)
+    run(scripts / "python", "-m", "pip", "install", *OFFLINE, "--ignore-installed", request.param(source), cwd=folder)
     shutil.rmtree(source)
+    return Installed(scripts / "python", scripts / "zeroulp", packages)
 
-    run(scripts / "zeroulp", "run", "--no-diagnose", "--mode", "compatible", cwd=tmp_path)
 
-    rows = rows_of(tmp_path / "reports/latest")
-    assert len(rows) >= 1000 and {row["status"] for row in rows} <= {"strict_pass", "mismatch"}
+@pytest.mark.parametrize("package", ["harness", "zeroulp"])
+def test_an_install_has_every_file_and_is_what_python_imports(installed, package, tmp_path):
+    found = run(installed.python, "-c", f"import {package}; print({package}.__file__)", cwd=tmp_path)
+
+    assert Path(found.strip()) == installed.packages / package / "__init__.py"
+    assert {Path("py.typed")} < files_in(ROOT / package) <= files_in(installed.packages / package)
+
+
+@needs_avx2
+def test_an_install_passes_the_default_sweep(installed, tmp_path):
+    options = ["--no-diagnose", "--mode", "compatible", "--device", "cpu", "--max-elements", 50_000]
+
+    run(installed.zeroulp, "run", *options, cwd=tmp_path)
+
+    rows = [row for row in rows_of(tmp_path / "reports/latest") if "over --max-elements" not in row["message"]]
+    stable = [row["status"] for row in rows if not row["unstable"]]
+    assert len(stable) >= 1000 and set(stable) == {"strict_pass"}
+    assert {row["status"] for row in rows} <= {"strict_pass", "mismatch"}
     assert (tmp_path / "reports/latest/report.html").exists()
-    assert {Path("py.typed"), Path("cases/sweep.schema.json")} < shipped <= files_in(packages / "harness")
-    assert str(packages) in run(scripts / "python", "-c", "import harness; print(harness.__file__)", cwd=tmp_path)
+
+
+def test_an_install_compares_a_function_and_a_users_cuda_file(installed, tmp_path):
+    write(tmp_path / "row_sum.cu", ROW_SUM)
+
+    printed = run(installed.python, write(tmp_path / "check.py", CHECK), cwd=tmp_path)
+
+    assert printed.splitlines() == ["strict_pass", "mismatch", "[3.0, 12.0]", "strict_pass", "mismatch"]
 
 
 @needs_avx2
