@@ -9,7 +9,7 @@ from harness.backends.module_files import fingerprint_of
 from harness.backends.recording import Recording
 from harness.cases.case import Case
 from harness.cases.collect import MOST_UNSUPPORTED_ROWS, Collection, collect, is_unsupported
-from harness.errors import UsageError
+from harness.errors import UsageError, counted
 from harness.runner.request import Request
 from harness.runner.slot import changes
 from harness.runner.workforce import Workforce
@@ -51,7 +51,7 @@ def continued(request: Request, workforce: Workforce) -> tuple[RunInfo, list[Cas
         given = _collected(request)
         planned = _identities(cases, folder.unsupported_lines() if info.unsupported else ())
         if other := len(_identities(given.cases, given.unsupported) ^ planned):
-            _refuse(request, [f"its inputs or their seeds changed ({other:,} cases came or went)"])
+            _refuse(request, [f"its inputs or their seeds changed ({counted(other, 'case')} came or went)"])
     now = workforce.description.environment
     before = now | info.environment  # format 1 lacks some keys
     if stale := _changed_files(folder.read_journal().values()):

@@ -72,7 +72,7 @@ def test_a_resumed_corpus_keeps_its_lines_and_notices_a_changed_one(zeroulp):
     run(zeroulp, corpus(), "--resume")
     refusal = run(zeroulp, corpus([*OTHERS, "paddle.new()"]), "--resume", status=2).err
 
-    assert statuses_of("run") == ["strict_pass"] * 2 and "(1 cases came or went)" in refusal
+    assert statuses_of("run") == ["strict_pass"] * 2 and "(1 case came or went)" in refusal
     assert list(RunFolder(Path("run")).unsupported_lines()) == OTHERS
 
 
