@@ -565,3 +565,29 @@ matrix:
   weight: true
   bias: true
   usage: [no_grad, sum_backward, twice]
+---
+# Split kernels keep counters and workspaces between calls, and take that path only for large inputs.
+name: large inputs, twice
+matrix:
+  api: [softmax, log_softmax, cross_entropy, sum, mean, logsumexp, layer_norm, rms_norm]
+  shape: [[1, 70000], [1100, 8]]
+  dtype: float16
+  weight: true
+  usage: twice
+---
+name: reductions and norms in inference, twice
+matrix:
+  api: [sum, mean, logsumexp, layer_norm, rms_norm]
+  shape: [[7, 40]]
+  axis: -1
+  weight: true
+  usage: twice
+  gradients: none
+---
+name: a million terms
+matrix:
+  api: [sum, mean, logsumexp]
+  shape: [[1100003]]
+  dtype: bfloat16
+  values: peaked
+  usage: no_grad
