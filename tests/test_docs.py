@@ -1,7 +1,7 @@
 """Follows each page of the manual from top to bottom, in a scratch folder.
 
 An `sh` block is run, and a `text` block must be in what the last block printed. A YAML or Python block that
-starts with a file's name in a comment is saved under it; any other Python block is run.
+starts with a file's name in a comment is saved under it; any other Python block is run. A `diff` block is applied.
 """
 
 import importlib.util
@@ -56,6 +56,16 @@ def follow(command, zeroulp):
     return shell(re.sub("^zeroulp", shlex.join(COMMAND), command), status)
 
 
+def apply_edits(text):
+    """Under each `--- file`, the `-` lines of a paragraph must be in that file once, whatever their indentation."""
+    for file, edits in re.findall(r"^--- (.*)\n((?:(?!--- ).*\n)*)", text, re.MULTILINE):
+        for edit in edits.split("\n\n"):
+            old, new = (re.findall(rf"^\{sign}(.*)", edit, re.MULTILINE) for sign in "-+")
+            edited, count = re.subn(r"\s+".join(map(re.escape, old)), "\n".join(new), Path(file).read_text())
+            assert count == 1, edit
+            Path(file).write_text(edited)
+
+
 def marked(page):
     return pytest.param(page, id=page.stem, marks=[pytest.mark.slow] if page.stem in SLOW else [])
 
@@ -73,6 +83,8 @@ def test_the_commands_work_and_print_what_the_page_quotes(page, zeroulp, capsys)
             assert [line for line in text.splitlines() if line != "..." and line not in printed] == [], printed
         elif named := re.match(r"# (\S+\.(?:py|yaml))\n", text):
             write(named[1], text)
+        elif language == "diff":
+            apply_edits(text)
         elif language == "python":
             capsys.readouterr()
             exec(text, variables)

@@ -1,4 +1,4 @@
-// The mean cross entropy of x (rows, classes) against class indices, and its gradient. One warp a row.
+// The cross entropy of x (rows, classes) against class indices, and its gradient. One warp a row.
 // A negative label is ignored. It is correct, but has other bits than PyTorch.
 #include <cuda_runtime.h>
 #include <stdint.h>
@@ -31,18 +31,20 @@ __global__ void row_losses(float* losses, Normaliser* saved, const float* x, con
   losses[blockIdx.x] = label[blockIdx.x] < 0 ? 0 : -normaliser.log_probability(x[label[blockIdx.x]]);
 }
 
-// One warp in all.
-__global__ void mean_loss(float* mean, float* kept, const float* losses, const int64_t* label, int rows) {
-  float total = 0, count = 0;
+// The sum or the mean. One warp in all.
+__global__ void total_loss(float* loss, float* divisor, const float* losses, const int64_t* label, int rows, bool mean) {
+  float total = 0, kept = 0;
   for (int row = 0; row < rows; ++row) total += losses[row];
-  for (int row = 0; row < rows; ++row) count += label[row] >= 0;
-  if (threadIdx.x == 0) *mean = total / count, *kept = count;
+  if (threadIdx.x != 0) return;
+  for (int row = 0; row < rows; ++row) kept += label[row] >= 0;
+  *divisor = mean ? kept : 1;
+  *loss = total / *divisor;
 }
 
-__global__ void gradient(float* dx, const Normaliser* saved, const float* kept, const float* x, const int64_t* label,
-                         const float* mean_grad, int classes) {
+__global__ void gradient(float* dx, const Normaliser* saved, const float* divisor, const float* x, const int64_t* label,
+                         const float* upstream, int classes) {
   const size_t row = size_t(blockIdx.x) * classes;
-  const float g = label[blockIdx.x] < 0 ? 0 : *mean_grad / *kept;
+  const float g = label[blockIdx.x] < 0 ? 0 : upstream[blockIdx.x] / *divisor;
   for (int c = threadIdx.x; c < classes; c += 32) {
     const float p = expf(saved[blockIdx.x].log_probability(x[row + c])), one_hot = c == label[blockIdx.x];
     dx[row + c] = (p - one_hot) * g;

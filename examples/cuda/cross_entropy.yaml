@@ -1,3 +1,3 @@
 api: cross_entropy
 matrix:
-  shape: [[50, 100], [200, 300]]
+  shape: [[50, 100], [400, 5]]

@@ -134,7 +134,8 @@ class Examination:
         """Orders that may convict a conflict. Those that swap one pair of accesses come first: they name the line."""
         conflicts = first.of_kind(EventKind.CONFLICT)
         # Two writes come last: they are often of one value, and delaying one may only expose another conflict.
-        in_a_block = sorted((e for e in conflicts if not e.other_block), key=lambda e: e.writes and e.other_writes)
+        in_a_block = [event for event in conflicts if not event.other_block]
+        in_a_block.sort(key=lambda event: (event.writes and event.other_writes, not event.other_warp))
         for event in in_a_block:
             held = Schedule(Order.ONE_HELD, held_thread=event.other_thread, held_place=event.other_place)
             yield event, held, f"delaying thread {event.other_thread}"
@@ -168,11 +169,7 @@ class Examination:
             detail = f"Block {event.block} shares offset {event.offset:,} with another. Use an atomic, or two launches."
         else:
             deed = f"{now} while another thread {before}, with no barrier between"
-            barrier = (
-                "__syncwarp() or __syncthreads()"
-                if event.thread // 32 == event.other_thread // 32
-                else "__syncthreads()"
-            )
+            barrier = "__syncthreads()" if event.other_warp else "__syncwarp()"
             detail = f"Threads {event.thread} and {event.other_thread} of block {event.block} need a {barrier}."
         return self._finding("race", deed, experiment, detail)
 

@@ -38,8 +38,9 @@ _OF_BUILD = {
     FUSED: ["-ffp-contract=fast"],
 }
 _ERROR = re.compile(r"^(.+?):(\d+):\d+: (?:fatal )?error(.*)", re.MULTILINE)
-_REPAIRS = 3
-_PROVIDED = re.compile(r"\w+|(cuda|std|math|float|limits|assert|string|time|cooperative_groups)[\w/]*\.h")
+_UNDEFINED = re.compile(r"(?:([^/\s]+:\d+): )?undefined reference to `(.*)'")
+_REPAIRS = 4
+_PROVIDED = re.compile(r"\w+|(cuda|cublas|std|math|float|limits|assert|string|time|cooperative_groups)[\w/]*\.h")
 _CHOOSING = 'Give every template argument. To choose an overload, add its first parameter types: "softmax(float*)".'
 
 
@@ -100,15 +101,16 @@ def _readable(messages: str) -> str:
     return messages.replace("zeroulp_", "").replace(f"{INCLUDE_DIR}/", "")
 
 
-def _refuse_faulty_blocks(text: HostText, messages: str) -> bool:
-    """An error in a function that this kernel never calls must not stop it. False if no error is in a block."""
+def _set_errors_aside(text: HostText, messages: str) -> bool:
+    """An error in code that this kernel never uses must not stop it. False if none could be set aside."""
     reasons: dict[tuple[str, int], str] = {}
     for file, line, message in _ERROR.findall(messages):
         reasons.setdefault((file, int(line)), f"{Path(file).name}:{line}{_readable(message)}")
     refused = False
     for place, reason in reasons.items():
-        on_line = [p for p, token in enumerate(text.tokens) if _is_at(token, place)]
-        refused |= any(text.refuse_block(position, reason) for position in on_line[len(on_line) // 2 :][:1])
+        if on_line := [position for position, token in enumerate(text.tokens) if _is_at(token, place)]:
+            middle = on_line[len(on_line) // 2]
+            refused |= text.refuse_block(middle, reason) or text.leave_out(middle, reason)
     return refused
 
 
@@ -140,7 +142,7 @@ def _compile(source: KernelSource, folder: Path, builds: list[str]) -> HostText:
             if not failed:
                 return text
             first_errors = first_errors or failed[0]
-            if not _refuse_faulty_blocks(text, failed[0]):
+            if not _set_errors_aside(text, failed[0]):
                 break
     errors = [line for line in _readable(first_errors).splitlines() if " error: " in line or "required from" in line]
     left_out = [] if all(line.startswith("the name:") for line in errors) and errors else text.left_out[:3]
@@ -158,8 +160,10 @@ def _link(source: KernelSource, text: HostText, library: Path) -> None:
         reasons = list(dict.fromkeys(text.refusals[number] for number in reached))
         if not any("cannot run on the host" in reason for reason in reasons):
             reasons += text.left_out[:3]
-        missing = re.findall(r"undefined (?:reference to|symbol:) .*", done.stderr)
-        raise _failure(source, reasons[:8] if reached else [*dict.fromkeys(missing)] or [done.stderr[-2000:]])
+        for place, name in dict.fromkeys(_UNDEFINED.findall(done.stderr)):
+            if not name.startswith(REFUSAL):
+                reasons.append(f"{place or source.path.name}: {name} has no definition, so it cannot run on the host")
+        raise _failure(source, reasons[:8] or [done.stderr[-2000:]])
 
 
 def build_for_host(source: KernelSource) -> Path:

@@ -27,14 +27,15 @@ EventKind = IntEnum(
     start=0,
 )
 
-_ARGUMENT_ALIGNMENT, _MAX_ARGUMENT_BYTES, _MAX_EVENTS = 64, 64 * 1024, 128
+_ARGUMENT_ALIGNMENT, _MAX_ARGUMENT_BYTES, _MAX_EVENTS = 64, 64 * 1024, 192
 _LEAST_GUARD, _POISONED_GUARD = 1 << 20, 256
 
 
 class Event(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_longlong) for name in ("kind", "place", "thread", "block", "writes")),
-        *((name, ctypes.c_longlong) for name in ("other_place", "other_thread", "other_writes", "other_block")),
+        *((name, ctypes.c_longlong) for name in ("other_place", "other_thread", "other_writes")),
+        *((name, ctypes.c_longlong) for name in ("other_warp", "other_block")),
         *((name, ctypes.c_longlong) for name in ("buffer", "offset", "bytes", "limit")),
         ("text", ctypes.c_char_p),
     )

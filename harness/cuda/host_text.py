@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from harness.cuda.declarations import ATTRIBUTES, Declaration, outline, parted_at_commas, split
+from harness.cuda.declarations import ATTRIBUTES, Declaration, leaves, outline, parted_at_commas, split
 from harness.cuda.tokens import Token, closing, quoted
 
 REFUSAL = "zeroulp_refusal_"
@@ -19,7 +19,7 @@ _UNAVAILABLE = {
     r"(nvcuda|wmma)::\w+": "tensor cores",
     r"(cute|cutlass)::\w+": "CUTLASS",
     r"cuda::(?!std\b)\w+": "libcu++",
-    r"__nv_(cvt_\w*)?fp[468]\w*|__nv_cvt_\w+|(c10|at)::Float[48]\w+": "8-bit and narrower floats",
+    r"__nv_fp[46]\w*|__nv_fp8\w*(e8m0|_t)|__nv_cvt_\w+|(c10|at)::Float[48]\w+": "8-bit and narrower floats",
     r"curand\w+": "cuRAND",
     r"__pipeline_\w+|(\w+::)?memcpy_async": "asynchronous copies",
     r"(\w+::)?(this_cluster|cluster_group)": "clusters",
@@ -121,6 +121,18 @@ class HostText:
             self.tokens[opening + 1 : closing(self.tokens, opening)] = [call]
         return opening is not None
 
+    def leave_out(self, position: int, reason: str) -> bool:
+        """Drops the type or variable around a position, so that any use of it is an error. False for anything else:
+        without an overload or a specialisation, another would silently take its place."""
+        token = self.tokens[position]
+        declaration = next((d for _, d in leaves(split(self.tokens)) if any(t is token for t in d.tokens)), None)
+        if declaration is None or declaration.is_function or "template" in declaration.head:
+            return False
+        dropped = set(map(id, declaration.tokens))
+        self.tokens = [token for token in self.tokens if id(token) not in dropped]
+        self.left_out.append(reason)
+        return True
+
     def _refuse_unavailable(self) -> None:
         position = 0
         while position < len(self.tokens):
@@ -137,7 +149,7 @@ class HostText:
             tokens, words = declaration.tokens, set(declaration.head)
             if declaration.members is not None:
                 inner = [*tokens, *self._declarations(declaration.members, in_class=False)]
-                yield from [*inner, inner[-1].saying("}")]
+                yield from [*inner, inner[-1]._replace(text="}")]
                 continue
             is_class = declaration.is_class and "enum" not in words
             end = next(p for p in outline(tokens) if tokens[p].text == "{") if is_class else len(tokens)
@@ -167,8 +179,9 @@ class HostText:
                 end = closing(tokens, opening)
                 code = "".join(t.text[1:-1] for t in _leading_strings(tokens[opening + 1 : end])).strip()
                 if code:
-                    words = re.sub(r"\\[nt]|[{};]", " ", code).split() or [code]
-                    reason = f"{token.place}: inline PTX ({words[0]}) cannot run on the host"
+                    instruction = re.search(r"(?<![.%\w])[a-z]\w*(\.[\w:]+)+|^\w+;?$", re.sub(r"\\[nt]", " ", code))
+                    named = f" ({instruction[0]})" if instruction else ""
+                    reason = f"{token.place}: inline PTX{named} cannot run on the host"
                     tokens[position : end + 1] = [token.saying(self._refusal(reason))]
                 else:
                     tokens[position : end + 1] = [token.saying("void()")]

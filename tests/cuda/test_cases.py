@@ -3,11 +3,13 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from harness.backends.user_module import UserModule
+from harness.backends.user_module import UserModule, load_module
 from harness.report.limits import broken_limits
 from tests.support import case, result_of, rows_of, sides_of, write
+from zeroulp import compare
 
 SUMS = Path(__file__).with_name("sums.cu")
 MODULE = """
@@ -100,3 +102,11 @@ def test_a_run_and_its_baseline_say_that_the_reference_is_a_prediction(zeroulp):
     ((environment, modes),) = json.loads(Path("baseline.json").read_text())["environments"].items()
     assert "predicted" in environment
     assert modes["fast"]["backing"] == {rows_of("run")[0]["case_id"]: "recorded"}
+
+
+def test_the_python_api_finds_a_race_too(tmp_path):
+    racy = load_module(str(module(tmp_path, "no_barrier_that_the_first_order_needs")), "racy")
+
+    result = compare(racy, "sum", np.ones((3, 64), np.float32), dim=1, reference="torch-cuda")
+
+    assert (result.status, result.cause, result.backing) == ("mismatch", "race", "headers")

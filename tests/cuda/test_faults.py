@@ -52,9 +52,9 @@ def test_a_correct_kernel_raises_no_alarm(name):
 @pytest.mark.parametrize(
     ("name", "cause", "words"),
     [
-        ("no_barrier_that_the_first_order_needs", "race", "with no barrier between"),
+        ("no_barrier_that_the_first_order_needs", "race", "need a __syncthreads()"),
         slow("no_barrier_before_reuse", "race", "the shared sums"),
-        slow("no_syncwarp", "race", "__syncwarp()"),
+        slow("no_syncwarp", "race", "need a __syncwarp()"),
         slow("no_atomic_among_warps", "race", "with no barrier between"),
         slow("no_atomic_among_blocks", "race", "another block"),
         slow("zeroes_while_others_add", "race", "another block"),

@@ -40,6 +40,10 @@ using ushort = unsigned short;
 #define M_SQRT1_2 0.70710678118654752440
 #define M_2_SQRTPI 1.12837916709551257390
 
+// CuPy never lets a launch overlap the one before it, so these have nothing to do.
+#define cudaGridDependencySynchronize() void()
+#define cudaTriggerProgrammaticLaunchCompletion() void()
+
 #include "either_device.h"
 
 // Its mangled name holds the codes.

@@ -84,8 +84,8 @@ class thread_block_tile : public coalesced_group {
   unsigned match_any(Value value) const { return __match_any_sync(lanes, value) >> __builtin_ctz(lanes); }
 };
 
-// It has no sync(): the host runs one block at a time.
 struct grid_group {
+  void sync() const;  // never defined: the host runs one block at a time
   static unsigned long long num_blocks() { return 1ull * gridDim.x * gridDim.y * gridDim.z; }
   static unsigned long long block_rank() { return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
   static unsigned long long size() { return num_blocks() * thread_group().size(); }

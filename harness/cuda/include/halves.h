@@ -153,3 +153,16 @@ using nv_bfloat162 = __nv_bfloat162;
 #define CUDART_MAX_NORMAL_BF16 __ushort_as_bfloat16(0x7f7f)
 #define CUDART_ZERO_BF16 __ushort_as_bfloat16(0)
 #define CUDART_ONE_BF16 __ushort_as_bfloat16(0x3f80)
+
+// Templates may name the 8-bit floats. Their conversions are never defined, so a kernel that uses one does not link.
+#define FP8_TYPE(name, Bits)     \
+  struct name {                  \
+    Bits __x;                    \
+    name() = default;            \
+    template <class From>        \
+    explicit name(const From&);  \
+    template <class To>          \
+    explicit operator To() const; \
+  };
+FP8_TYPE(__nv_fp8_e4m3, uint8_t) FP8_TYPE(__nv_fp8x2_e4m3, uint16_t) FP8_TYPE(__nv_fp8x4_e4m3, uint32_t)
+FP8_TYPE(__nv_fp8_e5m2, uint8_t) FP8_TYPE(__nv_fp8x2_e5m2, uint16_t) FP8_TYPE(__nv_fp8x4_e5m2, uint32_t)

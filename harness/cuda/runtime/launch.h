@@ -50,12 +50,12 @@ enum EventKind : Number {
 // `place` is an instruction's offset in the kernel's library.
 struct Event {
   Number kind, place, thread, block, writes;
-  Number other_place, other_thread, other_writes, other_block;
+  Number other_place, other_thread, other_writes, other_warp, other_block;
   Number buffer, offset, bytes, limit;  // buffer is -1 for a shared variable, which `text` then names
   const char* text;
 };
 
-constexpr int kMaxEvents = 128, kMaxEventsOfAKind = 10;
+constexpr int kMaxEventsOfAKind = 16, kMaxEvents = 192;
 
 struct Report {
   Number used_atomics, used_fences, event_count;

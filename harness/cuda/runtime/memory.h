@@ -121,6 +121,7 @@ inline void track(Region& region, uintptr_t address, int bytes, Use use, Number 
       Event event = event_at(kConflict, place, use, region, address, bytes);
       event.other_place = touch.place, event.other_thread = touch.witness, event.other_writes = earlier != kRead;
       event.other_block = touch.time < block_began_at;
+      event.other_warp = event.other_block || touch.witness / kWarp != current / kWarp;
       record(event);
     }
     remember(touches[use], region, use, place);

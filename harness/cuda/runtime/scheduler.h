@@ -74,7 +74,7 @@ inline void record(Event event) {
     if (known.kind != event.kind) continue;
     if (++of_its_kind == kMaxEventsOfAKind) return;
     if (known.place == event.place && known.other_place == event.other_place && known.text == event.text &&
-        known.other_block == event.other_block)
+        known.other_block == event.other_block && known.other_warp == event.other_warp)
       return;
   }
   event.thread = current;
