@@ -69,8 +69,8 @@ def say_summary(run: "Run", summary: "Summary") -> None:
     for mode in summary.modes:
         if mode.more_accurate:
             say(mode.accuracy)
-    for name, items in summary.plans.items():
-        say(f"\n{summary.plan_heading(name)}")
+    for heading, items in summary.headed_plans.items():
+        say(f"\n{heading}")
         for item in items[:_FIXES]:
             say(f"  {item.number}. {item.fix.finding.sentence}\n     {item.figures}")
         if len(items) > _FIXES:

@@ -32,8 +32,8 @@ def write_markdown(run: Run, summary: Summary) -> None:
     for warning in summary.warnings:
         first, *reasons = warning.split("\n  ")
         lines += [f"> {markdown(first)}", *(f"> - {markdown(reason)}" for reason in reasons), ""]
-    for name, items in summary.plans.items():
-        lines += [f"### {summary.plan_heading(name)}", ""]
+    for heading, items in summary.headed_plans.items():
+        lines += [f"### {heading}", ""]
         lines += [f"{i.number}. {markdown(i.fix.finding.sentence)} *{markdown(i.figures)}*" for i in items[:_FIXES]]
         lines += ["", f"The report has {len(items) - _FIXES:,} more.", ""] if len(items) > _FIXES else [""]
     if summary.residuals:

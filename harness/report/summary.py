@@ -107,8 +107,15 @@ class Summary:
     def gain(self) -> int | None:
         return self.modes[1].strict - self.modes[0].strict if len(self.modes) == 2 else None
 
-    def plan_heading(self, mode: str) -> str:
-        return f"What to change in {mode}" if len(self.modes) > 1 else "What to change"
+    @property
+    def headed_plans(self) -> dict[str, Sequence[Item]]:
+        """Where the flag changes nothing, the two modes' plans are one."""
+        fixes = [[item.fix for item in items] for items in self.plans.values()]
+        if len(self.modes) == 1 and fixes:
+            return {"What to change": self.plans[self.modes[0].mode]}
+        if len(fixes) == 2 and fixes[0] == fixes[1]:
+            return {"What to change in both modes": self.plans[self.modes[-1].mode]}
+        return {f"What to change in {mode}": items for mode, items in self.plans.items()}
 
 
 def _mode_summary(run: Run, mode: str) -> ModeSummary:

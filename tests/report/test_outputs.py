@@ -85,11 +85,11 @@ def test_the_plan_of_fixes_comes_before_the_causes_in_the_terminal_and_the_markd
         3: diagnosed(exp._replace(evidence="indicated")),
     }
 
-    out = zeroulp("report", stored_run("run", results)).out
+    out = zeroulp("report", stored_run("run", results, results)).out
 
     for text in (out, Path("run/summary.md").read_text()):
-        plan = text[text.index("What to change") : text.index("Residuals by cause")]
-        assert "1. Sum: the candidate adds first to last; the reference adds in pairs." in plan
+        plan = text[text.index("What to change in both modes") : text.index("Residuals by cause")]
+        assert plan.count("1. Sum: the candidate adds first to last; the reference adds in pairs.") == 1
         assert "2 cases, reduction_order, proven. This fix makes 1 case strict." in plan
         assert "2 cases, math_function, 1 proven. With those above, it makes 2 cases strict." in plan
 

@@ -1,11 +1,5 @@
 // An open case: what differs, why, and the commands that run it again.
 
-const CLOSER = {
-  candidate: "The candidate is the more accurate side here.",
-  reference: "The reference is the more accurate side here.",
-  tie: "Neither side is more accurate here.",
-};
-
 const shellQuoted = (text) => (/^[\w./:+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
 // Where this file lies now, which for a download is not where the run wrote it. A served page cannot know.
@@ -44,14 +38,11 @@ function addCommands(parent, row) {
   addCommand(parent, "Run it again after a fix", ["zeroulp run --case", shellQuoted(field(row, "line")), "--mode", mode, data.options, out]);
 }
 
-const addLabel = (parent, label, text = label, attributes = {}) =>
-  add(parent, "a", text, { href: addressOf({ labels: [label] }), ...attributes });
-
 function addFinding(list, [cause, evidence, sentence, experiment, outputs, trees]) {
   const item = add(list, "li");
   add(item, "p", sentence);
   const basis = add(item, "p", "", { class: "quiet small" });
-  addLabel(basis, `cause=${cause}`, cause, { title: data.causes[cause] ?? "" });
+  add(basis, "a", cause, { href: addressOf({ labels: [`cause=${cause}`] }), title: data.causes[cause] ?? "" });
   basis.append(`${outputs.length ? ` in ${outputs.join(", ")}` : ""}, ${evidence}${experiment && `: ${experiment}`}.`);
   if (trees) drawTrees(item, trees);
 }
@@ -62,11 +53,13 @@ function describe(box, row) {
   add(box, "pre", field(row, "config"), { class: "config" });
   const labels = add(box, "p", "", { class: "labels" });
   for (const label of LABELLED.flatMap((name) => field(row, name))) {
-    if (!["compared=true", "luck=false", "cause=none"].includes(label)) addLabel(labels, label);
+    if (["compared=true", "luck=false", "cause=none"].includes(label)) continue;
+    const scope = label.startsWith("fix=") ? [`mode=${field(row, "mode")}`] : []; // each mode numbers its own fixes
+    add(labels, "a", label, { href: addressOf({ labels: [...scope, label] }) });
   }
   add(box, "p", `From ${field(row, "source")}`, { class: "quiet small" });
   if (field(row, "observed")) add(box, "p", field(row, "observed"));
-  if (field(row, "closer")) add(box, "p", CLOSER[field(row, "closer")], { class: "closer" });
+  if (field(row, "closer") === "candidate") add(add(box, "p"), "b", "The candidate is the more accurate side here.");
   if (findings.length) {
     const list = add(part(box, "Why"), "ol", "", { class: "findings" });
     for (const finding of findings) addFinding(list, finding);

@@ -94,5 +94,6 @@ function drawTrees(parent, trees) {
       addShape(picture, "path", { d: path, class: shared.has(sum.terms.join()) ? "shared" : "own" });
     }
   });
-  add(parent, "p", "Each bracket is one addition. Both sides make the grey partial sums.", { class: "quiet small" });
+  const key = add(parent, "p", "Each bracket is one addition. Both sides make the grey partial sums.", { class: "quiet small" });
+  if (layouts[0].leaves.length * STEP > parent.clientWidth) key.append(" Scroll sideways for the rest.");
 }
