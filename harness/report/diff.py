@@ -1,6 +1,8 @@
-"""What was fixed, what broke and what changed cause between two runs."""
+"""What was fixed, what broke, what got worse and what changed cause between two runs."""
 
+from harness.report.baseline import accepted_from
 from harness.report.gate import listing
+from harness.report.regressions import regression
 from harness.report.setting import environment_of
 from harness.store.folder import Run
 from harness.store.results import Result
@@ -33,6 +35,12 @@ def differences(before: Run, after: Run) -> list[str]:
             for a, b in pairs
             if "strict_pass" not in (a.status, b.status) and _label(a) != _label(b)
         ]
+        worse = {
+            b.case_id: found.reason
+            for a, b in pairs
+            if "strict_pass" not in (a.status, b.status)
+            and (found := regression(accepted_from(a), b, bool(a.unstable)))
+        }
         groups = [
             *listing(
                 "Fixed (shown as they were)",
@@ -40,6 +48,7 @@ def differences(before: Run, after: Run) -> list[str]:
                 detail=False,
             ),
             *listing("Broke", [b for a, b in pairs if b.status != a.status == "strict_pass"]),
+            *listing("Got worse", [new[case_id] for case_id in worse], reasons=worse),
             *listing("Changed cause", changed),
             *listing("Only before", [result for case_id, result in old.items() if case_id not in new], detail=False),
             *listing("Only after", [result for case_id, result in new.items() if case_id not in old], detail=False),

@@ -77,7 +77,8 @@ def _against(standing: Standing, results: Sequence[Result]) -> Verdict:
             new_failures.append(result)
         elif was:
             unmeasured += bool(result.errors) and was["status"] in COMPUTED and "errors" not in was
-            if (was["status"], was["cause"]) != (result.status, result.cause):
+            both_diagnosed = was["cause"] and result.cause
+            if was["status"] != result.status or (both_diagnosed and was["cause"] != result.cause):
                 changed.append(result)
 
     verdict = Verdict()

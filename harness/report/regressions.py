@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from harness.ops.dtypes import FLOATS, epsilon
+from harness.ops.dtypes import FLOATS, HALVES, epsilon
 from harness.report.baseline import Accepted
 from harness.report.limits import epsilons
 from harness.store.results import COMPUTED, OutputError, Result
@@ -11,7 +11,8 @@ from harness.store.results import COMPUTED, OutputError, Result
 DEATHS = ("crash", "timeout")
 
 # The limits below are in epsilons.
-_ONE_ROUNDING = 1  # an error up to this never counts as doubled: the smaller one was luck
+# An error up to this never counts as doubled: an equally good order of adding took one from 0.98 to 1.97.
+_LUCK, _LUCK_IN_HALVES = 2, 1  # a half type is rounded once, from a wider sum
 _SUMS = 1000  # no order of adding is further off than this, in the longest rows of the default sweep
 _FEW_ROUNDINGS = 32
 # What each `unstable` mark explains: another last bit of a log or a product, or a total's blocks in another order.
@@ -80,7 +81,7 @@ def _errors_grew(was: Accepted, result: Result, slack: float) -> Regression | No
         return Regression(_FAULT, f"{min(dropped)} is no longer compared.")
     for error in result.errors:
         old = before.get(error.name, _reference_error(error))
-        allowed = max(2 * old, old + slack, _ONE_ROUNDING)
+        allowed = max(2 * old, old + slack, _LUCK_IN_HALVES if result.dtype in HALVES else _LUCK)
         takes_the_references = error.candidate == error.reference != math.inf  # this output was aligned
         if error.candidate > allowed and not takes_the_references:
             reason = f"{error.name}: the error was {epsilons(old)}, and is now {epsilons(error.candidate)}."

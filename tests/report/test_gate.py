@@ -214,3 +214,10 @@ def test_diff_shows_what_was_fixed_broke_or_changed_cause(zeroulp):
     assert f"{case_id(3)}  mismatch reduction_order -> mismatch precision" in out
     assert f"Only before: 1\n  {case_id(4)}" in out and f"Only after: 1\n  {case_id(5)}" in out
     assert "Nothing changed." in zeroulp("diff", before, before).out
+
+
+def test_diff_shows_an_error_that_grew_under_the_same_cause(zeroulp):
+    before, after = stored_run("before", {1: measured(loss=2)}), stored_run("after", {1: measured(loss=90)})
+
+    assert "the error was 2 epsilons, and is now 90" in zeroulp("diff", before, after).out
+    assert "Nothing changed." in zeroulp("diff", after, after).out

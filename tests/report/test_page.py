@@ -115,6 +115,7 @@ def test_an_unfinished_run_claims_no_share(show, tmp_path):
     assert "100" not in text and "Nothing is left" not in text and "No residuals." not in text
 
 
+@pytest.mark.slow
 def test_every_count_equals_the_list_that_it_links_to(show, run):
     page = show(run)
 
@@ -171,6 +172,7 @@ def test_the_first_click_on_a_distance_puts_the_worst_first(show, run):
     assert listed(page)[0] == case_id(6)
 
 
+@pytest.mark.slow
 def test_a_link_a_reload_and_back_give_the_same_view(show, run):
     def view(page):
         controls = [page.input_value(name) for name in ("#search", "#filter-mode")]
@@ -305,6 +307,7 @@ def test_markup_and_quotes_in_users_text_stay_text(show, tmp_path):
     assert page.locator("img").count() == 0
 
 
+@pytest.mark.slow
 def test_of_100_000_rows_only_one_page_is_drawn_and_all_are_searched(show, run):
     results = [run.results[number % 122]._replace(case_id=f"c{number:015x}") for number in range(100_000)]
     page = show(replace(run, results=results))

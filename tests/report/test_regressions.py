@@ -91,7 +91,7 @@ WORSE = {
 NO_WORSE = {
     "twice the error": (ACCEPTED, measured(loss=4, grad=8)),
     "more accurate, and further from PyTorch": (ACCEPTED, measured(loss=0.5, grad=0.5, mismatched=99) | {"max_ulp": 9}),
-    "a lucky rounding is lost": (measured(loss=0.01), measured(loss=0.9)),
+    "a lucky rounding is lost": (measured(loss=0.01), measured(loss=1.9)),
     "one output is aligned": (ACCEPTED, measured(loss=30, grad=4, reference=30)),
     "the same NaN": (NAN, NAN),
     "NaN is mended": (NAN, ACCEPTED),
@@ -133,6 +133,13 @@ def test_a_result_that_is_no_worse_passes(gate, change, old):
     gate(*NO_WORSE[change], 0, old)
 
 
+def test_a_half_type_has_less_room_for_luck(zeroulp):
+    half = line(dtype="bfloat16")
+    zeroulp("gate", stored_run("before", {half: measured(loss=0.5)}), "--baseline", BASELINE, "--update")
+
+    zeroulp("gate", stored_run("after", {half: measured(loss=1.1)}), "--baseline", BASELINE, status=1)
+
+
 def test_a_baseline_without_errors_says_what_it_cannot_see(gate):
     assert "holds no errors for 1 accepted residual" in gate(ACCEPTED, ACCEPTED, 0, old=True)
 
@@ -151,6 +158,7 @@ def test_a_baseline_has_one_line_for_each_case_and_keeps_an_infinite_error(gate)
     assert json.loads(f"{{{entry}}}")[case_id(2)]["errors"] == {"loss": "inf", "grad": 4}
 
 
+@pytest.mark.slow
 def test_a_real_kernel_may_improve_but_not_drift_or_drop_its_gradient(zeroulp):
     def run(name, body, arrays="torch"):
         module = write(f"{name}.py", f"import torch\nARRAYS = {arrays!r}\ndef softmax(x, dim):\n    {body}\n")
