@@ -8,11 +8,13 @@ import torch
 from harness.api.given import bind_given, is_tensor, placement_of, spec_of, values_of, wanting_gradients
 from harness.api.in_process import Kernel, instruction_set_note, name_of, sides_here
 from harness.api.results import Result
+from harness.backends.user_functions import UserFunctions
 from harness.cases.case import given_case
 from harness.cases.inputs import draw_upstream, seeded
 from harness.errors import InvalidCall, Unsupported, UsageError, brief, suggest
 from harness.evaluate.evaluation import evaluate
 from harness.ops import OPERATIONS, Call, Inputs
+from harness.ops.infer import named_arguments
 from harness.ops.manner import UPSTREAM
 from harness.report.limits import broken_limits, check_limits
 from harness.runner.request import check_options
@@ -58,6 +60,7 @@ def compare(
 
     Args:
         function: Your kernel, in the signature of PyTorch's `op`; or a module that has it under that name.
+            An option of the call for which it has no parameter is taken to be built in.
         op: The operation, such as "softmax" or "cross_entropy".
         *arguments, **keywords: The call, as PyTorch takes it. Tensors are torch, NumPy or JAX arrays. They keep their
             strides, and are never changed. The input's gradient is compared, and that of any other which requires one.
@@ -86,7 +89,10 @@ def compare(
         raise InvalidCall(str(error)) from None
     wanted = dict.fromkeys([*call.gradients.values(), *wanting_gradients(call, tensors)])
     call, inputs = _with_inputs(call.made(usage=usage, gradients="+".join(wanted)), tensors, upstream)
+    call.check_inputs(inputs)
     case = given_case(call, inputs)
+    named = named_arguments(OPERATIONS[op].torch[0], arguments, keywords)
+    options = {name: value for name, value in named.items() if not is_tensor(value)}
     settings = Settings(
         name_of(function),
         ("compatible",),
@@ -99,8 +105,14 @@ def compare(
     if settings.recorded:
         raise UsageError(f"A recording such as {reference} holds a sweep's cases, not your tensors. Use zeroulp.run.")
     with sides_here(settings, function, None if isinstance(reference, str | Path) else reference, op, arrays) as sides:
+        functions = [side for side in (*sides.candidates.values(), sides.reference) if isinstance(side, UserFunctions)]
+        for side in functions:
+            side.built_in = options
         *_, last = evaluate(sides, case, settings.modes, inputs)
         notes = [*instruction_set_note(sides), *sides.caveats()]
+    if last.result.status != "strict_pass":
+        assumed = sorted({f"{name}={options[name]}" for side in functions for name in side.assumed})
+        notes += [f"The function has no parameter for {option}, so that was taken as built in." for option in assumed]
     return Result.of(last.result, notes)
 
 

@@ -13,7 +13,7 @@ import torch
 from harness.backends import autograd, foreign
 from harness.backends.base import Script, Side, Traces
 from harness.backends.plan import other_values, plan_of
-from harness.backends.signatures import fitted_options, parameters_of
+from harness.backends.signatures import fitted_arguments, fitted_options, parameters_of
 from harness.backends.tensors import from_tensor, to_tensor
 from harness.backends.usage import use
 from harness.compare import same_bits
@@ -41,9 +41,14 @@ class _Library:
         return name and getattr(torch, name)
 
     def call(self, name: str, shape: tuple[int, ...], /, *tensors: Any, **options: Any) -> Any:
-        if (parameters := self._side.parameters.get(name)) is not None:
-            options = fitted_options(name, parameters, len(tensors), options, self._rank, self._side.arrays != "torch")
-        result = self._functions[name](*tensors, **options)
+        side, arguments = self._side, list(tensors)
+        if (parameters := side.parameters.get(name)) is not None:
+            arguments = list(fitted_arguments(name, parameters, arguments))
+            options, assumed = fitted_options(
+                name, parameters, len(arguments), options, self._rank, side.arrays != "torch", side.built_in
+            )
+            side.assumed.update(assumed)
+        result = self._functions[name](*arguments, **options)
         # Checked before any reshape, which would hide a wrong shape.
         if isinstance(result, torch.Tensor) and tuple(result.shape) != shape:
             raise MalformedOutput(
@@ -67,6 +72,8 @@ class FunctionalBackend(Side):
             self.functions = {name: _ADAPTERS[arrays](f) if arrays in _ADAPTERS else f for name, f in functions.items()}
         except ImportError as error:
             raise UsageError(f"Arrays of the kind {arrays} need that package: {error}.") from error
+        self.built_in: Mapping[str, Any] = {}  # options that a function with no parameter for them applies by itself
+        self.assumed: set[str] = set()  # those of them that it has come to
         self._overwritten: list[str] = []
 
     def begin_case(self, call: Call) -> Call:

@@ -1,7 +1,7 @@
 """Fitting a call's options to a user's function, which may lack some."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -30,6 +30,10 @@ def _is_default(name: str, option: str, value: Any) -> bool:
     return value is None if default is None else isinstance(value, int | float | str) and value == default
 
 
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, list | tuple) else (value,)
+
+
 def _synonym(name: str, option: str, parameters: Parameters) -> str | None:
     """The function's own word for a tensor or an epsilon, such as gamma for weight. ops.yaml lists them."""
     keywords = OPERATIONS[name].keywords
@@ -38,16 +42,36 @@ def _synonym(name: str, option: str, parameters: Parameters) -> str | None:
     return next((word for word in parameters if keywords.get(word) == keywords[option]), None)
 
 
-def fitted_options(
-    name: str, parameters: Parameters, tensors: int, options: dict[str, Any], rank: int, numpy_words: bool
-) -> dict[str, Any]:
-    """A function that lacks an option is still asked every call that leaves the option at its default.
+def fitted_arguments(name: str, parameters: Parameters, arguments: Sequence[Any]) -> Sequence[Any]:
+    """Most norm kernels take no shape, as in `(x, weight, eps)`, and normalise the last axis."""
+    if not isinstance(shape := arguments[-1], tuple):
+        return arguments
+    operation, rest = OPERATIONS[name], list(parameters)[len(arguments) - 1 :]
+    shape_name = list(operation.torch[0].parameters)[len(arguments) - 1]
+    if rest and operation.keywords.get(rest[0], shape_name) == shape_name:
+        return arguments
+    if len(shape) != 1:
+        raise NoCounterpart(f"{name} has no {shape_name} parameter, which this call sets to several axes.")
+    return arguments[:-1]
 
+
+def fitted_options(
+    name: str,
+    parameters: Parameters,
+    tensors: int,
+    options: dict[str, Any],
+    rank: int,
+    numpy_words: bool,
+    built_in: Mapping[str, Any],
+) -> tuple[dict[str, Any], list[str]]:
+    """The options under the function's own names, and those of `built_in` that it is taken to apply by itself.
+
+    A function that lacks an option is still asked every call that leaves the option at its default.
     `dim` may also go to a required parameter of another name. A function of tensors alone works on the last axis.
     """
     rest = list(parameters.values())[tensors:]
     unfilled = [each.name for each in rest if each.default is each.empty and each.name not in options]
-    fitted = {}
+    fitted, assumed = {}, []
     for option, value in options.items():
         if option in parameters:
             fitted[option] = value
@@ -57,8 +81,12 @@ def fitted_options(
             fitted[_NUMPY_WORDS[option]] = value
         elif option == "dim" and unfilled:
             fitted[unfilled[0]] = value
-        elif option == "dim" and not rest and value in (-1, rank - 1, (-1,), (rank - 1,), [-1], [rank - 1]):
+        elif option in built_in and not _is_default(name, option, built_in[option]):
+            if _as_tuple(value) != _as_tuple(built_in[option]):
+                raise NoCounterpart(f"{name} has {option}={built_in[option]} built in.")
+            assumed.append(option)
+        elif option == "dim" and not rest and value in (-1, rank - 1):
             continue
         elif not _is_default(name, option, value):
             raise NoCounterpart(f"{name} has no {option} parameter, which this call sets.")
-    return fitted
+    return fitted, assumed

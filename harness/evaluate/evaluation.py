@@ -23,7 +23,7 @@ from harness.diagnose.classify import WHOLE_ELEMENTS
 from harness.diagnose.gross import shared_fault
 from harness.diagnose.lab import Trial
 from harness.diagnose.verify import observed
-from harness.errors import MalformedOutput, NoCounterpart, Unsupported, UsageError, error_text, one_of
+from harness.errors import InvalidCall, MalformedOutput, NoCounterpart, Unsupported, UsageError, error_text, one_of
 from harness.evaluate.accuracy import measure
 from harness.evaluate.causes import explain_error, explain_residual
 from harness.evaluate.maps import difference_map
@@ -155,6 +155,11 @@ class _Evaluation:
     def consult_reference(self) -> Result | None:
         """A result that stands whatever the candidate does, if there is nothing to compare with."""
         recording, whole = self.sides.recording, self.case.call
+        try:
+            if self.case.saved:
+                self.call.check_inputs(self.inputs)
+        except InvalidCall as error:
+            return self.result("", "invalid_config", f"{self.case.source}: {error}")
         if recording is None or whole is None:
             return self._run_reference()
         entry = recording.entry(self.case.id, self.inputs) or recording.entry(self.case.former_id, self.inputs)

@@ -82,7 +82,8 @@ class Sides:
             references = {mode: reference_named("rowwise", device, target, side) for mode, side in candidates.items()}
         else:
             references = dict.fromkeys(settings.modes, reference or _named_reference(settings, slot))
-        return cls(settings, device, candidates, references, target, recording, afresh)
+        # A fork cannot take CUDA along, and a new context for each case would cost a second.
+        return cls(settings, device, candidates, references, target, recording, afresh if device == "cpu" else None)
 
     @property
     def reference(self) -> Side:

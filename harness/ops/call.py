@@ -103,6 +103,10 @@ class Call(ABC):
         """Raises InvalidCall if this call can be no case with that one of VALUES."""
         return
 
+    def check_inputs(self, inputs: Inputs) -> None:
+        """Raises InvalidCall for given values that break the contract."""
+        return
+
     def draw(self, rng: np.random.Generator, values: str) -> dict[str, Array]:
         """Each tensor's values, by role. Recordings rest on the order of the draws, so it may never change."""
         specs = self.tensors.items()

@@ -28,10 +28,23 @@ def test_any_callable_with_pytorchs_bits_passes(function):
     assert result and (result.status, result.cause, result.causes, result.max_ulp) == ("strict_pass", "", (), 0)
 
 
-def test_a_function_of_tensors_alone_is_not_passed_along_another_axis():
-    result = zeroulp.compare(lambda x: x.softmax(-1), "softmax", logits(4, 4), dim=0)
+def test_an_option_with_no_parameter_is_taken_as_built_in():
+    x, target = logits(4, 4), torch.arange(4)
 
-    assert (result.status, result.cause) == ("candidate_error", "api_mapping")
+    assert zeroulp.compare(
+        torch.nn.CrossEntropyLoss(label_smoothing=0.1), "cross_entropy", x, target, label_smoothing=0.1
+    )
+    assert zeroulp.compare(lambda x: x.softmax(0), "softmax", x, 0)
+    wrong = zeroulp.compare(lambda x: x.softmax(-1), "softmax", x, dim=0, diagnose=False)
+    assert wrong.status == "mismatch" and "no parameter for dim=0" in str(wrong)
+
+
+def test_a_norm_of_the_last_axis_needs_no_shape():
+    def kernel(x, w, eps):
+        return F.rms_norm(x, x.shape[-1:], w, eps)
+
+    assert zeroulp.compare(kernel, "rms_norm", logits(3, 8), [8], logits(8), 1e-6)
+    assert zeroulp.compare(kernel, "rms_norm", logits(3, 8), [3, 8], logits(3, 8), 1e-6).cause == "api_mapping"
 
 
 def test_a_mismatch_is_false_and_raises_with_its_diagnosis():
@@ -166,6 +179,7 @@ def test_a_replaced_kernel_of_pytorchs_is_refused():
         (("softmax", logits(3)), {"dim": 0, "upstream": logits(4)}, "Use the shape and dtype of the result"),
         (("softmax", logits(3).to_sparse()), {"dim": 0}, "Use a dense one"),
         (("cross_entropy", logits(3, 2)), {}, "needs target"),
+        (("cross_entropy", logits(1, 2), torch.tensor([2])), {}, "label holds 2 at flat position 0"),
     ],
 )
 def test_a_wrong_argument_is_named(arguments, keywords, message):

@@ -85,6 +85,14 @@ def test_a_binary_file_is_refused_once(name):
         collect([Path(name)])
 
 
+def test_a_saved_label_outside_the_classes_is_an_invalid_case(zeroulp):
+    np.savez("x.npz", input=X.numpy(), label=np.array([0, 1, 3, 0]))
+
+    zeroulp("run", "--case", f"{line()}  # values=x.npz", "--candidate", candidate(), "--out", "run")
+
+    assert statuses_of("run") == ["invalid_config"] and "label holds 3" in rows_of("run")[0]["message"]
+
+
 def test_a_saved_case_is_resumed_explained_and_shrunk_until_its_file_changes(zeroulp):
     np.save("x.npy", X.numpy())
     options = ["--candidate", candidate("loss = loss * 2"), "--out", "run"]

@@ -75,6 +75,10 @@ class LossCall(SliceCall):
     def check_values(self, values: str) -> None:
         drawing.check(self, values)
 
+    def check_inputs(self, inputs: Inputs) -> None:
+        if not self.soft:
+            contract.check_indices(inputs.tensors["label"], self.slices.classes, self.ignore_index)
+
     def draw(self, rng: np.random.Generator, values: str) -> dict[str, Array]:
         return drawing.draw(rng, self, values)
 
