@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from functools import singledispatch
 
-from harness.errors import InvalidCall, Unsupported
+from harness.errors import Unsupported
 from harness.kernels.agreement import agree
 from harness.kernels.collectives import group_of
 from harness.kernels.devices import Device, DeviceArray
@@ -13,6 +13,7 @@ from harness.kernels.numerics import Arrays, Backward, Gradients, Numerics, Oper
 from harness.kernels.strides import Placed
 from harness.ops import Call
 from harness.ops.losses import LossCall
+from harness.ops.losses.contract import check_indices
 from harness.ops.norms import NormCall
 from harness.ops.reductions import ReductionCall
 from harness.ops.softmax import SoftmaxCall
@@ -23,13 +24,7 @@ Tensors = Mapping[str, Placed]
 def checked_indices(call: LossCall, label: DeviceArray, classes: int) -> DeviceArray:
     """The label as int64. On a GPU the check waits for the device; a bad index would ruin its context."""
     label = label.astype("int64", copy=False)
-    wrong = (label.view("uint64") >= classes) & (label != call.ignore_index)  # a negative one is huge unsigned
-    if wrong.any():
-        place = int(wrong.argmax())
-        raise InvalidCall(
-            f"label holds {int(label.reshape(-1)[place])} at flat position {place}, but there are {classes} classes. "
-            f"Use 0 to {classes - 1}, or ignore_index ({call.ignore_index})."
-        )
+    check_indices(label, classes, call.ignore_index)
     return label
 
 
