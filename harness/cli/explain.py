@@ -13,6 +13,7 @@ from harness.cases.inputs import inputs_of
 from harness.cases.lines import read_stored_line
 from harness.cli.console import say, say_table
 from harness.compare import bits, compare, index_text, number, ulp_distance, unequal
+from harness.cuda.inspection import Inspection, inspected
 from harness.diagnose.classify import WHOLE_ELEMENTS
 from harness.diagnose.lab import Lab, Trial
 from harness.diagnose.reproducer import script
@@ -22,8 +23,8 @@ from harness.evaluate.causes import explain_residual
 from harness.evaluate.evaluation import agreed_call
 from harness.evaluate.sides import Sides
 from harness.files import replacing
-from harness.findings import Finding
-from harness.ops import Call, Inputs
+from harness.findings import Diagnosis, Finding
+from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import Array, name_of, widen
 from harness.ops.exact import exact
 from harness.store.folder import Run, RunFolder
@@ -128,18 +129,22 @@ def _dump(path: Path, arrays: dict[str, Array]) -> None:
 
 def _rerun(run: Run, sides: Sides, case: Case, result: Result, call: Call, inputs: Inputs) -> dict[str, Array]:
     """Returns both sides' outputs, named for the dump."""
-    smallest, actual, expected = (call, inputs), {}, sides.references[result.mode].run(call, inputs)
+    smallest, expected = (call, inputs), sides.references[result.mode].run(call, inputs)
+    actual: Outputs = {}
+    inspection = Inspection()
     try:
-        actual = sides.candidates[result.mode].run(call, inputs)
+        actual, inspection = inspected(lambda: sides.candidates[result.mode].run(call, inputs))
     except Exception as error:
         say(f"\nRun again: {error_text(error)}")
     failing = compare(actual, expected).failing
-    if failing and not any(difference.malformed for difference in failing):
+    if inspection.findings:  # its arithmetic means nothing until these are mended
+        say(f"\nRun again. {Diagnosis(inspection.findings)}")
+    elif failing and not any(difference.malformed for difference in failing):
         with np.errstate(all="ignore"):
             smallest = _investigate(sides, case, result, Trial(call, inputs, actual, expected))[:2]
     elif not failing and result.status != "strict_pass":
         say("\nRun again, alone, the candidate agrees with the reference here.")
-    if failing:
+    if failing or inspection.findings:
         _write_reproducer(run, sides, result, *smallest)
     results = {"reference": expected, "candidate": actual}
     return {f"{who}_{name}": array for who, outputs in results.items() for name, array in outputs.items()}

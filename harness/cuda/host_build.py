@@ -46,7 +46,7 @@ _CHOOSING = 'Give every template argument. To choose an overload, add its first 
 
 @cache
 def _support_text() -> str:
-    own = [*INCLUDE_DIR.iterdir(), *RUNTIME_DIR.iterdir(), Path(__file__).with_name("host_text.py")]
+    own = [*INCLUDE_DIR.glob("*.h"), *RUNTIME_DIR.iterdir(), Path(__file__).with_name("host_text.py")]
     return runtime_text() + "".join(path.read_text("utf-8") for path in sorted(own))
 
 
@@ -151,7 +151,8 @@ def _compile(source: KernelSource, folder: Path, builds: list[str]) -> HostText:
 
 def _link(source: KernelSource, text: HostText, library: Path) -> None:
     kernel_object = library.with_name(f"{library.name}.o")
-    arguments = [str(kernel_object), str(_runtime_object()), "-Wl,--gc-sections,--no-undefined", "-o", str(library)]
+    # The runtime comes first, so that it has started when a __shared__ variable outside any function asks for memory.
+    arguments = [str(_runtime_object()), str(kernel_object), "-Wl,--gc-sections,--no-undefined", "-o", str(library)]
     arguments += ["-Xlinker", f"--version-script={RUNTIME_DIR / 'exports.map'}"]
     done = find_compiler().attempt(arguments)
     kernel_object.unlink()

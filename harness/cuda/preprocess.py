@@ -54,7 +54,7 @@ def preprocessed(path: Path, options: Options, arch: int = HOST_ARCH) -> Preproc
     predefined = INCLUDE_DIR / "predefined.h"
     arguments = [f"-std={options.standard}", f"-D__CUDA_ARCH__={arch}0", "-include", str(predefined)]
     with tempfile.TemporaryDirectory() as empties:
-        arguments += [*options.preprocessor, f"-I{empties}"]
+        arguments += [*options.preprocessor, f"-I{INCLUDE_DIR / 'provided'}", f"-I{empties}"]
         # Every folder that is searched has an absolute path, so a relative name is that of a missing header.
         named = list(dict.fromkeys(_dependencies(_run(path, [*arguments, "-M", "-MG", "-MT", "source"]))))
         files = [Path(name) for name in named if Path(name).is_absolute() and Path(name).is_file()]
@@ -67,4 +67,5 @@ def preprocessed(path: Path, options: Options, arch: int = HOST_ARCH) -> Preproc
                 empty.parent.mkdir(parents=True, exist_ok=True)
                 empty.touch()
         text = _run(path, [*arguments, "-E"])
-    return Preprocessed(tokenised(text), sorted({file.resolve() for file in files if file != predefined}), missing)
+    own = {file.resolve() for file in files if not file.is_relative_to(INCLUDE_DIR)}
+    return Preprocessed(tokenised(text), sorted(own), missing)

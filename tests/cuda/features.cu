@@ -1,4 +1,5 @@
 // An ordinary file: kernels that use one part of CUDA each, among host code that only nvcc could build.
+#include <ATen/cuda/DeviceUtils.cuh>
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 #include <cublas_v2.h>
@@ -106,6 +107,15 @@ struct Affine {
 __global__ void scalars(double* out, Affine affine, bool flag, unsigned char byte, size_t size, __half h, const float* bias) {
   out[0] = affine.scale, out[1] = affine.shift, out[2] = flag, out[3] = byte, out[4] = size, out[5] = float(h);
   out[6] = bias ? *bias : -FLT_MAX;
+}
+
+extern __shared__ float staged[];
+__shared__ float least;
+__global__ void outer_shared(at::BFloat16* x) {
+  if (threadIdx.x == 0) least = std::numeric_limits<at::BFloat16>::lowest();
+  staged[threadIdx.x] = WARP_SHFL_XOR(float(x[threadIdx.x]), 1);
+  __syncthreads();
+  x[threadIdx.x] = threadIdx.x ? staged[threadIdx.x] : least;
 }
 
 __global__ void twice(float* x) { x[threadIdx.x] *= 2; }

@@ -110,3 +110,13 @@ def test_the_python_api_finds_a_race_too(tmp_path):
     result = compare(racy, "sum", np.ones((3, 64), np.float32), dim=1, reference="torch-cuda")
 
     assert (result.status, result.cause, result.backing) == ("mismatch", "race", "headers")
+
+
+@pytest.mark.slow
+def test_explain_names_the_fault_and_not_its_arithmetic(zeroulp, tmp_path):
+    sweep = write("sweep.yaml", "{api: sum, matrix: {shape: [[3, 101]], axis: [1]}}")
+    zeroulp("run", sweep, "--candidate", module(tmp_path, "reads_past_the_end"), "--workers", 1, "--out", "run")
+
+    printed = zeroulp("explain", "run", rows_of("run")[0]["case_id"]).out
+
+    assert "Run again. Cause: memory (proven" in printed and "Experiments" not in printed

@@ -127,6 +127,13 @@ def test_a_shape_that_cuda_cannot_launch_is_refused(grid, block, shared_mem, mes
 
 
 @pytest.mark.slow
+def test_shared_variables_outside_a_function_and_the_names_of_pytorchs_headers(device):
+    out = launched(device, "outer_shared", 1, 32, np.arange(32).astype(NUMPY["bfloat16"]), shared_mem=128)
+
+    assert out.astype(float).tolist() == [-float.fromhex("0x1.fep127"), *(np.arange(1, 32) ^ 1)]
+
+
+@pytest.mark.slow
 def test_an_overload_is_chosen_by_its_first_parameters(device):
     assert launched(device, "twice(int*)", 1, 2, np.int32([1, 2])).tolist() == [2, 4]
 
@@ -227,7 +234,7 @@ def test_a_plain_script_finds_the_file_beside_it_and_needs_no_torch():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["extreme<at::Half>", "warps", "functions", "twice(int*)", "with_cub"])
+@pytest.mark.parametrize("name", ["outer_shared", "warps", "twice(int*)", "with_cub"])
 def test_nvrtc_builds_the_same_file_and_reports_the_same_parameters(name):
     pytest.importorskip("cupy")
     on_host = kernel(FEATURES, name, ONE_BUILD)

@@ -13,6 +13,14 @@
 #include <cuda/std/type_traits>
 #include <cuda/std/utility>
 
+// C++ takes an integer argument as a double.
+template <class Integer>
+using DoubleOf = ::cuda::std::enable_if_t<::cuda::std::is_integral_v<Integer>, double>;
+template <class Integer> DoubleOf<Integer> sqrt(Integer x) { return sqrt(double(x)); }
+template <class Integer> DoubleOf<Integer> log(Integer x) { return log(double(x)); }
+template <class Integer> DoubleOf<Integer> log2(Integer x) { return log2(double(x)); }
+template <class Integer, class Power> DoubleOf<Integer> pow(Integer x, Power y) { return pow(double(x), double(y)); }
+
 namespace std {
 using namespace ::cuda::std;
 using ::abs, ::ceil, ::erf, ::exp, ::exp2, ::expf, ::expm1, ::fabs, ::floor, ::fma, ::fmax, ::fmin, ::isfinite, ::isinf;

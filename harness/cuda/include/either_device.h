@@ -99,3 +99,32 @@ using acc_type = std::conditional_t<std::is_integral_v<Type>, long, opmath_type<
 namespace torch {
 using namespace at;
 }
+
+// Left alone, the primary template would give zero for each limit.
+namespace zeroulp {
+
+template <class Half, bool kBfloat16>
+struct HalfLimits {
+  static constexpr bool is_specialized = true, has_infinity = true, is_signed = true;
+  __device__ static Half max() { return kBfloat16 ? 0x1.fep127f : 65504.0f; }
+  __device__ static Half lowest() { return -float(max()); }
+  __device__ static Half min() { return kBfloat16 ? 0x1p-126f : 0x1p-14f; }
+  __device__ static Half epsilon() { return kBfloat16 ? 0x1p-7f : 0x1p-10f; }
+  __device__ static Half infinity() { return INFINITY; }
+  __device__ static Half quiet_NaN() { return NAN; }
+};
+
+}  // namespace zeroulp
+
+#ifdef __CUDACC_RTC__
+#define HALF_LIMITS(Half, is_bfloat16) \
+  template <> class cuda::std::numeric_limits<Half> : public zeroulp::HalfLimits<Half, is_bfloat16> {};
+#else
+#define HALF_LIMITS(Half, is_bfloat16) \
+  template <> struct std::numeric_limits<Half> : zeroulp::HalfLimits<Half, is_bfloat16> {};
+HALF_LIMITS(__half, false)  // libcu++ has these two
+HALF_LIMITS(__nv_bfloat16, true)
+#endif
+HALF_LIMITS(c10::Half, false)
+HALF_LIMITS(c10::BFloat16, true)
+#undef HALF_LIMITS

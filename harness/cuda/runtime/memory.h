@@ -34,23 +34,24 @@ struct Region {
   History* histories;
 };
 
-// Each shared variable lies in the middle of a slot of its own, so that an overrun meets no other.
-constexpr uintptr_t kSlotBytes = 1 << 20, kSlotGuard = 384 * 1024, kSlots = 256;
-static char* shared_slots;
-static std::vector<Region> shared_regions, buffer_regions;
-
-struct SavedByte {
-  char* address;
-  char value;
-};
-static std::vector<SavedByte> before_block, after_blocks;
-
 inline char* reserve(uintptr_t bytes) {
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (memory == MAP_FAILED) return nullptr;
   madvise(memory, bytes, MADV_NOHUGEPAGE);  // only a page here and there is ever touched
   return static_cast<char*>(memory);
 }
+
+// Each shared variable lies in the middle of a slot of its own, so that an overrun meets no other.
+constexpr uintptr_t kSlotBytes = 1 << 20, kSlotGuard = 384 * 1024, kSlots = 256;
+static char* const shared_slots = reserve(kSlots * kSlotBytes);
+// The first is all of extern shared memory.
+static std::vector<Region> shared_regions{{uintptr_t(shared_slots) + kSlotGuard, 0, kSlotGuard, -1, 1}}, buffer_regions;
+
+struct SavedByte {
+  char* address;
+  char value;
+};
+static std::vector<SavedByte> before_block, after_blocks;
 
 inline void poison(const Region& region) {
   char* const begin = reinterpret_cast<char*>(region.begin);
@@ -61,7 +62,7 @@ void* shared_variable(unsigned long bytes, const char* name) {
   if (bytes > kSlotBytes - 2 * kSlotGuard || shared_regions.size() == kSlots) trap("declares too much shared memory");
   char* const begin = shared_slots + shared_regions.size() * kSlotBytes + kSlotGuard;
   shared_regions.push_back({uintptr_t(begin), bytes, kSlotGuard, -1, 1, false, name});
-  poison(shared_regions.back());
+  if (live_count) poison(shared_regions.back());
   return begin;
 }
 

@@ -98,7 +98,6 @@ inline void set_up() {
   for (unsigned rank = 0; rank < thread_count; ++rank)
     threads[rank].index = {rank % blockDim.x, rank / blockDim.x % blockDim.y, rank / blockDim.x / blockDim.y};
   __builtin_memcpy(arguments, reinterpret_cast<const void*>(launch.arguments), launch.argument_bytes);
-  if (shared_regions.empty()) shared_variable(0, "shared");
   shared_regions[0].bytes = launch.shared_bytes;
   buffer_regions.clear();
   for (int index = 0; index < launch.buffer_count; ++index) {
@@ -135,7 +134,6 @@ inline void run_grid() {
 // False if there is no memory for the threads' stacks.
 EXPORT bool zeroulp_launch(const host::Launch* launch, host::Report* report) {
   if (!host::stacks) host::stacks = host::reserve(host::kMaxThreads * host::kStackBytes);
-  if (!host::shared_slots) host::shared_slots = host::reserve(host::kSlots * host::kSlotBytes);
   if (!host::stacks || !host::shared_slots) return false;
   host::launch = *launch;
   host::report = report;
