@@ -2,11 +2,36 @@
 
 Each mutant is one of PyTorch's functions with one fault. It gives PyTorch's bits, forward and backward, wherever that
 fault does not bite. The faults are model-labelled and were written without reading the default sweep.
+`Mutant.round` tells the first set of 80 from the second set of 40.
 
 Some mutants remember earlier calls. `Mutant.reset()` puts one back as it was in a fresh process.
 """
 
-from . import backward, dtypes, indexing, options, state, strides, tails
+from . import (
+    backward,
+    dtypes,
+    indexing,
+    options,
+    round2_losses,
+    round2_reductions,
+    round2_softmax,
+    state,
+    strides,
+    tails,
+)
 from .registry import MUTANTS, Mutant
 
-__all__ = ["MUTANTS", "Mutant", "backward", "dtypes", "indexing", "options", "state", "strides", "tails"]
+__all__ = [
+    "MUTANTS",
+    "Mutant",
+    "backward",
+    "dtypes",
+    "indexing",
+    "options",
+    "round2_losses",
+    "round2_reductions",
+    "round2_softmax",
+    "state",
+    "strides",
+    "tails",
+]

@@ -21,13 +21,16 @@ class Mutant:
     function: Function
     witness: Witness  # calls a function so that the fault would bite, and returns the tensors to compare
     reset: Callable[[], None]  # forgets earlier calls
+    round: int = 1  # the set that it belongs to; each was written apart, as a held-out test
 
 
 MUTANTS: dict[str, Mutant] = {}
 
 
-def mutant(offers: str, witness: Witness, *, sees_empty: bool = False) -> Callable[[Fault], Fault]:
-    """Registers a fault. Its module is the area and its docstring the summary.
+def mutant(
+    offers: str, witness: Witness, *, area: str | None = None, round: int = 1, sees_empty: bool = False
+) -> Callable[[Fault], Fault]:
+    """Registers a fault. Its docstring is the summary, and its module the area unless one is given.
 
     PyTorch runs first, so bad arguments raise PyTorch's errors. Integer, 0-D and (unless `sees_empty`) empty inputs
     never reach the fault.
@@ -45,9 +48,9 @@ def mutant(offers: str, witness: Witness, *, sees_empty: bool = False) -> Callab
             return fault(call)
 
         name = f"{offers}_{fault.__name__}"
-        area = fault.__module__.rpartition(".")[2]
+        module = fault.__module__.rpartition(".")[2]
         summary = " ".join((fault.__doc__ or "").split())
-        MUTANTS[name] = Mutant(name, area, offers, summary, function, witness, memory.clear)
+        MUTANTS[name] = Mutant(name, area or module, offers, summary, function, witness, memory.clear, round)
         return fault
 
     return register
