@@ -31,6 +31,7 @@ def first_failure(cases: Sequence[Case], name: str, function: Callable[..., Any]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--function", action="append", choices=list(PYTORCH), help="only these functions' faults")
+    parser.add_argument("--round", type=int, choices=(1, 2), help="only the first or the second set")
     parser.add_argument("--verbose", action="store_true", help="also print the case that catches each")
     options = parser.parse_args()
     cases, functions = collect([]).cases, options.function or list(PYTORCH)
@@ -38,7 +39,8 @@ def main() -> None:
         if failure := first_failure(cases, name, PYTORCH[name]):
             raise SystemExit(f"PyTorch's own {name} fails {failure.config}, so a catch would show nothing.")
     totals, caught = Counter[str](), Counter[str]()
-    for mutant in (mutant for mutant in MUTANTS.values() if mutant.offers in functions):
+    chosen = [each for each in MUTANTS.values() if each.offers in functions and options.round in (None, each.round)]
+    for mutant in chosen:
         mutant.reset()
         failure = first_failure(cases, mutant.offers, mutant.function)
         totals[mutant.area] += 1

@@ -591,3 +591,44 @@ matrix:
   dtype: bfloat16
   values: peaked
   usage: no_grad
+---
+name: tensors that differ in layout
+matrix:
+  api: [softmax, log_softmax, cross_entropy, nll_loss, sum, mean, logsumexp, layer_norm, rms_norm]
+  shape: [[12, 40]]
+  axis: 1
+  label: [hard, soft]
+  weight: true
+  bias: true
+  reduction: none
+  layout: mixed
+---
+name: sequences and images with permuted axes
+matrix:
+  api: [cross_entropy, nll_loss, sum, mean, logsumexp]
+  shape: [[3, 5, 4], [2, 5, 3, 4]]
+  axis: [0, 1, -1]
+  reduction: none
+  layout: transposed
+exclude:
+  - {api: cross_entropy, axis: 0}
+  - {api: cross_entropy, axis: -1}
+  - {api: nll_loss, shape: [2, 5, 3, 4]}
+---
+name: an input that wants no gradient
+matrix:
+  api: [cross_entropy, layer_norm, rms_norm]
+  shape: [[12, 40]]
+  label: soft
+  weight: true
+  bias: true
+  gradients: others
+---
+# Where a row starts depends on its width and its dtype, and so does a kernel's choice of vectors.
+name: odd widths in every dtype
+matrix:
+  api: [softmax, log_softmax, cross_entropy, sum, layer_norm, rms_norm]
+  shape: [[5, 781]]
+  axis: -1
+  reduction: none
+  dtype: [float64, float16, bfloat16]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from harness.ops import Call, Inputs
-from harness.ops.dtypes import FLOATS, Array, convert, widen
+from harness.ops.dtypes import FLOATS, Array, convert, name_of, widen
 from harness.ops.manner import UPSTREAM
 
 
@@ -20,11 +20,15 @@ def plan_of(call: Call) -> dict[str, Any]:
     return {"usage": call.manner.usage, "main": call.main_output, "gradients": call.gradients, "places": places}
 
 
+def _other(array: Array) -> Array:
+    dtype = name_of(array.dtype)
+    if dtype not in FLOATS:
+        return np.full_like(array, array.max(initial=0))
+    return convert(widen(array.reshape(-1)[::-1]) / 2, dtype).reshape(array.shape)
+
+
 def other_values(call: Call, inputs: Inputs) -> dict[str, Array] | None:
-    """For the calls that `twice` puts around its two: half the input, and every other tensor backwards."""
+    """For the calls that `twice` puts around its two: each tensor halved and backwards, and all labels the same."""
     if call.manner.usage != "twice":
         return None
-    others = {role: np.array(np.flip(array), order="C") for role, array in inputs.tensors.items()}
-    if call.input.dtype in FLOATS:
-        others["input"] = convert(widen(inputs.x.reshape(-1)) / 2, call.input.dtype).reshape(inputs.x.shape)
-    return others
+    return {role: _other(array) for role, array in inputs.tensors.items()}

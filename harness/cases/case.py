@@ -117,7 +117,7 @@ def checked_manner(call: Call) -> Call:
         if len(strides) != len(call.spec(role).shape) or min(offset, *strides, 0) < 0:
             raise InvalidCall(f"strides={list(strides)} do not fit {call.spec(role)}. Use one from 0 up for each axis.")
     placements = [(role, p) for role, p in manner.placements if not p.is_packed(call.spec(role).shape)]
-    spellings = ("", *GRADIENTS, "+".join(call.gradients.values()) or "none")
+    spellings = ("", "input", "all", "+".join(call.gradients.values()) or "none")
     gradients = next(word for word in spellings if call.made(gradients=word).gradients == call.gradients)
     return call.made(placements=tuple(sorted(placements)), gradients=gradients)
 

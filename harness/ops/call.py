@@ -231,7 +231,8 @@ class Call(ABC):
         if wanted == "input":
             return {GRADIENT: "input"} if self.differentiable else {}
         roles = self.differentiable_roles
-        return {gradient_name(role): role for role in roles if wanted == "all" or role in wanted.split("+")}
+        chosen = {"all": roles, "others": [role for role in roles if role != "input"]}.get(wanted, wanted.split("+"))
+        return {gradient_name(role): role for role in roles if role in chosen}
 
     def spec(self, name: str) -> TensorSpec:
         """Of a tensor by its role, an output, a gradient, or the upstream gradient."""

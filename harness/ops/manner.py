@@ -6,11 +6,12 @@ import numpy as np
 
 from harness.ops.dtypes import Array
 
-LAYOUTS = ("packed", "transposed", "sliced", "offset")
+LAYOUTS = ("packed", "transposed", "sliced", "offset", "mixed")
 USAGES = ("plain", "no_grad", "sum_backward", "twice")
-GRADIENTS = ("input", "all")
+GRADIENTS = ("input", "all", "others")
 UPSTREAM = "upstream"  # the upstream gradient's name among the tensors
 _SPARE_COLUMNS = 3
+_MIXED = {"input": "sliced", UPSTREAM: "packed"}
 
 
 def packed_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -69,7 +70,7 @@ def _sliced(shape: tuple[int, ...]) -> tuple[int, ...]:
 class Manner(NamedTuple):
     layout: str = "packed"
     usage: str = "plain"
-    gradients: str = ""  # the operation's own choice; else input, all, none, or roles joined by +
+    gradients: str = ""  # the operation's own choice; else one of GRADIENTS, none, or roles joined by +
     placements: tuple[tuple[str, Placement], ...] = ()  # by role, where a line or a capture gave strides
 
     @property
@@ -83,11 +84,12 @@ class Manner(NamedTuple):
         for name, given in self.placements:
             if name == role and len(given.strides) == len(shape):
                 return given
-        if self.layout == "packed":
+        layout = _MIXED.get(role, "transposed") if self.layout == "mixed" else self.layout
+        if layout == "packed":
             return None
-        if self.layout == "offset":
+        if layout == "offset":
             return Placement(packed_strides(shape), 1)
-        return Placement(_transposed(shape) if self.layout == "transposed" else _sliced(shape))
+        return Placement(_transposed(shape) if layout == "transposed" else _sliced(shape))
 
 
 PLAIN = Manner()

@@ -139,7 +139,7 @@ def test_a_layout_moves_the_tensor_and_keeps_its_values(layout, shape):
     judged({"softmax": watching}, one_case)
 
     assert np.array_equal(seen[0], inputs_of(one_case).x)
-    assert not seen[0].is_contiguous() or seen[0].data_ptr() % 16 or (layout, shape) == ("sliced", [1, 5])
+    assert not seen[0].is_contiguous() or seen[0].data_ptr() % 16 or (shape == [1, 5] and layout in ("sliced", "mixed"))
 
 
 def test_pytorch_computes_every_small_case_of_the_default_sweep_and_leaves_its_inputs():
