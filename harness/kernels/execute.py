@@ -10,6 +10,7 @@ from typing import Any
 from harness.errors import InvalidCall, brief, suggest
 from harness.kernels.compatible import Compatible
 from harness.kernels.devices import Device, DeviceArray, device_of, gpu_device
+from harness.kernels.families import checked_indices as checked_indices  # the first release had it here
 from harness.kernels.families import run_kernels
 from harness.kernels.fast import Fast
 from harness.kernels.movement import convert

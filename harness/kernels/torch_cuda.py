@@ -24,10 +24,13 @@ from harness.kernels.plans import (
 )
 from harness.kernels.source import Module
 from harness.kernels.torch_build import Layout
-from harness.kernels.torch_cuda_sum import TorchCudaSums
+from harness.kernels.torch_cuda_sum import SumPiece, SumPlan, TorchCudaSums, sum_pieces
 from harness.ops import Slices
 from harness.ops.dtypes import NUMPY, accumulator
 from harness.ops.losses import LossCall
+
+# The first release had the sum's names here.
+__all__ = ["SumPiece", "SumPlan", "TorchCuda", "blocks_per_sample", "nll_threads", "sum_pieces"]
 
 _SHARED_BYTES = 49152
 _REGISTER_CLASSES = 9216
