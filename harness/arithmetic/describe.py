@@ -98,7 +98,7 @@ def how(order: Order) -> str:
             return f"in {dtype}, {how(then)}"
         case Compensated(at_end):
             return f"with {'Neumaier' if at_end else 'Kahan'}'s compensation"
-    return _FIXED.get(type(order), "in a fixed order with no regular pattern")
+    return _FIXED.get(type(order)) or getattr(order, "words", "in a fixed order with no regular pattern")
 
 
 def deed(choice: Choice, value: Any) -> str:

@@ -134,6 +134,8 @@ TORCH_LOG = _by_torch("the log of torch.log", lambda x: x.log())
 LIBM_LOG = _by_torch("the C library's log", lambda x: x.new_ones(()).xlogy(x))
 EXACT_LOG = Function("a correctly rounded log", lambda x: np.log(_wider(x)).astype(x.dtype))
 EXACT_RSQRT = Function("a correctly rounded rsqrt", lambda x: (1 / np.sqrt(_wider(x))).astype(x.dtype))
+IEEE_RSQRT = Function("1 / sqrt(x)", lambda x: 1 / np.sqrt(x))
+IEEE_ROOT = Function("a correctly rounded sqrt", np.sqrt)
 EXACT_RECIPROCAL = Function("a true division for it", lambda x: 1 / x)
 
 EXACT = {"exp": EXACT_EXP, "log": EXACT_LOG, "rsqrt": EXACT_RSQRT}
@@ -160,7 +162,8 @@ RECIPES: dict[str, list[Function]] = {
         _by_torch("log10(x) * log 10, with torch's log10", lambda x: x.log10() * math.log(10)),
         _by_torch("log1p(x - 1)", lambda x: (x - 1).log1p()),
     ],
-    "rsqrt": [Function("1 / sqrt(x)", lambda x: 1 / np.sqrt(x)), EXACT_RSQRT],
+    "rsqrt": [IEEE_RSQRT, EXACT_RSQRT, _by_torch("1 / torch.sqrt(x)", lambda x: 1 / x.sqrt())],
+    "root": [IEEE_ROOT, _by_torch("the sqrt of torch.sqrt", lambda x: x.sqrt())],
     "reciprocal": [EXACT_RECIPROCAL],
     "log1p": [
         _by_torch("the log1p of torch.log1p", lambda x: x.log1p()),

@@ -33,6 +33,7 @@ _WITH_DETAIL: dict[str, Callable[..., Any]] = {
     "round": rounded,
     "cast": cast,
     "pad": lambda x, count: padded(x, 0, count),
+    "column": lambda x, place: x[..., place : place + 1],
     "first": lambda x, count: x[..., :count],
 }
 
@@ -83,7 +84,7 @@ class Interpreter:
         if op == "leftover":
             return self.place.in_leftover_column(detail).reshape(self.draws, self.samples, 1)
         if op in ("total", "down"):
-            return self._over_samples(op, detail, *operands)
+            return (self._total if op == "total" else self._down)(detail, *operands)
         rows = [self._rows(operand) for operand in operands]
         if op == "sum":
             result = detail.add(*rows, self.place)
@@ -96,12 +97,16 @@ class Interpreter:
             result = detail(*rows, self.place)
         return result.reshape(self.draws, self.samples, -1)
 
-    def _over_samples(self, op: str, order: Any, terms: Array, kept: Array | None = None) -> Any:
-        """`total` adds everything in the order of memory, and `down` each class by itself."""
+    def _down(self, order: Any, *factors: Array) -> Any:
+        """Adds each class by itself: the terms, or the products of two factors."""
+        classes = factors[0].shape[2]
+        columns = [factor.swapaxes(1, 2).reshape(-1, self.samples) for factor in factors]
+        place = Place(np.tile(np.arange(classes), self.draws), classes)
+        return (order.add if len(factors) == 1 else order.dot)(*columns, place).reshape(self.draws, 1, classes)
+
+    def _total(self, order: Any, terms: Array, kept: Array | None = None) -> Any:
+        """Adds everything, in the order of memory."""
         classes = terms.shape[2]
-        if op == "down":
-            place = Place(np.tile(np.arange(classes), self.draws), classes)
-            return order.add(terms.swapaxes(1, 2).reshape(-1, self.samples), place).reshape(self.draws, 1, classes)
         flat = self._rows(terms).reshape(self.draws, -1, self.place.inner, classes).swapaxes(2, 3)
         place = Place(np.zeros(self.draws, int), 1, None if kept is None else kept.reshape(self.draws, -1))
         return order.add(flat.reshape(self.draws, -1), place).reshape(self.draws, 1, 1)

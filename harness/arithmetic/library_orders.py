@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.arithmetic.orders import Lanes, Leftover, Order, Pairs, Place, chain, in_runs
+from harness.arithmetic.orders import Chain, Halve, Lanes, Leftover, Order, Pairs, Place, chain, in_runs, padded
 from harness.arithmetic.rounding import Array
 
 
@@ -31,15 +31,64 @@ class TorchSum(Order):
     """torch.sum on a CPU. It keeps to 256-bit registers under AVX-512 too."""
 
     lanes: int
+    halves: bool = False  # a load holds two registers of terms, and adds them at once
+    side_by_side: bool = True  # columns are summed in blocks, as they are when no other axis is reduced
 
     def add(self, terms: Array, place: Place) -> Array:
-        if place.inner > 1:
-            leftover = place.in_leftover_column(4 * self.lanes if place.inner >= self.lanes else 4)
+        loaded = self.lanes * (1 + self.halves)
+        if place.inner > 1 and self.side_by_side:
+            leftover = place.in_leftover_column(4 * self.lanes if place.inner >= loaded else 4)
             return np.where(leftover.reshape(-1, *[1] * (terms.ndim - 2)), _four_cascades(terms), _cascade(terms))
-        if terms.shape[-1] < self.lanes:
+        if place.inner > 1 or terms.shape[-1] < loaded:
             return _four_cascades(terms)
-        whole, rest = in_runs(terms, self.lanes)
+        whole, rest = in_runs(terms, loaded)
+        if self.halves:
+            whole = whole[..., : self.lanes] + whole[..., self.lanes :]
         return chain(np.concatenate([rest, _four_cascades(whole.swapaxes(-1, -2))], -1))
+
+
+@dataclass(frozen=True)
+class TorchDot(Order):
+    """The sums along a row in the backward pass of PyTorch's layer_norm on a CPU."""
+
+    lanes: int
+    halves: bool = False
+    mixed: bool = False  # half terms beside float32 parameters
+
+    words = "in the vector lanes of PyTorch's layer_norm"
+
+    def _as_lanes(self, count: int) -> Order:
+        if count < self.lanes + self.halves:
+            return Chain()
+        if not self.halves:
+            return Lanes(self.lanes, Halve() if self.lanes == 8 else Chain(), fused="leftover")
+        if count < 2 * self.lanes:
+            return Lanes(self.lanes, Halve() if self.mixed else Chain(), fused="all")
+        return Lanes(2 * self.lanes, fused="all")
+
+    def add(self, terms: Array, place: Place) -> Array:
+        return self._as_lanes(terms.shape[-1]).add(terms, place)
+
+    def dot(self, a: Array, b: Array, place: Place) -> Array:
+        return self._as_lanes(a.shape[-1]).dot(a, b, place)
+
+
+@dataclass(frozen=True)
+class LastVector(Order):
+    """The leftover terms come from a masked load of the row's last whole vector, as in Paddle's layer_norm."""
+
+    lanes: int
+    join: Order
+
+    @property
+    def words(self) -> str:
+        return f"in {self.lanes} lanes, with the leftover terms in the last lanes"
+
+    def add(self, terms: Array, place: Place) -> Array:
+        if terms.shape[-1] < self.lanes:
+            return chain(terms)
+        whole, rest = in_runs(terms, self.lanes)
+        return self.join.add(chain(whole.swapaxes(-1, -2)) + padded(rest, self.lanes - rest.shape[-1], 0), place)
 
 
 @dataclass(frozen=True)

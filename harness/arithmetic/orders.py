@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from harness.arithmetic.rounding import Array, cast, fma
+from harness.arithmetic.rounding import Array, cast, fused_chain
 
 
 class Place(NamedTuple):
@@ -177,6 +177,11 @@ class Accumulator(Order):
     def add(self, terms: Array, place: Place) -> Array:
         return self.order.add(cast(terms, self.dtype), place).astype(terms.dtype)
 
+    def dot(self, a: Array, b: Array, place: Place) -> Array:
+        if self.order != Lanes(1, fused="all"):
+            return self.add(a * b, place)
+        return fused_chain(a, b, np.zeros(a.shape[:-1], a.dtype), self.dtype)
+
 
 @lru_cache(maxsize=512)
 def _dealt(count: int, lanes: int, width: int, head: int | None) -> Array:
@@ -235,8 +240,7 @@ class Lanes(Order):
             left, right = (padded(factor[rows], 0, 1)[..., deal.reshape(self.count, -1)] for factor in (a, b))
             unfused = count // self.count if self.fused == "leftover" else 0
             sums = chain(left[..., :unfused] * right[..., :unfused])
-            for step in range(unfused, left.shape[-1]):
-                sums = fma(left[..., step], right[..., step], sums)
+            sums = fused_chain(left[..., unfused:], right[..., unfused:], sums)
             return self.join.add(sums, Place(place.rows[rows], place.inner))
 
         return self.by_alignment(count, place, total)
@@ -259,6 +263,12 @@ class Runs(Order):
         at = Place(place.rows, place.inner)
         sums = [self.within.add(runs, at) for runs in (whole, rest[..., None, :]) if runs.size]
         return self.across.add(np.concatenate(sums, -1), at)
+
+    def dot(self, a: Array, b: Array, place: Place) -> Array:
+        if not (isinstance(self.within, Lanes) and self.within.fused) or self.centred:
+            return self.add(a * b, place)
+        tiles = (in_runs(padded(factor, 0, -a.shape[-1] % self.size), self.size)[0] for factor in (a, b))
+        return self.across.add(self.within.dot(*tiles, place), place)
 
 
 @dataclass(frozen=True)

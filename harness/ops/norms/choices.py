@@ -1,0 +1,157 @@
+"""The points at which kernels for layer_norm and rms_norm differ. The first value of a list is PyTorch's.
+
+z is the normalised row, r the reciprocal root, and h the upstream gradient times the weight.
+"""
+
+from harness.arithmetic.program import Choice
+
+
+def _rounding(stage: str, subject: str) -> Choice:
+    return Choice(stage, "precision", "rounding", subject=subject)
+
+
+def _fusing(stage: str, what: str) -> Choice:
+    return Choice(stage, "formula", deeds={"fused": f"fuses {what}", "unfused": f"does not fuse {what}"})
+
+
+BIASED_INPUT = _rounding("Additions before the norm", "input + bias")
+ADDED_INPUT = _rounding("Additions before the norm", "their sum")
+CENTRING = Choice("Mean", "semantics", deeds={"centred": "subtracts it", "plain": "does not subtract it"})
+MEAN_SUM = Choice("Sum for the mean", "reduction_order", "order")
+MEAN = _rounding("Mean", "it")
+VARIANCE = Choice(
+    "Variance",
+    "formula",
+    deeds={
+        "welford": "finds it with the mean by Welford's update, in vector lanes",
+        "two_passes": "takes two passes: the mean, then E[(x - mean)^2]",
+        "squares": "takes it as E[x^2] - E[x]^2",
+        "corrected": "takes two passes, and corrects the mean by the deviations' own mean",
+        "wide": "takes it in float64, as torch.var does",
+        "wide_with_mean": "takes it and the mean in float64, as torch.var_mean does",
+        "serial": "finds it with the mean by Welford's update, first to last",
+        "serial_fused": "finds it with the mean by Welford's update, first to last and with an fma",
+    },
+)
+SECOND_PASS = Choice(
+    "Variance",
+    "formula",
+    deeds={"never": "reads a row once", "large": "reads a row again if its mean is over half a standard deviation"},
+    rare=True,
+)
+SQUARED_MEAN = _fusing("Variance", "the mean's square into the subtraction")
+NEGATIVE_VARIANCE = Choice(
+    "Variance", "formula", deeds={"clamped": "clamps it at 0", "kept": "lets it go negative"}, rare=True
+)
+SQUARES = _rounding("Sum of squares", "each square")
+SQUARES_SUM = Choice("Sum of squares", "reduction_order", "order")
+DEGREES = Choice("Variance", "semantics", deeds={0: "divides by n", 1: "divides by n - 1, as an unbiased one does"})
+MEAN_SQUARE = _rounding("Variance", "it")
+
+EPSILON = Choice(
+    "Epsilon",
+    "semantics",
+    deeds={
+        "inside": "adds it under the root",
+        "outside": "adds it outside the root",
+        "ignored": "leaves it out",
+        "floor": "takes the larger of it and the variance",
+        "to_sum": "adds it to the sum of squares, before dividing by n",
+    },
+)
+EPSILON_VALUE = Choice(
+    "Epsilon",
+    "semantics",
+    deeds={"given": "uses the call's", "float32": "rounds it to float32", "stored": "uses that of the input's dtype"}
+    | {value: f"uses {value:g}, whatever the call gives" for value in (1e-5, 1e-6, 1e-8, 1e-12)},
+)
+EPSILON_FMA = _fusing("Epsilon", "its addition with the multiplication by 1 / n")
+RSQRT = Choice("Reciprocal root", "math_function", "rsqrt")
+ROOT = Choice("Root", "math_function", "root")
+SCALE = _rounding("Reciprocal root", "it")
+NORMALISING = Choice(
+    "Normalising",
+    "formula",
+    deeds={
+        "scaled": "multiplies by the reciprocal root",
+        "divided": "divides by the root",
+        "shifted": "computes fma(x, r, -mean * r)",
+        "shifted_unfused": "computes x * r - mean * r",
+    },
+)
+NORMALISED = _rounding("Before the weight", "the normalised row")
+WEIGHT = Choice(
+    "Weight",
+    "semantics",
+    deeds={"itself": "multiplies by it", "plus_one": "multiplies by 1 + weight", "ignored": "leaves it out"},
+)
+WEIGHT_ROUNDING = _rounding("Weight", "it")
+WEIGHTING = Choice(
+    "Weight",
+    "formula",
+    deeds={
+        "last": "applies it to the normalised row",
+        "folded": "multiplies it into the reciprocal root first",
+        "first": "applies it before the reciprocal root",
+    },
+)
+BIAS = Choice("Bias", "semantics", deeds={"added": "adds it", "ignored": "leaves it out"})
+BIAS_FMA = _fusing("Bias", "its addition with the weight's multiplication")
+LONE_BIAS_FMA = _fusing("Bias", "its addition with the multiplication by the reciprocal root")
+WEIGHTED = _rounding("Before the bias", "the result")
+
+BACKWARD = Choice(
+    "Backward pass",
+    "formula",
+    deeds={
+        "linear": "computes r * h + slope * x + offset, from sum(h * x) and sum(h)",
+        "steps": "differentiates the forward steps one by one",
+        "projection": "subtracts from h its part along z, as in (h - z * mean(h * z)) * r",
+        "scaled_by_n": "multiplies through by n, as in (n * h - z * sum(h * z)) * (r / n)",
+        "cubed": "computes r * h - r * (r^2 / n * sum(h * x) * x)",
+    },
+    incidental=("steps",),
+)
+BACKWARD_WEIGHT = Choice(
+    "Backward pass", "semantics", deeds={"applied": "applies the weight", "left_out": "leaves the weight out"}
+)
+SAVED = _rounding("Backward pass", "the saved mean and reciprocal root")
+WEIGHTED_UPSTREAM = _rounding("Backward pass", "g * weight")
+BACKWARD_SUM = Choice("Backward sums along a row", "reduction_order", "order")
+BACKWARD_FMA = _fusing("Backward pass", "the product that carries the variance's gradient")
+MEAN_TERM = Choice(
+    "Backward pass of the mean",
+    "formula",
+    deeds={
+        "first": "subtracts mean(h) first",
+        "together": "adds mean(h) to the part along z, and subtracts both",
+        "last": "subtracts mean(h) last",
+    },
+)
+ROOT_SLOPE = Choice(
+    "Backward pass of the root",
+    "formula",
+    deeds={
+        "cube": "multiplies by -r^3 / 2",
+        "quotient": "multiplies by -(r / variance) / 2",
+        "reciprocal": "differentiates 1 / sqrt in two steps",
+    },
+)
+SQUARE_SLOPE = Choice(
+    "Backward pass of the squares",
+    "formula",
+    deeds={
+        "doubled": "multiplies by 2 * x",
+        "twice": "adds the two factors' gradients one after the other",
+        "whole": "differentiates the variance as one step, with the factor 2 / n",
+        "apart": "differentiates a second x - mean, apart from the first",
+    },
+)
+PARAMETER_Z = Choice(
+    "Weight's gradient",
+    "formula",
+    deeds={"shifted": "normalises again, as fma(x, r, -mean * r)", "forward": "normalises as its forward pass does"},
+)
+WEIGHT_TERMS = _rounding("Weight's gradient", "each product g * z")
+WEIGHT_SUM = Choice("Weight's gradient, summed over rows", "reduction_order", "order")
+BIAS_SUM = Choice("Bias's gradient, summed over rows", "reduction_order", "order")

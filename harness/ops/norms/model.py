@@ -1,0 +1,130 @@
+"""What the diagnosis needs to know of layer_norm, rms_norm and fused_rms_norm."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from harness.arithmetic.library_orders import LastVector
+from harness.arithmetic.orders import Chain, Lanes, Order, Pairs, Runs
+from harness.arithmetic.program import Assignment, Choice, SumSite
+from harness.arithmetic.trees import Questions
+from harness.arithmetic.writing import Value, Writer
+from harness.cases.inputs import generate
+from harness.diagnose.changes import in_dtype, rebound
+from harness.diagnose.model import Ask, Model, Probe, Variation
+from harness.ops import GRADIENT, Call, Inputs, TensorSpec
+from harness.ops.dtypes import HALVES, Array, convert, widen
+from harness.ops.norms import choices as c
+from harness.ops.norms import probes
+from harness.ops.norms.call import PARAMETERS, NormCall
+from harness.ops.norms.gradient import Gradients
+from harness.ops.norms.program import Norm
+from harness.ops.reductions.orders import row_team, teams
+
+# Formulas are first found in one of these shapes, since kernels often have another for long rows. Short rows
+# hide little behind their sums' order, and no count is a power of two, so 1 / n is not exact.
+_SHORT, _LONG = (96, 24), (24, 328)
+_LONGEST_SHORT = 256
+_TALL_ELEMENTS = 1 << 18
+_RUN_ROWS = 32
+
+
+class NormModel(Model[NormCall]):
+    def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
+        norm = Norm(w, self.call, self.classes)
+        back = Gradients(norm, self.samples)
+        formulas: dict[str, Callable[[], Value]] = {
+            "out": lambda: norm.result,
+            "residual_out": lambda: norm.x,
+            GRADIENT: lambda: back.of_input,
+            "residual_grad": lambda: back.of_input,
+            "weight_grad": lambda: back.of_weight,
+            "bias_grad": lambda: back.of_bias(back.g),
+            "input_bias_grad": lambda: back.of_bias(back.of_input.to(norm.half)),
+        }
+        return {name: formula() for name, formula in formulas.items() if name in outputs}
+
+    def view(self, name: str, array: Array) -> Array:
+        is_parameter = name.removesuffix("_grad") in PARAMETERS
+        return widen(array).reshape(1 if is_parameter else self.samples, self.classes)
+
+    def reshaped(self, samples: int, classes: int) -> NormCall:
+        call = self.call
+        specs = {
+            call.operation.roles[role]: TensorSpec((classes,) if role in PARAMETERS else (samples, classes), spec.dtype)
+            for role, spec in call.tensors.items()
+        }
+        return rebound(call, **specs, normalized_shape=(classes,), begin_norm_axis=1)
+
+    def simpler(self) -> list[Call]:
+        if simpler := super().simpler():
+            return simpler
+        standard = self.reshaped(*(_SHORT if self.classes <= _LONGEST_SHORT else _LONG))
+        return [] if standard.arguments == self.call.arguments else [standard]
+
+    def inputs(self, x: Array, g: Array | None = None) -> Inputs:
+        """From (samples, classes), with a weight of 1 and nothing added."""
+        call = self.call
+        tensors = {role: np.full(spec.shape, float(role == "weight")) for role, spec in call.tensors.items()}
+        tensors["input"] = x.reshape(call.input.shape)
+        upstream = np.ones(call.input.shape) if g is None else g.reshape(call.input.shape)
+        converted = {role: convert(array, call.spec(role).dtype) for role, array in tensors.items()}
+        return Inputs(tensors=converted, upstream=convert(upstream, call.dtype))
+
+    def on_rows(self, ask: Ask, x: Array) -> Array:
+        """The results for any number of rows, asked for in this call's shape."""
+        call, starts = self.call.made(gradients="none"), range(0, len(x), self.samples)
+        batches = (x[np.arange(start, start + self.samples) % len(x)] for start in starts)
+        return np.concatenate([self.view("out", ask(call, self.inputs(rows))["out"]) for rows in batches])[: len(x)]
+
+    def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
+        """Epsilon shows only beside a small variance."""
+        return [generate(self.call, "tiny", 0)] if self.call.input.shape in (_SHORT, _LONG) else []
+
+    def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
+        yield from probes.probes(self, rng, draws)
+
+    def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
+        if choice not in (c.WEIGHT_SUM, c.BIAS_SUM):
+            yield row_team(site.count, self.call.dtype)
+            yield LastVector(8, Lanes(4, Pairs()))
+            return
+        within = Lanes(1, fused="all") if site.terms == "products" else Chain()
+        for across in teams(-(-site.count // _RUN_ROWS), self.classes, site.dtype):
+            yield Runs(_RUN_ROWS, within, across) if site.count > _RUN_ROWS else within
+        yield from (Chain(), *teams(site.count, self.classes, self.call.dtype))
+
+    def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
+        if choice in (c.WEIGHT_SUM, c.BIAS_SUM):
+            name = "weight_grad" if choice is c.WEIGHT_SUM else "bias_grad"
+            if name in self.call.gradients and self.samples <= 16 * self.classes:
+                yield partial(probes.about_the_rows, self, ask, name)
+        elif self.classes > 3 and choice is (c.MEAN_SUM if self.call.centred else c.SQUARES_SUM):
+            tall = NormModel(self.reshaped(max(8, min(1024, _TALL_ELEMENTS // self.classes)), self.classes))
+            yield partial(probes.about_the_mean if self.call.centred else probes.about_the_squares, tall, ask)
+
+    def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
+        if choice is c.RSQRT and known.get(c.EPSILON) == "inside" and known.get(c.EPSILON_VALUE) == "given":
+            reader = probes.RootReader(NormModel(self.reshaped(1, 2)), ask)
+            if reader.is_unknown():
+                yield reader
+
+    def variations(self, inputs: Inputs) -> Iterator[Variation]:
+        call, x = self.call, self.view("input", inputs.x)
+
+        def varied(stage: str, words: str, values: Array) -> Variation:
+            return Variation(stage, words, call, inputs.changed(input=convert(values, call.dtype).reshape(inputs.x.shape)))
+
+        if not np.isfinite(x).all():
+            x = np.where(np.isfinite(x), x, 0)
+            yield varied("Infinities and NaN", "with finite inputs", x)
+        if call.centred and (np.abs(x.mean(-1)) > 4 * x.std(-1)).any():
+            centred = x - x.mean(-1, np.float64, keepdims=True)
+            yield varied("Variance", "with each row's mean subtracted first", centred)
+        size = np.abs(x).max(-1, keepdims=True)
+        if size.max() > 64 or size.min() < 1 / 4:
+            yield varied("Size of the input", "with each row scaled to a size of 4", 4 * x / np.where(size, size, 1))
+        if call.dtype != "float64":
+            wider = "float32" if call.dtype in HALVES else "float64"
+            yield Variation(f"The {call.dtype} path", f"in {wider}", *in_dtype(call, inputs, wider))

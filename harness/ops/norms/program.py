@@ -1,0 +1,225 @@
+"""The forward pass of a norm as a program. The defaults are those of PyTorch's AVX2 build."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from harness.arithmetic.functions import IEEE_ROOT, IEEE_RSQRT
+from harness.arithmetic.guesses import register_lanes
+from harness.arithmetic.library_orders import TorchSum
+from harness.arithmetic.orders import Order
+from harness.arithmetic.program import Choice, SumSite
+from harness.arithmetic.rounding import HALVES, epsilon, working_type
+from harness.arithmetic.welford import Welford
+from harness.arithmetic.writing import Value, Writer, line
+from harness.ops.norms import choices as c
+from harness.ops.norms.call import NormCall
+from harness.ops.reductions.choices import DIVISION, EVERY_STEP, WIDTH
+from harness.ops.reductions.program import divided, mean_of
+
+_MOST_SERIAL_STEPS = 1 << 13  # of a Python loop
+
+
+class Statistics(NamedTuple):
+    mean: Value | None
+    deviations: Value
+    variance: Value
+    squares: Value | None = None  # their sum, if the variance is that divided by n
+
+
+class Norm:
+    def __init__(self, w: Writer, call: NormCall, count: int) -> None:
+        self.w, self.call, self.count = w, call, count
+        self.work = w.choose(WIDTH, working_type(call.dtype))
+        self.half = call.dtype if call.dtype in HALVES else None
+        self.every_step = w.narrowing(EVERY_STEP, self.work)
+        self.torch_sum = TorchSum(register_lanes(self.work))
+        self.order: Order = self.torch_sum  # of the latest sum along a row. The next one's default
+        self.centred = w.choose(c.CENTRING, "centred" if call.centred else "plain") == "centred"
+
+    def tensor(self, role: str) -> Value | None:
+        spec = self.call.tensors.get(role)
+        return None if spec is None else self.w.input(role, spec.dtype).cast(self.work)
+
+    @line
+    def x(self) -> Value:
+        """With fused_rms_norm's additions."""
+        w, x = self.w, self.w.input("x", self.call.dtype).cast(self.work)
+        bias, residual = self.tensor("input_bias"), self.tensor("residual")
+        if bias and residual:
+            x, bias = w.rounding(c.BIASED_INPUT, x + bias, self.half), None
+        last = bias or residual
+        return w.rounding(c.ADDED_INPUT, x + last, self.half).named("total") if last else x
+
+    @cached_property
+    def formula(self) -> str:
+        if not self.centred:
+            return "two_passes"
+        among = [how for how in c.VARIANCE.deeds if self.count <= _MOST_SERIAL_STEPS or not how.startswith("serial")]
+        return str(self.w.choose(c.VARIANCE, among=among))
+
+    def row_sum(self, choice: Choice, terms: Value, factors: Value | None = None) -> Value:
+        total = self.w.sum(choice, terms, self.count, self.order, factors)
+        self.order = self.w.order(choice, self.order, SumSite(self.count, terms.dtype))
+        return total
+
+    def _mean(self, terms: Value) -> Value:
+        return mean_of(terms, lambda each: self.row_sum(c.MEAN_SUM, each), self.count, self.w.choose(DIVISION))
+
+    @property
+    def degrees(self) -> int:
+        return self.count - int(self.w.choose(c.DEGREES))
+
+    def _from_squares(self, mean: Value | None, deviations: Value, squares: Value) -> Statistics:
+        return Statistics(mean, deviations, divided(squares, self.degrees, self.w.choose(DIVISION)), squares)
+
+    def _squares(self, terms: Value) -> Value:
+        if narrow := None if self.every_step else self.w.narrowing(c.SQUARES, terms.dtype):
+            return self.row_sum(c.SQUARES_SUM, (terms * terms).to(narrow))
+        return self.row_sum(c.SQUARES_SUM, terms, terms)
+
+    def _one_pass(self, terms: Value) -> Statistics:
+        """E[t^2] - E[t]^2."""
+        w, mean = self.w, self._mean(terms)
+        second = divided(self._squares(terms), self.count, w.choose(DIVISION))
+        is_fused = w.choose(c.SQUARED_MEAN, "unfused") == "fused"
+        variance = w.fma(-mean, mean, second) if is_fused else second - mean * mean
+        if w.choose(c.NEGATIVE_VARIANCE) == "clamped":
+            variance = w.exact("larger", variance, 0.0)
+        if self.degrees != self.count:
+            variance = variance * self.count / self.degrees
+        return Statistics(mean, terms - mean, variance)
+
+    def _corrected(self) -> Statistics:
+        mean = self._mean(self.x).named("rough_mean")
+        about = self._one_pass((self.x - mean).named("gaps"))
+        assert about.mean
+        return about._replace(mean=mean + about.mean)
+
+    def _by_squares(self) -> Statistics:
+        w, once = self.w, self._one_pass(self.x)
+        if w.choose(c.SECOND_PASS) == "never":
+            return once
+        assert once.mean
+        harmless = w.exact("equal", w.exact("larger", 4.0 * (once.mean * once.mean), once.variance), once.variance)
+        pairs = zip(once[:3], self._corrected()[:3], strict=True)
+        mean, deviations, variance = (w.where(harmless.named("small_mean"), a, b) for a, b in pairs if a and b)
+        return Statistics(mean, deviations, variance)
+
+    def _by_welford(self) -> Statistics:
+        w, lanes = self.w, register_lanes(self.work)
+        update = Welford(fused=self.formula == "serial_fused")
+        if self.formula == "welford":
+            update = Welford(self.half == "float16", lanes, 2 * lanes if self.half else lanes)
+        moments = w.exact("welford", self.x, detail=update).named("moments")
+        mean, squares = (w.exact("column", moments, detail=place) for place in (0, 1))
+        return self._from_squares(mean, self.x - mean, squares)
+
+    def _in_float64(self) -> Statistics:
+        w, x = self.w, self.x.cast("float64")
+        wide_mean = w.exact("div", w.exact("sum", x, detail=TorchSum(4)), float(self.count))
+        gaps = w.exact("sub", x, wide_mean)
+        variance = w.exact("div", w.exact("dot", gaps, gaps, detail=TorchSum(4)), float(self.degrees))
+        mean = self._mean(self.x) if self.formula == "wide" else wide_mean.cast(self.work).to(self.every_step)
+        return Statistics(mean, self.x - mean, variance.cast(self.work).to(self.every_step))
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        x = self.x
+        with self.w.rounding_every_step(self.every_step):
+            if not self.centred:
+                return self._from_squares(None, x, self._squares(x))
+            if self.formula == "two_passes":
+                mean = self.w.rounding(c.MEAN, self._mean(x))
+                return self._from_squares(mean, x - mean, self._squares(x - mean))
+            ways = {"squares": self._by_squares, "corrected": self._corrected}
+            return ways.get(self.formula, self._in_float64 if "wide" in self.formula else self._by_welford)()
+
+    @line
+    def mean(self) -> Value:
+        return self.statistics.mean.named("mean") if self.statistics.mean else self.w.constant(0.0, self.work)
+
+    @line
+    def deviations(self) -> Value:
+        return self.statistics.deviations.named("d") if self.centred and self.mean else self.x
+
+    @cached_property
+    def epsilon(self) -> float:
+        given, which = self.call.epsilon, self.w.choose(c.EPSILON_VALUE)
+        named = {"given": given, "float32": float(np.float32(given)), "stored": epsilon(self.call.dtype)}
+        return float(named.get(which, which))
+
+    @line
+    def under_root(self) -> Value:
+        w, (*_, variance, squares) = self.w, self.statistics
+        variance, place = w.rounding(c.MEAN_SQUARE, variance).named("variance"), w.choose(c.EPSILON)
+        if place == "inside":
+            if squares and w.choose(DIVISION) == "reciprocal" and w.choose(c.EPSILON_FMA, "unfused") == "fused":
+                return w.fma(squares, 1.0 / w.constant(self.degrees, self.work), self.epsilon)
+            return variance + self.epsilon
+        if place == "to_sum":
+            return variance + self.epsilon / self.count
+        return w.exact("larger", variance, self.epsilon) if place == "floor" else variance
+
+    @line
+    def root(self) -> Value:
+        root = self.w.function(c.ROOT, self.under_root, IEEE_ROOT)
+        return (root + self.epsilon if self.w.choose(c.EPSILON) == "outside" else root).named("root")
+
+    @line
+    def scale(self) -> Value:
+        w = self.w
+        if self.normalising == "divided" or w.choose(c.EPSILON) == "outside":
+            return (1.0 / self.root).named("r")
+        return w.rounding(c.SCALE, w.function(c.RSQRT, self.under_root, IEEE_RSQRT)).named("r")
+
+    @cached_property
+    def normalising(self) -> str:
+        if not self.centred:
+            return str(self.w.choose(c.NORMALISING, among=("scaled", "divided")))
+        return str(self.w.choose(c.NORMALISING, "shifted" if self.half and self.formula == "welford" else "scaled"))
+
+    @line
+    def normalised(self) -> Value:
+        if self.normalising == "divided":
+            z = self.deviations / self.root
+        elif self.normalising == "scaled":
+            z = self.deviations * self.scale
+        else:
+            shift = -(self.scale * self.mean)
+            z = self.w.fma(self.x, self.scale, shift) if self.normalising == "shifted" else self.x * self.scale + shift
+        return self.w.rounding(c.NORMALISED, z).named("z")
+
+    @cached_property
+    def weight(self) -> Value | None:
+        w, weight = self.w, self.tensor("weight")
+        if weight is None or w.choose(c.WEIGHT) == "ignored":
+            return None
+        return w.rounding(c.WEIGHT_ROUNDING, 1.0 + weight if w.choose(c.WEIGHT) == "plus_one" else weight)
+
+    def _last_factors(self) -> tuple[Value, Value] | None:
+        """Of the product that the bias is added to, if there is one."""
+        weight = self.weight
+        if self.normalising != "scaled":
+            return (self.normalised, weight) if weight else None
+        if weight is None:
+            return None if self.half else (self.deviations, self.scale)
+        how = self.w.choose(c.WEIGHTING)
+        if how == "last":
+            return self.normalised, weight
+        return (self.deviations, self.scale * weight) if how == "folded" else (self.deviations * weight, self.scale)
+
+    @line
+    def result(self) -> Value:
+        w, factors, bias = self.w, self._last_factors(), self.tensor("bias")
+        product = factors[0] * factors[1] if factors else self.normalised
+        if bias is None or w.choose(c.BIAS) == "ignored":
+            return product
+        own_kernel = self.centred and self.formula == "welford"  # rms_norm's bias is another operator
+        if not self.every_step and (narrow := w.narrowing(c.WEIGHTED, self.work, None if self.centred else self.half)):
+            return product.to(narrow) + bias
+        fusing = c.BIAS_FMA if self.weight else c.LONE_BIAS_FMA
+        if factors and w.choose(fusing, "fused" if own_kernel else "unfused") == "fused":
+            return w.fma(*factors, bias)
+        return product + bias
