@@ -267,8 +267,8 @@ class Runs(Order):
     def dot(self, a: Array, b: Array, place: Place) -> Array:
         if not (isinstance(self.within, Lanes) and self.within.fused) or self.centred:
             return self.add(a * b, place)
-        tiles = (in_runs(padded(factor, 0, -a.shape[-1] % self.size), self.size)[0] for factor in (a, b))
-        return self.across.add(self.within.dot(*tiles, place), place)
+        left, right = (in_runs(padded(factor, 0, -a.shape[-1] % self.size), self.size)[0] for factor in (a, b))
+        return self.across.add(self.within.dot(left, right, place), place)
 
 
 @dataclass(frozen=True)

@@ -77,8 +77,15 @@ class Online(Order):
         maxima = in_runs(padded(x, 0, -count % tiles.size, -np.inf), tiles.size)[0].max(-1, initial=_lowest(x))
         if self.merge == "running":
             maxima = np.maximum.accumulate(maxima, -1)
-        whole, rest = in_runs(exp(x - np.repeat(maxima, tiles.size, -1)[..., :count], place), tiles.size)
-        sums = np.concatenate([tiles.within.add(runs, place) for runs in (whole, rest[..., None, :]) if runs.size], -1)
+        if isinstance(tiles.within, Online):
+            whole, rest = in_runs(x, tiles.size)
+            parts = [
+                tiles.within.add_exponentials(runs, exp, place) for runs in (whole, rest[..., None, :]) if runs.size
+            ]
+        else:
+            whole, rest = in_runs(exp(x - np.repeat(maxima, tiles.size, -1)[..., :count], place), tiles.size)
+            parts = [tiles.within.add(runs, place) for runs in (whole, rest[..., None, :]) if runs.size]
+        sums = np.concatenate(parts, -1)
         if self.merge == "running":
             return self._walk(sums, maxima, exp, place)
         if self.merge == "local":

@@ -88,11 +88,15 @@ class Model(ABC, Generic[_Call]):
         if call.input.size > LARGE and self.samples > 16:
             axis = max(call.sample_axes, key=lambda axis: shape[axis])
             size = max(shape[axis] * LARGE // call.input.size, -(-shape[axis] * 8 // self.samples))
-            if size < shape[axis]:
+            if 2 * size <= shape[axis]:
                 return [resized(call, axis, size)]
         if call.dtype != call.input.dtype:
             return [retyped(call, call.dtype)]
         return [retyped(call, "float32")] if call.dtype in HALVES else []
+
+    def adapted(self, simpler: Call, assignment: Assignment) -> Assignment:
+        """A simpler call's program as a first guess at this one's."""
+        return assignment
 
     def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
         """More inputs to fit to, which show what ordinary ones rarely do."""

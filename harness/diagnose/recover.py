@@ -65,6 +65,7 @@ def _inherited(lab: Lab, side: Backend, model: AnyModel) -> Recovered:
     by_rows: set[Choice] = set()
     for call in simpler_calls(lab, model):
         parent = recover(lab, side, call)
+        parent = parent._replace(assignment=model.adapted(call, parent.assignment))
         failed |= parent.failed
         by_rows |= parent.by_rows if call.input == model.call.input else set()
         if call.dtype != model.call.dtype:  # it shows the formulas best, but has orders and roundings of its own

@@ -14,18 +14,18 @@ from harness.cases.inputs import generate
 from harness.diagnose.changes import in_dtype, rebound
 from harness.diagnose.model import Ask, Model, Probe, Variation
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
-from harness.ops.dtypes import HALVES, Array, convert, widen
+from harness.ops.dtypes import HALVES, NUMPY, Array, convert, widen
 from harness.ops.norms import choices as c
 from harness.ops.norms import probes
 from harness.ops.norms.call import PARAMETERS, NormCall
 from harness.ops.norms.gradient import Gradients
 from harness.ops.norms.program import Norm
-from harness.ops.reductions.orders import row_team, teams
+from harness.ops.reductions.orders import row_team, team_of_pieces, with_teams_resized
 
 # Formulas are first found in one of these shapes, since kernels often have another for long rows. Short rows
 # hide little behind their sums' order, and no count is a power of two, so 1 / n is not exact.
-_SHORT, _LONG = (96, 24), (24, 328)
-_LONGEST_SHORT = 256
+_SHORT, _LONG = (96, 24), (36, 264)
+_SHORT_BYTES = 1024
 _TALL_ELEMENTS = 1 << 18
 _RUN_ROWS = 32
 
@@ -60,7 +60,7 @@ class NormModel(Model[NormCall]):
     def simpler(self) -> list[Call]:
         if simpler := super().simpler():
             return simpler
-        standard = self.reshaped(*(_SHORT if self.classes <= _LONGEST_SHORT else _LONG))
+        standard = self.reshaped(*(_SHORT if self.classes * NUMPY[self.call.dtype].itemsize <= _SHORT_BYTES else _LONG))
         return [] if standard.arguments == self.call.arguments else [standard]
 
     def inputs(self, x: Array, g: Array | None = None) -> Inputs:
@@ -91,9 +91,12 @@ class NormModel(Model[NormCall]):
             yield LastVector(8, Lanes(4, Pairs()))
             return
         within = Lanes(1, fused="all") if site.terms == "products" else Chain()
-        for across in teams(-(-site.count // _RUN_ROWS), self.classes, site.dtype):
-            yield Runs(_RUN_ROWS, within, across) if site.count > _RUN_ROWS else within
-        yield from (Chain(), *teams(site.count, self.classes, self.call.dtype))
+        across = team_of_pieces(-(-site.count // _RUN_ROWS), self.classes, site.dtype)
+        yield Runs(_RUN_ROWS, within, across) if site.count > _RUN_ROWS else within
+        yield team_of_pieces(site.count, self.classes, self.call.dtype)
+
+    def adapted(self, simpler: Call, assignment: Assignment) -> Assignment:
+        return with_teams_resized(self, simpler.model(), assignment)
 
     def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
         if choice in (c.WEIGHT_SUM, c.BIAS_SUM):
@@ -114,7 +117,9 @@ class NormModel(Model[NormCall]):
         call, x = self.call, self.view("input", inputs.x)
 
         def varied(stage: str, words: str, values: Array) -> Variation:
-            return Variation(stage, words, call, inputs.changed(input=convert(values, call.dtype).reshape(inputs.x.shape)))
+            return Variation(
+                stage, words, call, inputs.changed(input=convert(values, call.dtype).reshape(inputs.x.shape))
+            )
 
         if not np.isfinite(x).all():
             x = np.where(np.isfinite(x), x, 0)

@@ -1,25 +1,24 @@
 """What the diagnosis needs to know of sum, mean and logsumexp."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from harness.arithmetic.orders import Chain, Lanes, Order
-from harness.arithmetic.program import Choice, SumSite
-from harness.arithmetic.rescaling import Online
+from harness.arithmetic.orders import Lanes, Order, Runs
+from harness.arithmetic.program import Assignment, Choice, SumSite
 from harness.arithmetic.rounding import epsilon, working_type
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import in_dtype, rebound
 from harness.diagnose.model import Ask, Model, Probe, Variation
+from harness.kernels.movement import Grouping
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
 from harness.ops.dtypes import HALVES, Array, convert, widen
 from harness.ops.reductions import choices as c
 from harness.ops.reductions import probes, program
 from harness.ops.reductions.call import ReductionCall
-from harness.ops.reductions.orders import teams, torch_order
+from harness.ops.reductions.orders import of_exponentials, team_of_pieces, torch_order, with_teams_resized
 from harness.ops.softmax import choices as softmax
 from harness.ops.softmax.probes import ABSENT, SMALL, triples
 
@@ -64,7 +63,7 @@ class ReductionModel(Model[ReductionCall]):
         if simpler := super().simpler():
             return simpler
         standard = self._reshaped(*_STANDARD)
-        return [] if self.call.op == "sum" or standard.arguments == self.call.arguments else [standard]
+        return [] if standard.arguments == self.call.arguments else [standard]
 
     def inputs(self, x: Array) -> Inputs:
         """From (samples, classes)."""
@@ -92,8 +91,17 @@ class ReductionModel(Model[ReductionCall]):
         return widen(convert(results, "bfloat16")) if self.call.op == "mean" else results
 
     def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
-        widens = self.call.input.dtype in HALVES and self.call.dtype == "float32"
-        yield from teams(site.count, self.inner, self.call.input.dtype if widens else self.call.dtype)
+        yield self._team
+
+    @property
+    def _team(self) -> Lanes | Runs:
+        call = self.call
+        widens = call.input.dtype in HALVES and call.dtype == "float32"
+        inner = Grouping.of(call.input.shape, call.axes).slices.inner
+        return team_of_pieces(self.classes, inner, call.input.dtype if widens else call.dtype)
+
+    def adapted(self, simpler: Call, assignment: Assignment) -> Assignment:
+        return with_teams_resized(self, simpler.model(), assignment)
 
     def _answers(self, ask: Ask, i: Array, j: Array, k: Array) -> Array:
         return np.asarray(self._on_rows(ask, probes.signed_triples(self.classes, i, j, k, self.call.dtype)) != 0)
@@ -170,12 +178,7 @@ class LogSumExpModel(ReductionModel):
             yield Probe(softmax.EXP, GRADIENT, drawn(x), seen, fits=False)
 
     def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
-        for team in teams(site.count, self.inner, self.call.dtype):
-            if isinstance(team, Lanes):
-                yield Lanes(team.count, team.join)
-                yield Online(replace(team, pack=Chain() if team.pack else None))
-            else:
-                yield team
+        yield of_exponentials(self._team, site.count)
 
     def _answers(self, ask: Ask, i: Array, j: Array, k: Array) -> Array:
         small = np.log(SMALL * epsilon(self.call.dtype)).astype(self.call.dtype)
