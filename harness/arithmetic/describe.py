@@ -8,6 +8,7 @@ from harness.arithmetic.orders import (
     Accumulator,
     Ascending,
     Bisect,
+    ByRow,
     Chain,
     Compensated,
     Halve,
@@ -96,6 +97,8 @@ def how(order: Order) -> str:
             return f"in {'float64' if dtype == 'float64' else 'a type wider than float64'}"
         case Accumulator(dtype, then):
             return f"in {dtype}, {how(then)}"
+        case ByRow(orders):
+            return f"in {len(orders)} orders that depend on the row's place, the first {_inner(orders[0])}"
         case Compensated(at_end):
             return f"with {'Neumaier' if at_end else 'Kahan'}'s compensation"
     return _FIXED.get(type(order)) or getattr(order, "words", "in a fixed order with no regular pattern")

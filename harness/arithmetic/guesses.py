@@ -61,6 +61,7 @@ def _common(site: SumSite) -> Iterator[Order]:
     for lanes in (register, 2 * register):
         if lanes <= count:
             yield from (Lanes(lanes, Chain()), Leftover(register, Lanes(lanes)), Leftover(lanes, Lanes(lanes), "apart"))
+            yield Leftover(register, Lanes(lanes), "apart")
 
 
 def _rare(site: SumSite) -> Iterator[Order]:

@@ -286,6 +286,20 @@ class Parts(Order):
 
 
 @dataclass(frozen=True)
+class ByRow(Order):
+    """Orders that were read row by row from one shape, for a kernel whose order depends on the row's place."""
+
+    orders: tuple[Order, ...]
+    chosen: tuple[int, ...]  # by each row
+
+    def add(self, terms: Array, place: Place) -> Array:
+        chosen, totals = np.array(self.chosen)[place.rows % len(self.chosen)], np.zeros(terms.shape[:-1], terms.dtype)
+        for number in np.unique(chosen):
+            totals[chosen == number] = self.orders[number].add(terms[chosen == number], place.only(chosen == number))
+        return totals
+
+
+@dataclass(frozen=True)
 class Leftover(Order):
     """A vector loop over the whole blocks, and a scalar one over the rest."""
 

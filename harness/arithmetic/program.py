@@ -4,6 +4,8 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from harness.arithmetic.trees import Tree
+
 
 @dataclass(frozen=True, eq=False)
 class Choice:
@@ -39,6 +41,11 @@ class Decision(NamedTuple):
     default: Any
     options: tuple[Any, ...] | SumSite
 
+    def allows(self, choice: Choice, value: Any) -> bool:
+        if isinstance(self.options, SumSite):
+            return not isinstance(value, Tree) or value.count == self.options.count
+        return choice.kind not in ("listed", "rounding") or value in self.options
+
 
 class Step(NamedTuple):
     """One operation, rounded once. interpreter.py has their meanings."""
@@ -57,3 +64,13 @@ class Program(NamedTuple):
     @property
     def assignment(self) -> dict[Choice, Any]:
         return {choice: decision.value for choice, decision in self.decisions.items()}
+
+
+def differences(first: Program, second: Program) -> dict[Choice, tuple[Any, Any]]:
+    """Each program's value where they differ. A choice that only one of them has belongs to the formula around it."""
+    pairs = ((choice, a, second.decisions.get(choice)) for choice, a in first.decisions.items())
+    return {
+        choice: (a.value, b.value)
+        for choice, a, b in pairs
+        if b and a.value != b.value and a.allows(choice, b.value) and b.allows(choice, a.value)
+    }

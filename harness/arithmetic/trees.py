@@ -13,6 +13,7 @@ from harness.arithmetic.rounding import Array
 Nested: TypeAlias = "int | tuple[Nested, ...]"  # a term's number, or subtrees that are added first to last
 Pair: TypeAlias = tuple[int, int]
 # For arrays of terms i, j and k: are j and k added to each other before either meets i?
+# The answers may have a second axis, with one for each row of a kernel whose rows differ.
 Questions: TypeAlias = Callable[[Array, Array, Array], Array]
 
 

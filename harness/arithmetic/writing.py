@@ -9,7 +9,6 @@ from harness.arithmetic.orders import Order
 from harness.arithmetic.program import Assignment, Choice, Decision, Program, Step, SumSite
 from harness.arithmetic.rescaling import Online
 from harness.arithmetic.rounding import DIGITS, working_type
-from harness.arithmetic.trees import Tree
 
 Operand: TypeAlias = "Value | float"
 _Stage = TypeVar("_Stage", bound=Any)
@@ -107,12 +106,10 @@ class Writer:
 
     def _settle(self, choice: Choice, default: Any, options: tuple[Any, ...] | SumSite) -> Any:
         if (decision := self.program.decisions.get(choice)) is None:
-            value = self.assignment.get(choice, default)
-            if isinstance(options, SumSite):
-                value = default if isinstance(value, Tree) and value.count != options.count else value
-            elif choice.kind in ("listed", "rounding") and value not in options:
-                value = default
-            decision = self.program.decisions[choice] = Decision(value, default, options)
+            decision = Decision(self.assignment.get(choice, default), default, options)
+            if decision.value is not default and not decision.allows(choice, decision.value):
+                decision = decision._replace(value=default)
+            self.program.decisions[choice] = decision
         return decision.value
 
     def choose(self, choice: Choice, default: Any = None, among: Iterable[Any] | None = None) -> Any:

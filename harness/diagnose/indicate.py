@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from harness.arithmetic.describe import deed
-from harness.arithmetic.program import Choice
+from harness.arithmetic.program import Choice, differences
 from harness.compare import unequal
 from harness.diagnose import gross
 from harness.diagnose.differences import described
@@ -20,10 +21,10 @@ from harness.ops.exact import Exact
 def _switches(trial: Trial, replay: Replay, names: list[str], experiment: str) -> list[Finding]:
     """The differences between the two programs that move these outputs of the case."""
     model = replay.on_case[0].model
-    theirs, ours = (model.program(each, names).assignment for each in replay.assignments)
-    base, own = theirs | ours, replay.on_case[1].only(names)
-    sample = type(own)(model, own.interpreter, own.replay(model.program(base, names)))
-    switches = {choice: value for choice, value in theirs.items() if value != base[choice]}
+    theirs, ours = (model.program(each, names) for each in replay.assignments)
+    base, own = theirs.assignment | ours.assignment, replay.on_case[1].only(names)
+    sample = replace(own, outputs=own.replay(ours))
+    switches = {choice: values[0] for choice, values in differences(theirs, ours).items()}
     return [f._replace(experiment=experiment) for f in described(trial, base, switches, [sample]) if f.outputs]
 
 

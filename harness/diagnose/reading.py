@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from harness.arithmetic.functions import EXACT, Table
-from harness.arithmetic.orders import Order
+from harness.arithmetic.orders import ByRow, Order
 from harness.arithmetic.patterns import pattern_of
 from harness.arithmetic.program import Choice, SumSite
 from harness.arithmetic.rounding import epsilon
@@ -20,14 +20,36 @@ from harness.diagnose.model import AnyModel
 from harness.diagnose.search import Fit
 from harness.ops.dtypes import HALVES, Array
 
-_MOST_TERMS = 2100
+_MOST_TERMS, _MOST_TREES = 2100, 8
 _CRUDEST = 2.0**-6  # relative. A table that is further off would hide another function
 _TYPICAL = {"exp": -np.arange(1, 60) * 0.173, "log": 1 + np.arange(1, 60) * 0.0173, "rsqrt": np.arange(1, 60) * 0.173}
 
 
-def _tree(site: SumSite, questions: Questions) -> Order | None:
+def _by_row(site: SumSite, questions: Questions) -> Order:
+    """Reads the first row's tree, which is also that of each row that answered alike, and so on."""
+    orders: list[Order] = []
+    chosen: dict[int, int] = {}
+    answers: list[Array] = []
+
+    def ask(row: int, i: Array, j: Array, k: Array) -> Array:
+        answers.append(questions(i, j, k).reshape(len(i), -1))
+        return answers[-1][:, row]
+
+    waiting = [0]
+    while waiting:
+        if len(orders) == _MOST_TREES:
+            raise NotATree
+        answers.clear()
+        orders.append(pattern_of(read_tree(site.count, partial(ask, waiting[0])), site))
+        table = np.concatenate(answers)
+        chosen |= dict.fromkeys(np.flatnonzero((table == table[:, waiting[:1]]).all(0)).tolist(), len(orders) - 1)
+        waiting = [row for row in range(table.shape[1]) if row not in chosen]
+    return orders[0] if len(orders) == 1 else ByRow(tuple(orders), tuple(chosen[row] for row in sorted(chosen)))
+
+
+def _order(site: SumSite, questions: Questions) -> Order | None:
     with suppress(NotATree, Inconclusive):
-        return pattern_of(read_tree(site.count, questions), site)
+        return _by_row(site, questions)
     return None
 
 
@@ -78,5 +100,5 @@ def readings(lab: Lab, side: Backend, model: AnyModel, choice: Choice, fit: Fit)
     if unpadded and 3 <= site.count <= _MOST_TERMS and lab.affordable(rows, 3) == rows:
         for way, questions in enumerate(model.questions(choice, ask)):
             key = (side is lab.candidate, key_of(model.call), choice, site, way)
-            if order := lab.remember(key, partial(_tree, site, questions)):
+            if order := lab.remember(key, partial(_order, site, questions)):
                 yield order

@@ -1,6 +1,7 @@
 """Putting both sides' recovered programs to the verifier, and mending them with what the case shows."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from harness.arithmetic.describe import side_by_side
@@ -8,6 +9,7 @@ from harness.arithmetic.program import Assignment, Choice
 from harness.backends.base import Backend
 from harness.diagnose.lab import Lab, Trial
 from harness.diagnose.model import AnyModel
+from harness.diagnose.reading import readings
 from harness.diagnose.recover import fitting_sample, observe, recover
 from harness.diagnose.samples import Sample, alike, draw_count, interpreter_for, is_gross, ordinary_draws, totals_in
 from harness.diagnose.search import COMMON, SHORT, Search
@@ -71,8 +73,9 @@ def _mended(lab: Lab, side: Backend, claim: Claim) -> Assignment:
     if case.far_from(claim.program()):
         assignment = _nearer(assignment, [case, claim.fresh])
     settled = recover(lab, side, model.call).by_rows if set(names) & set(totals_in(model)) else frozenset()
-    on_draws = Search(draws, lambda choice: choice not in settled or choice.kind != "listed", rare=True)
-    fit = on_draws.run(assignment, SHORT)
+    read, effort = partial(readings, lab, side, model), SHORT if model.call.dtype in HALVES else COMMON
+    on_draws = Search(draws, lambda choice: choice not in settled or choice.kind != "listed", read, rare=True)
+    fit = on_draws.run(assignment, effort)
     if fit.misfit:
         return assignment
 
@@ -80,7 +83,7 @@ def _mended(lab: Lab, side: Backend, claim: Claim) -> Assignment:
     def is_open(choice: Choice) -> bool:
         return _is_exceptional(choice) or (choice.cause == "math_function" and model.call.dtype not in HALVES)
 
-    return Search([case, *draws], is_open, rare=True).run(fit.assignment, SHORT).assignment
+    return Search([case, *draws], is_open, read, rare=True).run(fit.assignment, effort).assignment
 
 
 def replay(lab: Lab, model: AnyModel, trial: Trial) -> Replay:

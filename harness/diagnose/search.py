@@ -210,7 +210,7 @@ class Search:
             lambda fit: self._after_reading(fit, functions=False),
             lambda fit: self._afresh(fit, near, COMMON),
         ]
-        for number, step in enumerate(ladder[: (1, 2, 3, len(ladder))[effort]]):
+        for number, step in enumerate(ladder[: (1, 2, 4, len(ladder))[effort]]):
             if not fit.misfit or (number > 1 and self.is_within_chance(fit)):
                 break
             self._allow(effort)

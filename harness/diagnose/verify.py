@@ -9,9 +9,9 @@ A list of differences is proven when
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from harness.arithmetic.program import Assignment, Choice, Program
+from harness.arithmetic.program import Assignment, Choice, Program, differences
 from harness.diagnose.differences import described
 from harness.diagnose.lab import Trial
 from harness.diagnose.samples import Sample
@@ -41,19 +41,13 @@ class Claim(NamedTuple):
         return self._replace(assignment={**self.assignment, **switches})
 
 
-def _differences(candidate: Claim, reference: Claim) -> dict[Choice, tuple[Any, Any]]:
-    """A choice that only one program meets belongs to the formula that leads to it."""
-    theirs, ours = candidate.program().assignment, reference.program().assignment
-    return {c: (value, ours[c]) for c, value in theirs.items() if c in ours and value != ours[c]}
-
-
 def _reconciled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
     """The two without the differences that either side can spare, singly or as two formulas that cancel."""
-    differences = _differences(candidate, reference)
-    formulas = [choice for choice in differences if choice.kind == "listed" and choice.cause != "semantics"]
+    unequal = differences(candidate.program(), reference.program())
+    formulas = [choice for choice in unequal if choice.kind == "listed" and choice.cause != "semantics"]
     spared: set[Choice] = set()
-    for choices in (*combinations(differences, 1), *combinations(formulas, 2)):
-        theirs, ours = ({choice: differences[choice][side] for choice in choices} for side in (0, 1))
+    for choices in (*combinations(unequal, 1), *combinations(formulas, 2)):
+        theirs, ours = ({choice: unequal[choice][side] for choice in choices} for side in (0, 1))
         if not spared.isdisjoint(choices):
             continue
         if reference.holds(theirs):
@@ -77,6 +71,6 @@ def prove(trial: Trial, candidate: Claim, reference: Claim) -> Sequence[Finding]
     experiment = (
         f"a replay gives each side's bits on the whole case and on {draws} fresh draws, and needs each of these"
     )
-    switches = {choice: pair[0] for choice, pair in _differences(candidate, reference).items()}
+    switches = {choice: pair[0] for choice, pair in differences(candidate.program(), reference.program()).items()}
     findings = described(trial, reference.assignment, switches, [reference.case, reference.fresh])
     return [finding._replace(evidence="proven", experiment=experiment) for finding in findings]

@@ -59,6 +59,21 @@ def about_the_terms(model: "LossModel", ask: Ask, i: Array, j: Array, k: Array) 
     return np.asarray(model.on_rows(ask, x, witness)["loss"][:, 0] > large * share)
 
 
+def about_the_shares(model: "LossModel", ask: Ask, i: Array, j: Array, k: Array) -> Array:
+    """The terms of dot(label, weight) are weights, so each question takes a call, and every row answers it."""
+
+    def losses(three: Array, weight: Array) -> Array:
+        x = np.where(three, -32.0, ABSENT)
+        x[(~three).argmax()] = 0
+        rows, label = (np.tile(row, (model.samples, 1)) for row in (x, three / 4))
+        inputs = model.inputs(rows, np.zeros(model.samples, int), label).changed(weight=weight.astype(model.call.dtype))
+        return ask(model.call, inputs)["loss"].reshape(-1)
+
+    weights = triples(model.classes, i, j, k, 1.0, SMALL * epsilon(model.call.dtype))
+    alone = losses(weights[0] > 0, np.floor(weights[0]))
+    return np.array([losses(weight > 0, weight) > alone for weight in weights])
+
+
 def about_the_label_sum(model: "LossModel", ask: Ask, i: Array, j: Array, k: Array) -> Array:
     """The gradient of a class with all the probability and no label is the label's sum."""
     witness = fourth(i, j, k)

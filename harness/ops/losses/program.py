@@ -223,7 +223,7 @@ class Loss(Targets):
             "per_class",
             "unused",
         )
-        return bool(self.w.choose(c.REDUCING, among=["terms", "losses"] if possible else ["losses"]) == "terms")
+        return possible and self.w.choose(c.REDUCING) == "terms"
 
     @property
     def _batch_order(self) -> Order:

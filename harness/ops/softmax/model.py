@@ -76,17 +76,25 @@ class RowModel(Model[_Call]):
             results.append({name: self.view(name, values) for name, values in outputs.items()})
         return {name: np.concatenate([each[name] for each in results])[: len(x)] for name in results[0]}
 
-    def shapes_to_ask_in(self) -> list["RowModel[_Call]"]:
-        """A tall one needs few calls, but an order may depend on the number of rows."""
+    def ways_to_ask(self, question: Callable[..., Array], ask: Ask) -> Iterator[Questions]:
+        """A tall shape needs few calls, but an order may depend on the number of rows, and on the row."""
         tall = max(8, min(1024, _TALL_ELEMENTS // self.classes))
-        models = [type(self)(self.reshaped(tall, self.classes))] if tall > 4 * self.samples else []
-        return [*models, self] if self.classes <= 300 * self.samples else models
+        if tall > 4 * self.samples:
+            yield partial(question, type(self)(self.reshaped(tall, self.classes)), ask)
+        if self.classes <= 300 * self.samples:
+            yield partial(question, self, ask)
+
+        def of_every_row(*terms: Array) -> Array:
+            return question(self, ask, *(np.repeat(each, self.samples) for each in terms)).reshape(-1, self.samples)
+
+        if self.samples > 1 and self.classes <= 140 and self.call.input.size <= 1 << 12:
+            yield of_every_row
 
     def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
         """Two logs may differ on one sum in 300. The likeliest class shows log(sum) with no further rounding."""
         if not (self.log and self.is_plain and self.call.input == self.shape_for(_STANDARD_ROWS, _STANDARD_CLASSES)):
             return []
-        x = rng.uniform(-1, 1, (4 if self.call.dtype == "float64" else 1, self.samples, self.classes))
+        x = rng.uniform(-1, 1, (4 if self.call.dtype == "float64" else 2, self.samples, self.classes))
         x[..., 0] += rng.uniform(2, 8, x.shape[:2])
         return [self.inputs(rows, np.zeros(self.samples, int)) for rows in x]
 
@@ -96,7 +104,7 @@ class RowModel(Model[_Call]):
 
     def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
         if choice is c.CLASS_SUM and self.is_plain:
-            yield from (partial(probes.about_the_sum, model, ask) for model in self.shapes_to_ask_in())
+            yield from self.ways_to_ask(probes.about_the_sum, ask)
 
     def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
         own = type(self)(self.reshaped(_STANDARD_ROWS, _STANDARD_CLASSES))
@@ -167,4 +175,4 @@ class SoftmaxModel(RowModel[SoftmaxCall]):
     def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
         yield from super().questions(choice, ask)
         if choice is c.BACKWARD_SUM and self.is_plain and self.classes > 3:
-            yield from (partial(probes.about_the_backward_sum, model, ask) for model in self.shapes_to_ask_in())
+            yield from self.ways_to_ask(probes.about_the_backward_sum, ask)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness.arithmetic.orders import Place
+from harness.arithmetic.orders import Place, padded
 from harness.arithmetic.program import Choice
 from harness.arithmetic.rounding import epsilon, working_type
 from harness.diagnose.lab import Inconclusive
@@ -163,19 +163,21 @@ def _read_ordinary_exp(model: "RowModel[Any]", ask: Ask, arguments: Array) -> Ar
     """Tops each row up until its sum is a power of two. Dividing by that is exact, however the kernel divides."""
     width, rng = model.classes // 2 - 4, np.random.default_rng(0)
     x = np.full((-(-len(arguments) // width), model.classes), ABSENT, arguments.dtype)
-    x[:, -width:] = np.resize(arguments, (len(x), width))
+    x[:, -width:] = asked = padded(arguments, 0, -len(arguments) % width, ABSENT).reshape(-1, width)
     given = np.exp(x.astype(np.float64)).sum(1)
     goal = 2.0 ** np.ceil(np.log2(given + 3))
     zeros = np.floor(goal - given - 0.5)
     x[np.arange(model.classes) < zeros[:, None]] = 0
     top_up, values = goal - given - zeros, np.full((len(x), width), np.nan, arguments.dtype)
     waiting = np.arange(len(x))
-    for _ in range(_TUNINGS):
+    for attempt in range(_TUNINGS):
+        turn = attempt // 5 * 3  # in one arrangement, ties can make the sum skip the goal
+        x[:, -width:] = np.roll(asked, turn, 1)
         share = rng.uniform(0.45, 0.55, (len(waiting), 1))
         x[waiting, -width - 2 : -width] = np.log(top_up[waiting, None] * np.hstack([share, 1 - share]))
         p = _probabilities(model, ask, x[waiting])
         done = p[:, 1] * goal[waiting] == 1
-        values[waiting[done]] = p[done, -width:] * goal[waiting[done], None]
+        values[waiting[done]] = np.roll(p[done, -width:], -turn, 1) * goal[waiting[done], None]
         top_up[waiting] += (goal[waiting] - 1 / p[:, 1].astype(np.longdouble)) * rng.uniform(0.3, 1, len(waiting))
         waiting = waiting[~done]
         if not len(waiting) or not (np.abs(top_up - 1) < 0.8).all():
