@@ -22,7 +22,8 @@ from harness.ops.dtypes import HALVES, Array
 
 _MOST_TERMS, _MOST_TREES = 2100, 8
 _CRUDEST = 2.0**-6  # relative. A table that is further off would hide another function
-_TYPICAL = {"exp": -np.arange(1, 60) * 0.173, "log": 1 + np.arange(1, 60) * 0.0173, "rsqrt": np.arange(1, 60) * 0.173}
+_STEPS = np.arange(1, 65)  # every type holds these arguments exactly
+_TYPICAL = {"exp": -_STEPS / 8, "log": 1 + _STEPS / 16, "rsqrt": _STEPS / 8}
 
 
 def _by_row(site: SumSite, questions: Questions) -> Order:

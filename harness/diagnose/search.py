@@ -111,17 +111,18 @@ class Search:
     def is_far(self, fit: Fit) -> bool:
         return any(sample.lens is None and sample.far_from(fit.program) for sample in self.samples)
 
+    def _steepest(self, fit: Fit, far: bool) -> Fit:
+        """Many wrong formulas would lessen the misfit, so only the best of all is taken."""
+        choices = (c for c in self._open(fit) if c.kind in _LISTED or (far and c.kind == "order"))
+        return self._best(
+            (each for c in choices for each in self._tries(c, self._values(c, fit, QUICK, far), fit)), fit
+        )
+
     def descend(self, fit: Fit, effort: int, listed: bool = True) -> Fit:
         while fit.misfit:
-            before, far = fit, self.is_far(fit)
-            if listed:  # many wrong switches would lessen the misfit, so only the best of all is taken
-                choices = (c for c in self._open(before) if c.kind in _LISTED or (far and c.kind == "order"))
-                tries = (self._tries(c, self._values(c, before, QUICK, far), before) for c in choices)
-                fit = self._best((each for some in tries for each in some), fit)
-                if fit is not before:
-                    continue
-                if far:
-                    break
+            before = fit
+            if listed and (fit := self._steepest(fit, far=False)) is not before:
+                continue
             for choice in self._open(fit):
                 if fit.misfit and choice in fit.program.decisions and choice.kind not in _LISTED:
                     fit = self._best(self._tries(choice, self._values(choice, fit, effort, False), fit), fit)
@@ -167,8 +168,8 @@ class Search:
                 fit = self._best((self.descend(each, QUICK) for each in hopeful), fit)
         return fit
 
-    def _simplified(self, fit: Fit, start: Assignment) -> Fit:
-        """Takes back each switch that the fit does not need, and a table where a recipe does as well."""
+    def _simplified(self, fit: Fit, start: Assignment, will_do: Callable[[Fit, Fit], bool]) -> Fit:
+        """Takes back each switch that is not needed, and a table where a recipe does as well."""
         for choice, value in list(fit.assignment.items()):
             decision = fit.program.decisions.get(choice)
             if choice in start and start[choice] == value:
@@ -177,7 +178,7 @@ class Search:
             simpler = [earlier | {choice: start[choice]} if choice in start else earlier]
             if decision and isinstance(value, Table):
                 simpler += [earlier | {choice: recipe} for recipe in (*decision.options, *nvidia_recipes(choice.kind))]
-            fit = next((each for each in map(self.fit, simpler) if each.misfit <= fit.misfit), fit)
+            fit = next((each for each in map(self.fit, simpler) if will_do(each, fit)), fit)
         return fit
 
     def _allow(self, effort: int) -> None:
@@ -187,14 +188,16 @@ class Search:
     def approach(self, start: Assignment, effort: int) -> Fit:
         """Removes a large error, if it can. It tries few orders, since only their width can cause one."""
         self._allow(COMMON)
-        first = self.fit(start)
-        fit = self.descend(first, QUICK) if self.is_far(first) else first
+        first = fit = self.fit(start)
+        while self.is_far(fit) and (nearer := self._steepest(fit, far=True)) is not fit:
+            fit = nearer
         if self.is_far(fit) and effort >= COMMON:
+            self._allow(COMMON)
             fit = self._formulas(first)[0]
         if self.is_far(fit) and effort == THOROUGH:
             self._allow(COMMON)
             fit = self._after_reading(first, functions=True)
-        return first if self.is_far(fit) else self._simplified(fit, start)
+        return first if self.is_far(fit) else self._simplified(fit, start, lambda simpler, _: not self.is_far(simpler))
 
     def run(self, start: Assignment, effort: int) -> Fit:
         fit = self.approach(start, effort)
@@ -215,4 +218,4 @@ class Search:
                 break
             self._allow(effort)
             fit = step(fit)
-        return self._simplified(fit, start)
+        return self._simplified(fit, start, lambda simpler, fit: simpler.misfit <= fit.misfit)

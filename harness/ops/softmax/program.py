@@ -206,8 +206,9 @@ class SoftmaxStage:
         if how == "difference":
             dx = (g - self._backward_sum(g, p)) * p
         else:
-            products = w.rounding(c.PRODUCTS, g * p).named("gp")
-            total = self._backward_sum(products)
+            stored = w.narrowing(c.PRODUCTS, p.dtype)
+            products = (g * p).to(stored).named("gp")
+            total = self._backward_sum(products) if stored else self._backward_sum(g, p)
             dx = w.fma(-p, total, products) if how == "products_fused" else products - p * total
         if w.choose(c.TOP_CLASS) == "apart":
             g_top = w.exact("max", w.where(self._is_top, g, float("-inf"))).named("g_top")
