@@ -52,7 +52,7 @@ class Interpreter:
         self._numbers, self._results, self._bytes = {}, {}, 0
 
     def run(self, program: Program, names: Iterable[str]) -> dict[str, Array]:
-        if self._bytes > _REMEMBERED_BYTES:
+        if self._bytes > max(_REMEMBERED_BYTES, 16 * max(array.nbytes for array in self.inputs.values())):
             self.forget()
         numbers: list[int] = []
         for op, operands, detail in program.steps:

@@ -18,6 +18,7 @@ class Choice:
     deeds: Mapping[Any, str] = field(default_factory=dict)  # what a side does under each value, as a verb phrase
     subject: str = ""  # what a rounding rounds
     rare: bool = False  # ordinary inputs do not show it
+    last_resort: bool = False  # it opens so many others that it could stand in for any of them
     incidental: tuple[Any, ...] = ()  # values that come of writing a formula with a library's operators
     unfaithful: tuple[Any, ...] = ()  # values that are another function, though only on some inputs
 

@@ -13,6 +13,7 @@ from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial, key_of
 from harness.diagnose.model import AnyModel
 from harness.diagnose.recover import observe, probes_of, recover, simpler_calls
 from harness.diagnose.replay import Replay
+from harness.diagnose.samples import is_gross
 from harness.findings import Finding
 from harness.ops import Call
 from harness.ops.exact import Exact
@@ -52,7 +53,9 @@ def _on_probes(lab: Lab, model: AnyModel) -> list[tuple[Choice, Finding]]:
     with suppress(Inconclusive):
         for probe in probes_of(lab, model):
             samples = [observe(lab, side, model, probe.draws) for side in (lab.candidate, lab.reference)]
-            if unequal(*(probe.lens(sample.outputs[probe.output]) for sample in samples)).any():
+            values = [sample.outputs[probe.output] for sample in samples]
+            is_fair = probe.choice.cause == "formula" or not is_gross(values[0], values[1], "float16")
+            if is_fair and unequal(*map(probe.lens, values)).any():
                 experiment = f"the sides differ on {model.call.dtype} inputs where nothing else can round"
                 finding = Finding(probe.choice.cause, probe.choice.stage, probe.seen, experiment=experiment)
                 found.append((probe.choice, finding))

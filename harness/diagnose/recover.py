@@ -20,6 +20,7 @@ from harness.errors import InvalidCall
 from harness.ops import Call, Inputs
 from harness.ops.dtypes import HALVES
 
+_TURNS = 4
 FITTING = 0  # the series of draws that programs are fitted to
 
 
@@ -125,11 +126,11 @@ class _Recovery:
         if _more(lab, model) > 1 and self._search(totals_in(model)).fit(self.assignment).misfit:
             self.sample = fitting_sample(lab, side, model, _more(lab, model))
 
-    def fit(self, name: str, closed: frozenset[Choice], effort: int, reopening: bool) -> None:
+    def fit(self, name: str, closed: frozenset[Choice], effort: int, turn: int) -> None:
         """Keeps a program that gives this output's bits and the earlier ones', or one that ends a large error."""
         search = self._search([*self.replayed, name], lambda choice: choice not in closed)
-        first = search.fit(self.assignment)
-        if reopening and search.is_within_chance(first):
+        search.last_resorts, first = turn == _TURNS - 1, search.fit(self.assignment)
+        if turn and search.is_within_chance(first):
             return
         fit = search.run(self.assignment, effort) if first.misfit else first
         if not fit.misfit:
@@ -144,17 +145,19 @@ def _recover(lab: Lab, side: Backend, model: AnyModel) -> Recovered:
     recovery, totals = _Recovery(lab, side, fitting_sample(lab, side, model), assignment), totals_in(model)
     recovery.prepare(SHORT if failed & model.call.outputs.keys() else THOROUGH)
 
-    # What is new in this call is suspected first, then what a simpler call settled, then what an earlier output did.
+    # What is new in this call is suspected first, then what a simpler call settled, then what an earlier output did,
+    # and then the last resorts. Totals say least, so they come after the other outputs.
     tried: set[tuple[str, frozenset[Choice]]] = set()
-    for turn, name in product(range(3), model.outputs):
+    for turn, name in product(range(_TURNS), sorted(model.outputs, key=totals.__contains__)):
         earlier = recovery.consulted(recovery.replayed)
-        closed = (earlier | inherited, earlier, frozenset())[turn]
+        closed = (earlier | inherited, earlier, frozenset(), earlier)[turn]
         if name in totals:  # one number says too little to overturn what every row showed
             closed |= {choice for choice in by_rows if turn == 0 or choice.cause != "math_function"}
-        if name in recovery.replayed or (name, closed) in tried or (name in failed and turn != 1):
+        last = turn == _TURNS - 1 and any(choice.last_resort for choice in recovery.consulted([name]))
+        if name in recovery.replayed or ((name, closed) in tried and not last) or (name in failed and turn != 1):
             continue
         tried.add((name, closed))
-        recovery.fit(name, closed, SHORT if name in failed else COMMON if turn else THOROUGH, reopening=turn > 0)
+        recovery.fit(name, closed, SHORT if name in failed else COMMON if turn else THOROUGH, turn)
 
     replayed = recovery.replayed
     by_rows |= recovery.consulted([name for name in replayed if name in model.call.outputs and name not in totals])

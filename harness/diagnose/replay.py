@@ -72,6 +72,8 @@ def _mended(lab: Lab, side: Backend, claim: Claim) -> Assignment:
     assignment = claim.assignment
     if case.far_from(claim.program()):
         assignment = _nearer(assignment, [case, claim.fresh])
+        if case.far_from(model.program(assignment, names)):
+            return assignment
     settled = recover(lab, side, model.call).by_rows if set(names) & set(totals_in(model)) else frozenset()
     read, effort = partial(readings, lab, side, model), SHORT if model.call.dtype in HALVES else COMMON
     on_draws = Search(draws, lambda choice: choice not in settled or choice.kind != "listed", read, rare=True)

@@ -27,6 +27,8 @@ def draw_count(lab: Lab, model: AnyModel, outputs: Sequence[str]) -> int:
     """Enough that a wrong program is unlikely to pass: many rows, or many totals where an output is one number."""
     rows = max(_FEWEST_ROWS, min(_ROWS, _ELEMENTS // model.classes))
     count = min(-(-lab.affordable(rows, _BUDGET_SHARE) // model.samples), _MOST_DRAWS)
+    if model.call.input.size > 4 * LARGE:  # its simpler calls have had the many draws
+        return 1
     if set(totals_in(model)) & set(outputs):
         return max(count, _MOST_DRAWS if model.call.input.size <= LARGE and lab.probe_budget is None else 8)
     return max(count, 1)

@@ -16,7 +16,7 @@ QUICK, SHORT, COMMON, THOROUGH = range(4)  # how far the guesses go
 _FEW_FLIPS = 0.01  # of the elements
 _GAIN = 0.97  # a smaller gain is as likely to be chance
 _REPLAYS = {QUICK: 150, SHORT: 150, COMMON: 250, THOROUGH: 700}  # for each stage of a search
-_SMALL = 1 << 18  # elements. A larger sample gets fewer replays
+_SMALL = 1 << 17  # elements. A larger sample gets fewer replays
 _EXPANSIONS = 8
 _RESTARTS = {QUICK: 6, COMMON: 3}
 _LISTED = ("listed", "rounding")
@@ -40,6 +40,7 @@ class Search:
     is_open: Callable[[Choice], bool] = lambda choice: True
     read: Callable[[Choice, Fit], Iterable[Any]] = lambda choice, fit: ()  # asks the side itself
     known_trees: frozenset[Choice] = frozenset()
+    last_resorts: bool = False
     rare: bool = False  # the samples are not ordinary inputs
     replays: int = 0  # that are left
 
@@ -106,6 +107,7 @@ class Search:
     def _open(self, fit: Fit) -> list[Choice]:
         """Formulas first: a wrong one makes every order and function look alike."""
         choices = [choice for choice in fit.program.decisions if self.is_open(choice)]
+        choices = [choice for choice in choices if self.last_resorts or not choice.last_resort]
         return sorted(choices, key=lambda choice: (choice.kind == "order", choice.cause == "math_function"))
 
     def is_far(self, fit: Fit) -> bool:

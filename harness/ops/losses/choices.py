@@ -157,16 +157,29 @@ SCALE = Choice(
         "last": "divides each element, and multiplies by the upstream gradient last",
     },
 )
+_THROUGH_LOGS = "forms the gradient of the log-probabilities and sends it back through them"
+_OTHERS = "computes p * g, and -(sum of the others) / sum * g at the label"
+# With class indices and no options, most of the formulas below are one and the same.
+PLAIN_BACKWARD = Choice(
+    "Backward pass of the loss",
+    "formula",
+    deeds={
+        "through_logs": _THROUGH_LOGS,
+        "minus_target": "computes (p - one_hot) * g",
+        "scaled": "computes p * g - one_hot * g",
+        "others": _OTHERS,
+    },
+)
 LOSS_BACKWARD = Choice(
     "Backward pass of the loss",
     "formula",
     deeds={
-        "through_logs": "forms the gradient of the log-probabilities and sends it back through them",
+        "through_logs": _THROUGH_LOGS,
         "minus_target": "computes fma(p, sum(target), -target) * g",
         "minus_target_unfused": "computes (p * sum(target) - target) * g",
         "minus_label": "computes (p - label) * g, which is the derivative only if the label sums to 1",
         "scaled": "computes p * g - label * g, which is the derivative only if the label sums to 1",
-        "others": "computes p * g, and -(sum of the others) / sum * g at the label",
+        "others": _OTHERS,
         "target_first": "forms the slope at each target first, and multiplies by g last",
     },
     unfaithful=("minus_label", "scaled"),

@@ -54,7 +54,7 @@ class LossWithGradient(Loss):
         """From the softmax in one step."""
         w, stage = self.w, self.stage.for_backward()
         p = stage.backward_probabilities.cast(self.x.dtype)
-        if how.startswith("minus_target"):
+        if how.startswith("minus_target") and (self.dense or self.weighting != "unused"):
             mass = self.mass if self.dense else self.by_label(w.constant(1.0, p.dtype))
             slope = w.fma(p, mass, -self.targets) if how == "minus_target" else p * mass - self.targets
             return stage.flushed(slope * self.scale)
@@ -76,12 +76,21 @@ class LossWithGradient(Loss):
             slope = self.unless_zero(self.masked(self.targets), slope / self.x)
         return slope if how == "through_logs" else self.masked(slope * self.scale)
 
+    def _formula(self) -> str:
+        if not self.dense and self.weighting == "unused":
+            return str(self.w.choose(c.PLAIN_BACKWARD))
+        among = [
+            how for how in c.LOSS_BACKWARD.deeds if how != "target_first" and (how != "others" or not self.call.soft)
+        ]
+        likely = self.w.assignment.get(c.PLAIN_BACKWARD)
+        return str(self.w.choose(c.LOSS_BACKWARD, likely if likely in among else None, among))
+
     @line
     def gradient(self) -> Value:
-        w, formulas = self.w, [*c.LOSS_BACKWARD.deeds]
+        w = self.w
         if not self.from_logits:
             dx = self._direct_gradient(w.choose(c.LOSS_BACKWARD, among=["through_logs", "target_first"]))
-        elif (how := w.choose(c.LOSS_BACKWARD, among=formulas[: -1 - self.call.soft])) != "through_logs":
+        elif (how := self._formula()) != "through_logs":
             dx = self.masked(self._fused_gradient(how))
         else:
             dx = self.stage.for_backward().gradient(self.of_logs).cast(self.x.dtype)

@@ -12,7 +12,7 @@ from harness.arithmetic.orders import Order, Parts
 from harness.arithmetic.program import Assignment, Choice, SumSite
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
-from harness.diagnose.changes import rebound, with_options
+from harness.diagnose.changes import rebound, resized, with_options
 from harness.diagnose.model import LARGE, Ask, Model, Probe, Variation
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
 from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
@@ -24,6 +24,8 @@ from harness.ops.losses.gradient import LossWithGradient
 from harness.ops.softmax.choices import BACKWARD_SUM, CLASS_SUM
 from harness.ops.softmax.model import RowModel
 from harness.ops.softmax.program import SoftmaxStage
+
+_FEW_CLASSES = 16
 
 
 class LossModel(RowModel[LossCall]):
@@ -96,8 +98,12 @@ class LossModel(RowModel[LossCall]):
         return [rebound(call, nranks=1, rank=0)] if call.nranks > 1 else []
 
     def simpler(self) -> list[Call]:
-        if self.call.input.size > LARGE and self.call.reduction == "none" and (cut := Model.simpler(self)):
+        call = self.call
+        if call.input.size > LARGE and call.reduction == "none" and (cut := Model.simpler(self)):
             return cut
+        if call.input.size > LARGE and call.reduction != "none" and self.classes > _FEW_CLASSES:
+            narrow = rebound(resized(call, call.axis, _FEW_CLASSES), ignore_index=-100)  # shows the batch's order
+            return [narrow, rebound(call, reduction="none")]
         fewer = self._fewer_options()
         if self.call.dtype in HALVES:
             return [*fewer, *Model.simpler(self)]

@@ -92,6 +92,7 @@ SAVED = Choice(
     "Backward pass",
     "formula",
     deeds={"saved": "reads its forward pass's values", "again": "computes the softmax stage again in another way"},
+    last_resort=True,
 )
 BACKWARD_STEPS = Choice("Backward pass", "precision", "rounding", subject="every step")
 UPSTREAM = Choice("Backward pass", "precision", "rounding", subject="the gradient that reaches the softmax stage")

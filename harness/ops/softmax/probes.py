@@ -85,12 +85,14 @@ def forward_probes(model: "RowModel[Any]", rng: np.random.Generator, draws: int)
 
         # Two equal logits give 1/2 at any level, unless the level meets log(sum) before it is taken out.
         level = rng.integers(40, 60, (*shape[:2], 1)) * 1024.0
+        level.reshape(-1)[0] = 0
         x = level + np.where(is_focus | np.roll(is_focus, 1, -1), 0, ABSENT)
         half = np.log(2) if model.log else 0.5
         seen = "loses digits that grow with the logits' level, as when the maximum is added to log(sum) first"
 
         def is_off(y: Array) -> Array:
-            return np.asarray(np.abs(np.abs(at(y, focus)) - half) > 256 * epsilon(dtype), float)
+            off = np.abs(np.abs(at(y, focus)) - half) > 256 * epsilon(dtype)
+            return np.asarray(off & ~off.flat[0], float)
 
         yield Probe(c.LOG_FORMULA, output, drawn(x), seen, is_off, fits=False)
 
