@@ -154,6 +154,8 @@ def _fault(name: str, dtype: str, rng: random.Random) -> Any:
 def random_kernel(seed: int, dtype: str) -> Kernel:
     rng = random.Random(f"{seed} {dtype}")
     function, shape = rng.choice(FUNCTIONS), (rng.choice([6, 16, 37]), rng.choice([17, 24, 40, 67, 133, 300]))
+    if dtype in HALVES:  # most faults change one element in 10,000, so a small case would pass
+        shape = (300, shape[1])
     names = rng.sample([name for name, (_, where) in FAULTS.items() if function in where], rng.randint(1, 3))
     if "wide_sum" in names and "class_tree" in names:  # one sum cannot have both
         names.remove("wide_sum")

@@ -65,8 +65,11 @@ class Tree(Order):
 
     def nested(self) -> Nested:
         done: dict[int, Nested] = {}
+        least: dict[int, int] = {}
         for node, (_, links) in sorted(self._chains.items()):
-            done[node] = tuple(done.pop(link, link) for link in links)
+            least[node] = min(least.get(link, link) for link in links)
+            first_two = sorted(links[:2], key=lambda link: least.get(link, link))  # their order changes nothing
+            done[node] = tuple(done.pop(link, link) for link in (*first_two, *links[2:]))
         return done.get(2 * self.count - 2, 0)
 
     @cached_property

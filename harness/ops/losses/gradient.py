@@ -21,7 +21,7 @@ class LossWithGradient(Loss):
         """The gradient of each row's term, given that of the reduced one."""
         if self._scaling in ("divide", "reciprocal"):
             n = (self.uniform_denominator if uniform else self.denominator).cast(g.dtype)
-            g = g / n if self._scaling == "divide" else g * self.w.exact("div", 1.0, n)
+            g = g / n if self._scaling == "divide" else g * self.reciprocal(n)
         return g
 
     @line

@@ -278,6 +278,10 @@ class Loss(Targets):
             return self._count(None)
         return self._nonzero(self._denominator(c.UNIFORM_WEIGHT_SUM, Kept(self.torch_sum))).named("n_uniform")
 
+    def reciprocal(self, n: Value) -> Value:
+        """For soft labels the count is a Python number, whose reciprocal is not stored in a tensor."""
+        return self.w.exact("div", 1.0, n) if self.call.soft else 1.0 / n
+
     def _reduced(self, choice: Choice, terms: Value, default: Order, classes: int = 1) -> Value:
         how = self.w.choose(c.MEAN) if self.call.reduction == "mean" else "sum"
         if how == "sum":
@@ -286,7 +290,7 @@ class Loss(Targets):
         if how == "each":
             return self._total(choice, terms / n, default, classes)
         total = self._total(choice, terms, default, classes).named("total")
-        return total / n if how == "divide" else total * self.w.exact("div", 1.0, n)
+        return total / n if how == "divide" else total * self.reciprocal(n)
 
     @line
     def loss(self) -> Value:

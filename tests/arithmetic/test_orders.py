@@ -1,0 +1,91 @@
+import subprocess
+import sys
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import torch
+
+from harness.arithmetic.describe import draw, how
+from harness.arithmetic.library_orders import NllCascade, TorchSum
+from harness.arithmetic.orders import Chain, Halve, Lanes, Pairs, Place, Runs
+from harness.arithmetic.patterns import pattern_of
+from harness.arithmetic.program import SumSite
+from harness.arithmetic.rounding import fma, fma_by_libm
+from harness.arithmetic.trees import NotATree, read_tree, tree_of
+from harness.ops.softmax.probes import triples
+from tests.support import ROOT, needs_avx2
+
+RNG = np.random.default_rng(0)
+
+
+def questions_for(total, count):
+    return lambda i, j, k: total(triples(count, i, j, k, 1, np.float32(0.7 * 2**-24))) > 1
+
+
+def read(order, count):
+    return read_tree(count, questions_for(lambda terms: order.add(terms, Place(np.arange(len(terms)))), count))
+
+
+@pytest.mark.parametrize("multiply_add", [fma, fma_by_libm])
+def test_an_fma_rounds_once(multiply_add):
+    a, b = 1 + RNG.random((2, 70))
+
+    errors = multiply_add(a, b, -a * b)
+
+    assert errors.tolist() == [Fraction(x) * Fraction(y) - Fraction(x * y) for x, y in zip(a, b, strict=True)]
+
+
+@needs_avx2
+@pytest.mark.parametrize("shape", [(3, 7, 1), (3, 133, 1), (2, 1100, 1), (2, 70, 37), (2, 19, 5)], ids=str)
+def test_the_order_of_torch_sum_is_torchs(shape):
+    x = RNG.standard_normal(shape).astype(np.float32)
+    rows = x.transpose(0, 2, 1).reshape(-1, shape[1])
+
+    sums = TorchSum(8).add(rows, Place(np.arange(len(rows)), shape[2]))
+
+    assert np.array_equal(sums, torch.from_numpy(x).sum(1).flatten())
+
+
+def test_the_order_of_nll_loss_skips_the_carries_of_ignored_samples():
+    losses, kept = RNG.random((20, 300), np.float32), RNG.random((20, 300)) > 0.3
+    pairs = zip(torch.from_numpy(losses), torch.from_numpy(np.where(kept, 0, -100)), strict=True)
+
+    totals = NllCascade().add(losses * kept, Place(np.zeros(20, int), 1, kept))
+
+    assert totals.tolist() == [torch.nn.functional.nll_loss(-x[:, None], t, reduction="sum") for x, t in pairs]
+
+
+@pytest.mark.parametrize(
+    ("order", "words"),
+    [
+        (Lanes(32, Halve()), "in 32 lanes, then at distances 16 to 1"),
+        (Lanes(7, Chain()), "in 7 lanes, then the lanes first to last"),
+        (Runs(24, Pairs(), Chain()), "in tiles of 24, each neighbours in pairs, then the tiles first to last"),
+    ],
+)
+def test_a_tree_that_is_read_from_a_black_box_is_told_by_its_loops(order, words):
+    assert how(pattern_of(read(order, 133), SumSite(133, "float32"))) == words
+
+
+def test_a_tree_with_no_pattern_replays_and_is_drawn():
+    def total(t):
+        return (t[:, 4] + t[:, 1] + t[:, 6]) + ((t[:, 0] + t[:, 5]) + (t[:, 2] + t[:, 3]))
+
+    tree, terms = read_tree(7, questions_for(total, 7)), RNG.standard_normal((200, 7)).astype(np.float32)
+
+    assert np.array_equal(tree.add(terms, Place(np.arange(200))), total(terms))
+    assert how(pattern_of(tree, SumSite(7, "float32"))) == "in a fixed order with no regular pattern"
+    assert list(draw(tree_of(Lanes(3, Chain()), 7).nested())) == ["+", "├─ 0 + 3 + 6", "├─ 1 + 4", "└─ 2 + 5"]
+
+
+def test_a_wide_accumulator_is_not_read_as_a_tree():
+    with pytest.raises(NotATree):
+        read_tree(9, questions_for(lambda terms: terms.sum(1, np.float64).astype(np.float32), 9))
+
+
+def test_the_judge_imports_no_candidate():
+    code = "import sys, harness.arithmetic.describe, harness.arithmetic.interpreter, harness.arithmetic.patterns, "
+    code += "harness.arithmetic.writing; print(*{n.split('.')[1] for n in sys.modules if n.startswith('harness.')})"
+
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split() == ["arithmetic"]
