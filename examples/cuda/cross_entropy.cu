@@ -32,7 +32,8 @@ __global__ void row_losses(float* losses, Normaliser* saved, const float* x, con
 }
 
 // The sum or the mean. One warp in all.
-__global__ void total_loss(float* loss, float* divisor, const float* losses, const int64_t* label, int rows, bool mean) {
+__global__ void total_loss(float* loss, float* divisor, const float* losses, const int64_t* label, int rows,
+                           bool mean) {
   float total = 0, kept = 0;
   for (int row = 0; row < rows; ++row) total += losses[row];
   if (threadIdx.x != 0) return;

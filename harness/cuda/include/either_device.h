@@ -47,10 +47,12 @@ __device__ constexpr unsigned value_code() {
   if constexpr (std::is_void_v<Type>) return kOther;
   else if constexpr (std::is_enum_v<Type>) return value_code<std::underlying_type_t<Type>>();
   else if constexpr (is_same_v<Type, __half> || is_same_v<Type, TorchHalf<__half>>) return kHalf + 2 * kByte;
-  else if constexpr (is_same_v<Type, __nv_bfloat16> || is_same_v<Type, TorchHalf<__nv_bfloat16>>) return kBfloat16 + 2 * kByte;
+  else if constexpr (is_same_v<Type, __nv_bfloat16> || is_same_v<Type, TorchHalf<__nv_bfloat16>>)
+    return kBfloat16 + 2 * kByte;
   else if constexpr (is_same_v<Type, bool>) return kBool + kByte;
   else if constexpr (std::is_floating_point_v<Type>) return kFloat + sizeof(Type) * kByte;
-  else if constexpr (std::is_integral_v<Type>) return (std::is_signed_v<Type> ? kSigned : kUnsigned) + sizeof(Type) * kByte;
+  else if constexpr (std::is_integral_v<Type>)
+    return (std::is_signed_v<Type> ? kSigned : kUnsigned) + sizeof(Type) * kByte;
   else return kOther + sizeof(Type) * kByte;
 }
 
@@ -65,8 +67,9 @@ template <> struct ElementOf<__nv_bfloat162> { using Element = __nv_bfloat16; };
 template <class Type>
 __device__ constexpr unsigned code() {
   using Target = std::remove_pointer_t<Type>;
+  using Element = typename ElementOf<std::remove_cv_t<Target>>::Element;
   if constexpr (!std::is_pointer_v<Type>) return value_code<Type>();
-  else return value_code<typename ElementOf<std::remove_cv_t<Target>>::Element>() + kPointer + std::is_const_v<Target> * kConstant;
+  else return value_code<Element>() + kPointer + std::is_const_v<Target> * kConstant;
 }
 
 // Of a kernel's overloads, the one whose parameters start with these types.

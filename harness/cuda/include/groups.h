@@ -49,7 +49,8 @@ struct coalesced_group : thread_group {
   unsigned ballot(int vote) const {
     const unsigned votes = __ballot_sync(lanes, vote);
     unsigned by_rank = 0;
-    for (unsigned left = lanes, rank = 0; left; left &= left - 1, ++rank) by_rank |= unsigned((votes & left & -left) != 0) << rank;
+    for (unsigned left = lanes, rank = 0; left; left &= left - 1, ++rank)
+      by_rank |= unsigned((votes & left & -left) != 0) << rank;
     return by_rank;
   }
 };
@@ -87,10 +88,14 @@ class thread_block_tile : public coalesced_group {
 struct grid_group {
   void sync() const;  // never defined: the host runs one block at a time
   static unsigned long long num_blocks() { return 1ull * gridDim.x * gridDim.y * gridDim.z; }
-  static unsigned long long block_rank() { return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+  static unsigned long long block_rank() {
+    return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+  }
   static unsigned long long size() { return num_blocks() * thread_group().size(); }
   static unsigned long long num_threads() { return size(); }
-  static unsigned long long thread_rank() { return block_rank() * thread_group().size() + thread_group::rank_in_block(); }
+  static unsigned long long thread_rank() {
+    return block_rank() * thread_group().size() + thread_group::rank_in_block();
+  }
   static dim3 block_index() { return blockIdx; }
   static dim3 dim_blocks() { return gridDim; }
   static dim3 group_dim() { return gridDim; }
@@ -126,7 +131,8 @@ GROUP_OPERATION(bit_xor, a ^ b)
 // Order: lanes combine at distances Size / 2, ..., 2, 1.
 template <unsigned Size, class Parent, class Value, class Operation>
 Value reduce(const thread_block_tile<Size, Parent>& tile, Value value, Operation operation) {
-  for (unsigned distance = Size / 2; distance > 0; distance /= 2) value = operation(value, tile.shfl_xor(value, distance));
+  for (unsigned distance = Size / 2; distance > 0; distance /= 2)
+    value = operation(value, tile.shfl_xor(value, distance));
   return value;
 }
 

@@ -63,7 +63,8 @@ Integer saturated(Real whole) {
   inline float zeroulp_##name##f(float a, float b) { return zeroulp_##name(a, b); } \
   namespace std { using ::zeroulp_##name, ::zeroulp_##name##f; }
 #define UNMODELLED_AS(name, value) \
-  OVERLOADS(name, zeroulp_##name##f, host::approximately<float>(#name "f", value), host::approximately<double>(#name, value))
+  OVERLOADS(name, zeroulp_##name##f, host::approximately<float>(#name "f", value), \
+            host::approximately<double>(#name, value))
 #define UNMODELLED(name)                                                                       \
   OVERLOADS(name, zeroulp_##name##f, host::approximately<float>(#name "f", __builtin_##name(x)), \
             host::approximately<double>(#name, __builtin_##name(x)))
@@ -153,7 +154,9 @@ REINTERPRET(__longlong_as_double, double, long long) REINTERPRET(__double_as_lon
 #undef REINTERPRET
 inline int __double2hiint(double x) { return __double_as_longlong(x) >> 32; }
 inline int __double2loint(double x) { return __double_as_longlong(x); }
-inline double __hiloint2double(int high, int low) { return __longlong_as_double(host::Word(high) << 32 | unsigned(low)); }
+inline double __hiloint2double(int high, int low) {
+  return __longlong_as_double(host::Word(high) << 32 | unsigned(low));
+}
 inline float __double2float_rn(double x) { return x; }
 
 #define CONVERSIONS(Real, name, Integer)                                                              \

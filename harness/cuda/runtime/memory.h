@@ -196,7 +196,8 @@ Word begin_atomic(const volatile void* address, int bytes) {
   if (uintptr_t(address) % bytes) stop_misaligned(uintptr_t(address), bytes, CALLER);
   access(address, bytes, kAtomic, CALLER);
   Word word = 0;
-  for (int byte = 0; byte < bytes; ++byte) word |= Word(static_cast<const volatile unsigned char*>(address)[byte]) << 8 * byte;
+  for (int byte = 0; byte < bytes; ++byte)
+    word |= Word(static_cast<const volatile unsigned char*>(address)[byte]) << 8 * byte;
   return word;
 }
 

@@ -166,7 +166,9 @@ void __tsan_read_range(void* address, unsigned long bytes) { host::access(addres
 void __tsan_write_range(void* address, unsigned long bytes) { host::access(address, bytes, host::kWrite, CALLER); }
 
 // Clang copies a struct by a call.
-void* __tsan_memcpy(void* to, const void* from, unsigned long bytes) { return host::checked_copy(to, from, bytes, CALLER); }
+void* __tsan_memcpy(void* to, const void* from, unsigned long bytes) {
+  return host::checked_copy(to, from, bytes, CALLER);
+}
 void* __tsan_memmove(void* to, const void* from, unsigned long bytes) {
   host::access(from, bytes, host::kRead, CALLER);
   host::access(to, bytes, host::kWrite, CALLER);

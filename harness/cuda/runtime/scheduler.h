@@ -19,7 +19,7 @@ constexpr int kWarp = 32, kMaxThreads = 1024;
 // CUDA allows a thread 512 KiB. The odd size spreads the frames over the cache's sets.
 constexpr uintptr_t kStackBytes = 576 * 1024 + 320;
 // Steps in which no thread wrote or ended: after the first many, someone is polling; after the second, in vain.
-constexpr Number kPolling = 4096, kPollingInVain = 2'000'000;
+constexpr Number kPolling = 4096, kPollingInVain = 500'000;
 
 struct Thread {
   Context context;
@@ -60,7 +60,9 @@ static struct {
   BlockVote result;
 } gate;
 
-inline Number place_of(const void* return_address) { return static_cast<const char*>(return_address) - __ehdr_start - 1; }
+inline Number place_of(const void* return_address) {
+  return static_cast<const char*>(return_address) - __ehdr_start - 1;
+}
 #define CALLER ::host::place_of(__builtin_return_address(0))
 
 inline Warp& own_warp() { return warps[current / kWarp]; }
