@@ -167,3 +167,32 @@ def test_paddle_has_the_meaning_that_is_named_for_it_and_not_pytorchs(api, keys)
     for side in (RealPaddle("cpu", compatible=False), reference_backend("cpu", "paddle")):
         assert agree(side.run(call, inputs), paddles)
         assert not agree(side.run(call, inputs), pytorchs)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("api", "keys", "words"),
+    [
+        ("layer_norm", {"dtype": "float64", "values": "tiny"}, "to float32"),
+        ("layer_norm", {"weight": True, "gradients": "input"}, "leaves the weight out"),
+        ("logsumexp", {"axis": 1, "values": "masked_slices"}, "gives NaN, as Paddle does"),
+    ],
+)
+def test_each_of_paddles_differences_is_named(api, keys, words):
+    pytest.importorskip("paddle")
+
+    result = result_of(sides_of("paddle"), case(api, shape=[4, 9], **keys))
+
+    assert words in result.message
+
+
+def test_another_fault_is_not_taken_for_paddles_meaning():
+    def halves_the_gradient(x, shape, weight):
+        y = torch.nn.functional.layer_norm(x, shape, weight)
+        return y.detach() + (y - y.detach()) / 2
+
+    x = torch.arange(12.0).reshape(4, 3) ** 2
+
+    result = zeroulp.compare(halves_the_gradient, "layer_norm", x, (3,), x[1])
+
+    assert result.status == "mismatch" and "Paddle" not in result.message

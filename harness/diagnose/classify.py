@@ -8,6 +8,7 @@ from harness.compare import unequal
 from harness.diagnose.indicate import indicate
 from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial, differing
 from harness.diagnose.model import LARGE, AnyModel
+from harness.diagnose.paddle_meaning import paddle_differences
 from harness.diagnose.replay import Replay, replay
 from harness.diagnose.verify import observed
 from harness.errors import InvalidCall
@@ -76,7 +77,7 @@ def _investigate(lab: Lab, trial: Trial) -> Diagnosis:
 def _without_proof(lab: Lab, model: AnyModel | None, trial: Trial, replayed: Replay | None) -> Diagnosis:
     work = np.longdouble if trial.call.dtype == "float64" else np.float64
     truth = exact(trial.call, trial.inputs, lab.meaning(trial.call), work)
-    findings = indicate(lab, model, trial, replayed, truth)
+    findings = paddle_differences(lab, trial, truth, work) or indicate(lab, model, trial, replayed, truth)
     return Diagnosis(tuple(findings), programs=replayed.programs if replayed else ())
 
 

@@ -50,6 +50,8 @@ class Call(ABC):
     manner: Manner = field(default=PLAIN, kw_only=True)
 
     VALUES: ClassVar[tuple[str, ...]] = ("normal",)  # the families of input values that `draw` knows
+    # Names the fields of `paddle_meaning` where no replay proves them: a stage, Paddle's deed, and PyTorch's.
+    PADDLE_WORDS: ClassVar[Mapping[str, tuple[str, str, str]]] = {}
 
     # What a family must say.
 

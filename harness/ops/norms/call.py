@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -30,6 +30,10 @@ class NormCall(Call):
     epsilon: float
 
     VALUES = (*samples.VALUES, "zero_weights")
+    PADDLE_WORDS: ClassVar = {
+        "epsilon": ("Epsilon", "rounds it to float32", "uses the call's"),
+        "frozen_weight": ("Backward pass", "leaves the weight out", "applies the weight"),
+    }
 
     @classmethod
     def bind(cls, operation: Operation, arguments: dict[str, Any]) -> Self:

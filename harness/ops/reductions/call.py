@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -46,6 +46,9 @@ class ReductionCall(Call):
     keepdim: bool
 
     VALUES = (*samples.VALUES, "very_negative", *_MASKS)
+    PADDLE_WORDS: ClassVar = {
+        "infinite_maximum": ("Slice with +inf, or only -inf", "gives NaN, as Paddle does", "gives that infinity"),
+    }
 
     @classmethod
     def from_paddle(
