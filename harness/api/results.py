@@ -4,6 +4,7 @@ import html
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -73,8 +74,10 @@ class Result(_Printable):
 
     def __str__(self) -> str:
         lines = [self.record.observed if self.findings else self.message]
-        for finding in self.findings:
-            lines += [f"Cause: {finding.cause} ({finding.evidence}: {finding.experiment}).", f"  {finding.sentence}"]
+        for (evidence, experiment), findings in groupby(self.findings, lambda each: (each.evidence, each.experiment)):
+            group = list(findings)
+            lines.append(f"Cause: {'+'.join(dict.fromkeys(each.cause for each in group))} ({evidence}: {experiment}).")
+            lines += [f"  {each.sentence}" for each in group]
         details = [f"  {line}" for line in (*lines, *self.notes) if line]
         return printable("\n".join([f"{self.status}: {self.api}, {self.dtype} {self.shape}", *details]))
 

@@ -55,6 +55,8 @@ def bundled(name: str) -> Path:
 
 
 def _files(path: Path) -> list[Path]:
+    if not path.exists() and path.parent.name in ("configs", "cases") and bundled(str(path)).is_file():
+        return [bundled(str(path))]  # an installed zeroulp has no checkout around it
     if not path.exists():
         raise UsageError(f"{path} does not exist. Give a YAML sweep, a text file of config lines or a folder of them.")
     if not path.is_dir():

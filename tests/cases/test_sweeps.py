@@ -150,6 +150,12 @@ def test_an_input_with_no_cases_is_an_error(tmp_path, name, message):
         collect([tmp_path / name])
 
 
+def test_a_bundled_sweep_is_found_from_any_folder_and_the_huge_one_is_past_32_bit_indices(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    assert min(case.call.input.size for case in collect([Path("configs/huge.yaml")]).cases) > 2**31
+
+
 _PIECES = st.sampled_from(
     [*"[]{},:-&*!|>'\"#\n\t\0?", "<<: ", "---\n", "null", "&a ", "*a", "9" * 5000, ".inf", ".nan", "!!set ", "[]"]
 )
