@@ -119,12 +119,9 @@ def _online(order: Order, count: int) -> Iterator[Order]:
 
 def variants(order: Order, site: SumSite) -> Iterator[Order]:
     """The same tree, carried out in another way."""
-    if isinstance(order, Accumulator | Online | Kept | Reversed):
+    if isinstance(order, Accumulator | Online | Kept):
         yield order.order
     bare = order.order if isinstance(order, Accumulator) else order
-    if isinstance(bare, Lanes) and bare.width > 1:  # a half type has twice the terms in a vector
-        yield from (replace(bare, count=count, width=8) for count in (max(bare.count // 2, 1), bare.count))
-        yield from (replace(bare, ends=ends) for ends in _ENDS)
     if site.terms == "exponentials":
         yield from _online(bare, site.count)
     if site.terms == "products" and isinstance(bare, Lanes) and site.count <= bare.count * _MOST_STEPS:
@@ -133,7 +130,16 @@ def variants(order: Order, site: SumSite) -> Iterator[Order]:
         yield Lanes(1, fused="all")
     if not isinstance(bare, Online):
         yield from (Accumulator(dtype, bare) for dtype in (*HALVES, *["float32"] * (site.dtype == "float64")))
-    if not isinstance(order, Online | Reversed):
-        yield Reversed(order)
     if site.skips and not isinstance(order, Kept):
         yield Kept(order)
+
+
+def neighbours(order: Order, site: SumSite) -> Iterator[Order]:
+    """Other trees that the author of this one might have written, for another sum or another dtype."""
+    order = order.order if isinstance(order, Online) else order
+    yield order.order if isinstance(order, Reversed) else Reversed(order)
+    if isinstance(order, Lanes) and order.count >= site.count:
+        yield order.join
+    elif isinstance(order, Lanes) and site.count > 8:
+        for width in dict.fromkeys([register_lanes(site.dtype) // 2, 8]):  # a half type has 8 terms in a vector
+            yield from (Lanes(order.count, order.join, width, ends) for ends in _ENDS)

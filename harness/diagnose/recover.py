@@ -119,7 +119,8 @@ class _Recovery:
             self.assignment = roundings.run(self.assignment, QUICK).assignment
         fit = forward.approach(self.assignment, effort)
         self.assignment = fit.assignment
-        if (fit.misfit or is_half) and not forward.is_far(fit):  # a half type hides a wrong order from ordinary inputs
+        misfit = self._search(model.outputs).fit(self.assignment).misfit
+        if (misfit or is_half) and not forward.is_far(fit):  # a half type hides a wrong order from ordinary inputs
             trees = _fit_probes(lab, side, model, self.assignment)
             changed = {choice: tree for choice, tree in trees.items() if tree != fit.program.assignment.get(choice)}
             self.assignment, self.trees = {**self.assignment, **changed}, frozenset(trees)

@@ -10,7 +10,7 @@ from harness.backends.base import Backend
 from harness.diagnose.lab import Lab, Trial
 from harness.diagnose.model import AnyModel
 from harness.diagnose.reading import readings
-from harness.diagnose.recover import fitting_sample, observe, recover
+from harness.diagnose.recover import Recovered, fitting_sample, observe, recover, simpler_calls
 from harness.diagnose.samples import Sample, alike, draw_count, interpreter_for, is_gross, ordinary_draws, totals_in
 from harness.diagnose.search import COMMON, SHORT, Search
 from harness.diagnose.verify import Claim, prove
@@ -88,16 +88,29 @@ def _mended(lab: Lab, side: Backend, claim: Claim) -> Assignment:
     return Search([case, *draws], is_open, read, rare=True).run(fit.assignment, effort).assignment
 
 
+def _of_the_reference(lab: Lab, on_case: Sample) -> Recovered:
+    """The defaults need no fitting where they give the simplest call's bits and the case's. They are still verified."""
+    model = simplest = on_case.model
+    while simpler := simpler_calls(lab, simplest):
+        simplest = simpler[-1].model()
+    root = recover(lab, lab.reference, simplest.call)
+    if root.replayed and not (
+        root.assignment or root.failed or any(on_case.misfits(model.program({}, model.outputs)).values())
+    ):
+        return Recovered({}, replayed=frozenset(model.outputs))
+    return recover(lab, lab.reference, model.call)
+
+
 def replay(lab: Lab, model: AnyModel, trial: Trial) -> Replay:
     sides, failing = (lab.candidate, lab.reference), trial.failing
-    recovered = [recover(lab, side, trial.call) for side in sides]
+    interpreter = interpreter_for(model, [trial.inputs])
+    on_case = [Sample.of(model, interpreter, [outputs]) for outputs in (trial.actual, trial.expected)]
+    recovered = [recover(lab, lab.candidate, trial.call), _of_the_reference(lab, on_case[1])]
     assignments = [each.assignment for each in recovered]
     replayed = [name for name in model.outputs if all(name in each.replayed for each in recovered)]
     for who, each in zip(("candidate", "reference"), recovered, strict=True):
         outcomes = (f"{'gives' if name in each.replayed else 'misses'} {name}" for name in model.outputs)
-        lab.notes.append(f"On ordinary inputs the {who}'s recovered program {' and '.join(outcomes)}.")
-    interpreter = interpreter_for(model, [trial.inputs])
-    on_case = [Sample.of(model, interpreter, [outputs]) for outputs in (trial.actual, trial.expected)]
+        lab.notes.append(f"So far the {who}'s recovered program {' and '.join(outcomes)}.")
 
     if not set(failing) <= set(replayed):
         for side, sample in enumerate(on_case):

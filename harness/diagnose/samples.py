@@ -14,7 +14,7 @@ from harness.diagnose.model import LARGE, AnyModel, Lens
 from harness.ops import Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
 
-_ROWS, _FEWEST_ROWS, _ELEMENTS, _MOST_DRAWS = 256, 12, 1 << 14, 16
+_ROWS, _FEWEST_ROWS, _ELEMENTS, _MOST_DRAWS = 192, 12, 1 << 14, 12
 _BUDGET_SHARE = 12  # a case takes about this many samples
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from harness.arithmetic.functions import Table, with_leftovers
-from harness.arithmetic.guesses import listed_orders, variants
+from harness.arithmetic.guesses import listed_orders, neighbours, variants
 from harness.arithmetic.orders import Lanes, Order
 from harness.arithmetic.program import Assignment, Choice, Decision, Program, SumSite
 from harness.diagnose.nvidia import nvidia_recipes
@@ -61,8 +61,11 @@ class Search:
         yield from variants(decision.value, site)
         if choice not in self.known_trees:
             yield decision.default
-            in_use = (value for other, value in fit.assignment.items() if other.kind == "order")
-            yield from (o.join if isinstance(o, Lanes) and o.count >= site.count else o for o in in_use)
+            in_use = [value for other, value in fit.assignment.items() if other.kind == "order"]
+            for order in dict.fromkeys([*in_use, decision.value]):
+                yield from neighbours(order, site)
+                if not (isinstance(order, Lanes) and order.count >= site.count):
+                    yield order
             if effort >= COMMON:
                 yield from self.model.guesses(choice, site)
                 yield from listed_orders(site, rare=effort == THOROUGH)
@@ -105,10 +108,10 @@ class Search:
         return best
 
     def _open(self, fit: Fit) -> list[Choice]:
-        """Formulas first: a wrong one makes every order and function look alike."""
+        """Formulas first: a wrong one makes every order and function look alike. In a tie, the milder claim wins."""
         choices = [choice for choice in fit.program.decisions if self.is_open(choice)]
         choices = [choice for choice in choices if self.last_resorts or not choice.last_resort]
-        return sorted(choices, key=lambda choice: (choice.kind == "order", choice.cause == "math_function"))
+        return sorted(choices, key=lambda c: (c.kind == "order", c.cause == "math_function", c.cause == "semantics"))
 
     def is_far(self, fit: Fit) -> bool:
         return any(sample.lens is None and sample.far_from(fit.program) for sample in self.samples)
