@@ -36,7 +36,8 @@ class Tree(Order):
         """Each longest run of additions onto one running sum, by its last node, with the round that it can be in."""
         chains: dict[int, tuple[int, list[int]]] = {}
         for node, pair in enumerate(self.pairs, self.count):
-            (low, _, other), (high, _, spine) = sorted((chains[n][0] if n in chains else 0, -n, n) for n in pair)
+            ranked = sorted((chains[n][0], -chains[n][1][0], n) if n in chains else (0, -n, n) for n in pair)
+            (low, _, other), (high, _, spine) = ranked
             _, links = chains.pop(spine, (0, [spine]))
             links.append(other)
             chains[node] = (max(high, low + 1), links)

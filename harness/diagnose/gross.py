@@ -10,7 +10,7 @@ from harness.compare import index_text, number, unequal
 from harness.diagnose.distance import beyond_rounding, wrongly_non_finite
 from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial
 from harness.diagnose.locate import steady_ratio, where
-from harness.diagnose.model import AnyModel, Variation
+from harness.diagnose.model import LARGE, AnyModel, Variation
 from harness.findings import Finding
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, convert, widen
@@ -84,11 +84,11 @@ def non_finite(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> 
     return findings
 
 
-def _far_off(trial: Trial, truth: Exact) -> dict[str, Array]:
-    """Where the candidate's outputs are beyond rounding, or a steady factor from the exact ones."""
+def _far_off(trial: Trial, truth: Exact, case: Inputs) -> dict[str, Array]:
+    """Where outputs are beyond rounding, or a steady factor from the exact ones, by the case's own bound."""
     masks = {}
     for name, values in trial.actual.items():
-        mask = beyond_rounding(trial.call, trial.inputs, values, truth.values[name], truth.scales[name])
+        mask = beyond_rounding(trial.call, case, values, truth.values[name], truth.scales[name])
         if not mask.any() and steady_ratio(widen(values), truth.values[name], trial.call.spec(name).dtype):
             mask = np.ones(values.shape, bool)
         if mask.any():
@@ -106,7 +106,11 @@ def _narrower_grid(values: Array, dtype: str) -> str | None:
 
 def beyond(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> list[Finding]:
     """Says what was seen, and guesses at no mechanism."""
-    masks = {n: m for n, m in _far_off(trial, truth).items() if (m & unequal(trial.actual[n], trial.expected[n])).any()}
+    masks = {
+        n: m
+        for n, m in _far_off(trial, truth, trial.inputs).items()
+        if (m & unequal(trial.actual[n], trial.expected[n])).any()
+    }
     if not masks:
         return []
     call, names = trial.call, tuple(masks)
@@ -119,11 +123,14 @@ def beyond(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> list
             Finding("precision", "Result", f"gives only values that {grid} holds", "", names, experiment=experiment)
         ]
     with suppress(Inconclusive, OverBudget):
+        is_forward = model is not None and bool(masks.keys() & call.outputs.keys()) and call.input.size <= 8 * LARGE
+        for finding in model.structural_faults(lab.ask) if model and is_forward else ():
+            return [finding._replace(outputs=names)]
         for choice, error in model.crude_functions(lab.ask) if model and worst < _CRUDEST else ():
             if worst / 100 < error < _CRUDEST:
                 deed, detail = f"has a crude {choice.kind}", f"Read alone, it is up to {error:.2g} (relative) off."
                 return [Finding(choice.cause, choice.stage, deed, "", names, experiment=experiment, detail=detail)]
-    cures = _cures(lab, lab.candidate, model, trial.inputs, lambda t, e: bool(_far_off(t, e)))
+    cures = _cures(lab, lab.candidate, model, trial.inputs, lambda t, e: bool(_far_off(t, e, trial.inputs)))
     detail = ""
     if model:
         pairs = {n: (model.view(n, trial.actual[n]), model.view(n, trial.expected[n])) for n in names}

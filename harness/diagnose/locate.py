@@ -10,7 +10,7 @@ from harness.ops import Inputs
 from harness.ops.dtypes import HALVES, Array
 
 
-def _some(noun: str, nouns: str, touched: Array) -> str:
+def some(noun: str, nouns: str, touched: Array) -> str:
     places, size = np.flatnonzero(touched), touched.size
     if len(places) == size:
         return f"every {noun}"
@@ -40,9 +40,9 @@ def places(model: AnyModel, inputs: Inputs, touched: Array) -> str:
         rows = np.asarray(touched.any(axis=1))
         groups = (name for name, group in model.row_groups(inputs).items() if not group.all() and group[rows].all())
         group = next(groups, None)
-        words.append(f"only {group} ({_some('row', 'rows', rows)})" if group else _some("row", "rows", rows))
+        words.append(f"only {group} ({some('row', 'rows', rows)})" if group else some("row", "rows", rows))
     if touched.shape[1] > 1:
-        words.append(_some("class", "classes", np.asarray(touched.any(axis=0))))
+        words.append(some("class", "classes", np.asarray(touched.any(axis=0))))
     return " and ".join(words)
 
 

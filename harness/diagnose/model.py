@@ -13,6 +13,7 @@ from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import resized, retyped
 from harness.diagnose.lab import rows_in
+from harness.findings import Finding
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, widen
 
@@ -122,6 +123,10 @@ class Model(ABC, Generic[_Call]):
 
     def crude_functions(self, ask: Ask) -> Iterator[tuple[Choice, float]]:
         """Functions that are far off when they are read alone, each with its relative error."""
+        yield from ()
+
+    def structural_faults(self, ask: Ask) -> Iterator[Finding]:
+        """What is wrong even on inputs where nothing can round."""
         yield from ()
 
     def row_groups(self, inputs: Inputs) -> dict[str, Array]:

@@ -101,6 +101,7 @@ class _Recovery:
     assignment: Assignment
     trees: frozenset[Choice] = frozenset()  # that probes settled
     replayed: list[str] = field(default_factory=list)
+    hopeless: set[str] = field(default_factory=set)  # outputs that no choice brings within rounding
 
     def consulted(self, names: list[str]) -> frozenset[Choice]:
         return frozenset(self.sample.model.program(self.assignment, names).decisions if names else ())
@@ -119,6 +120,8 @@ class _Recovery:
             self.assignment = roundings.run(self.assignment, QUICK).assignment
         fit = forward.approach(self.assignment, effort)
         self.assignment = fit.assignment
+        if forward.is_far(fit):
+            self.hopeless |= set(forward.outputs)
         misfit = self._search(model.outputs).fit(self.assignment).misfit
         if (misfit or is_half) and not forward.is_far(fit):  # a half type hides a wrong order from ordinary inputs
             trees = _fit_probes(lab, side, model, self.assignment)
@@ -129,6 +132,14 @@ class _Recovery:
 
     def fit(self, name: str, closed: frozenset[Choice], effort: int, turn: int) -> None:
         """Keeps a program that gives this output's bits and the earlier ones', or one that ends a large error."""
+        if name not in self.hopeless:
+            whole = self._search([*self.replayed, name])
+            near = whole.approach(self.assignment, SHORT if self.hopeless else effort)
+            self.assignment = near.assignment
+            if whole.is_far(near):
+                self.hopeless.add(name)
+        if name in self.hopeless:
+            return
         search = self._search([*self.replayed, name], lambda choice: choice not in closed)
         search.last_resorts, first = turn == _TURNS - 1, search.fit(self.assignment)
         if turn and search.is_within_chance(first):
@@ -137,8 +148,6 @@ class _Recovery:
         if not fit.misfit:
             self.assignment = fit.assignment
             self.replayed.append(name)
-        elif search.is_far(first) and not search.is_far(fit):
-            self.assignment = search.approach(self.assignment, effort).assignment
 
 
 def _recover(lab: Lab, side: Backend, model: AnyModel) -> Recovered:

@@ -194,10 +194,12 @@ class Search:
         """Removes a large error, if it can. It tries few orders, since only their width can cause one."""
         self._allow(COMMON)
         first = fit = self.fit(start)
+        if not self.is_far(first):
+            return first
         while self.is_far(fit) and (nearer := self._steepest(fit, far=True)) is not fit:
             fit = nearer
         if self.is_far(fit) and effort >= COMMON:
-            self._allow(COMMON)
+            self._allow(QUICK)
             fit = self._formulas(first)[0]
         if self.is_far(fit) and effort == THOROUGH:
             self._allow(COMMON)

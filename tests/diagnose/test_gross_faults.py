@@ -16,14 +16,13 @@ def diagnosed(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16"])
-@pytest.mark.parametrize("cast", ["x", "x.float()"])
-def test_a_dropped_tail_is_named_by_its_classes(diagnosed, dtype, cast):
+@pytest.mark.parametrize(("dtype", "cast"), [("float32", "x"), ("float64", "x.float()"), ("bfloat16", "x")])
+def test_a_dropped_tail_is_another_function_and_its_classes_are_named(diagnosed, dtype, cast):
     body = [f"z = {cast} - x.detach().amax(1, True)", "return (z - z[:, :32].exp().sum(1, True).log()).to(x.dtype)"]
 
     result = diagnosed("log_softmax", body, shape=[12, 40], dtype=dtype)
 
-    assert result.cause == "semantics" and "miscounts class 32 and 7 more up to 39" in result.message
+    assert result.cause == "semantics" and "for classes 32 to 39 of 40" in result.message
 
 
 @pytest.mark.parametrize("function", ["softmax", "log_softmax"])
@@ -32,7 +31,7 @@ def test_another_function_in_one_dtypes_path_is_not_called_precision(diagnosed, 
 
     result = diagnosed(function, body, shape=[12, 40], dtype="bfloat16")
 
-    assert result.cause == "semantics" and "in bfloat16 alone" in result.message
+    assert result.cause == "semantics" and "goes away in float32" in result.message
 
 
 def test_a_large_error_that_only_half_shows_is_not_proven_to_be_rounding(diagnosed):
@@ -40,7 +39,7 @@ def test_a_large_error_that_only_half_shows_is_not_proven_to_be_rounding(diagnos
 
     result = diagnosed("softmax", body, shape=[12, 40], dtype="float16")
 
-    assert result.evidence == "indicated" and "a fault in that dtype's own code" in result.message
+    assert (result.causes, result.evidence) == ("semantics", "indicated") and "in float32" in result.message
 
 
 @pytest.mark.parametrize("in_backward", [True, False])

@@ -13,12 +13,12 @@ pytestmark = needs_avx2
 @pytest.mark.parametrize(
     ("keys", "sentence"),
     [
-        ({}, "divides by the number of all samples, ignored ones included"),
+        ({}, "divides by the number of all rows, ignored ones included"),
         ({"label": "soft", "weight": True, "reduction": "none"}, "whole loss by dot(label, weight)"),
-        ({"label": "soft", "label_smoothing": 0.1, "dtype": "float64"}, "rounds its constants to float32"),
+        ({"label": "soft", "label_smoothing": 0.1, "dtype": "float64"}, "forms its constants in float32"),
         ({"values": "large", "reduction": "none"}, "clamps x - max at -64"),
         ({"api": "log_softmax", "values": "large"}, "clamps x - max at -64"),
-        ({"label_smoothing": 0.1}, "rejects labels that equal it"),
+        ({"label_smoothing": 0.1}, "It runs when no row is ignored"),
     ],
     ids=str,
 )

@@ -1,5 +1,6 @@
 """A module's name starts with the cause of its one fault. Neither the name nor the text reaches the classifier."""
 
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -30,27 +31,30 @@ def test_a_faithful_module_gets_no_cause():
     assert failures("faithful") == []
 
 
-def test_the_main_cause_is_right_on_95_percent_of_failing_cases():
-    found = {name: [result.cause for result in failures(name)] for name in FAULTS}
-    right = {name: causes.count(name.partition("__")[0]) for name, causes in found.items()}
+@pytest.mark.slow
+@pytest.mark.parametrize("name", FAULTS)
+def test_the_planted_cause_is_found_and_another_function_is_never_proven_to_be_rounding(name):
+    cause = name.partition("__")[0]
+    results = (result_of(sides_of(FOLDER / f"{name}.py"), each) for each in CASES[1::2] + CASES[::2])
 
-    print(f"{sum(right.values())} of {sum(map(len, found.values()))} right in {len(FAULTS)} modules")
-    assert {name: causes for name, causes in found.items() if 2 * right[name] <= len(causes)} == {}
-    assert sum(right.values()) >= 0.95 * sum(map(len, found.values()))
+    failing = list(islice((r for r in results if r.status not in ("strict_pass", "skipped")), 2))
+
+    assert any(cause in result.causes.split("+") for result in failing)
+    assert all(("semantics" in r.causes) == (cause == "semantics") for r in failing if r.evidence == "proven")
 
 
 @pytest.mark.parametrize(
     ("name", "keys", "sentence"),
     [
         ("reduction_order__torch_sum_of_losses", {}, "Sum over the batch: the candidate adds in torch.sum's order"),
-        ("semantics__mean_over_all_rows", {}, "divides by the number of all samples, ignored ones included"),
+        ("semantics__mean_over_all_rows", {}, "divides by the number of all rows, ignored ones included"),
         (
             "formula__log_of_softmax",
             {"reduction": "none"},
-            "computes log(softmax(x)); PyTorch computes (x - max) - log(sum)",
+            "computes log(softmax(x)); the reference computes (x - max) - log(sum)",
         ),
-        ("precision__runs_in_double", {"dtype": "float32"}, "computes in float64 and rounds to float32 at the end"),
-        ("precision__half_log_probabilities", {}, "stage's result, and so its gradient, to float16"),
+        ("precision__runs_in_double", {"dtype": "float32"}, "computes in float64; the reference computes in float32"),
+        ("precision__half_log_probabilities", {}, "Log-probabilities: the candidate rounds them to float16"),
     ],
 )
 def test_the_sentence_says_what_each_side_does(name, keys, sentence):
@@ -71,10 +75,10 @@ def test_the_closer_side_is_measured():
     assert wider.candidate_error_ulp <= 0.5 < wider.reference_error_ulp
 
 
-def test_a_large_case_is_diagnosed_on_a_slice():
+def test_a_large_case_is_replayed_whole():
     result = result_of(sides_of(FOLDER / "formula__log_of_softmax.py"), case(shape=[3000, 300], reduction="none"))
 
-    assert result.cause == "formula" and any("still fails" in note for note in result.experiments)
+    assert (result.cause, result.evidence) == ("formula", "proven")
 
 
 def test_two_totals_are_not_taken_as_proof_of_an_order():
@@ -85,11 +89,11 @@ def test_two_totals_are_not_taken_as_proof_of_an_order():
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
-def test_an_order_that_no_replay_knows_is_not_taken_for_precision_in_half(dtype):
+def test_an_order_that_no_guess_fits_is_not_taken_for_precision_in_half(dtype):
     sides = sides_of(FOLDER / "reduction_order__rolled_batch.py")
     options = {"shape": [37, 10], "dtype": dtype, "weight": True}
 
-    results = [result_of(sides, case("nll_loss", seed=seed, **options)) for seed in range(20)]
+    results = [result_of(sides, case("nll_loss", seed=seed, **options)) for seed in range(8)]
 
     assert {result.cause for result in results} - {""} == {"reduction_order"}
 

@@ -14,6 +14,7 @@ from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import rebound, resized, with_options
 from harness.diagnose.model import LARGE, Ask, Model, Probe, Variation
+from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
 from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
 from harness.ops.infer import with_size, without_axis
@@ -161,6 +162,10 @@ class LossModel(RowModel[LossCall]):
     def crude_functions(self, ask: Ask) -> Iterator[tuple[Choice, float]]:
         if self.call.input_kind == "logits":
             yield from super().crude_functions(ask)
+
+    def structural_faults(self, ask: Ask) -> Iterator[Finding]:
+        if self.call.input_kind == "logits":
+            yield from super().structural_faults(ask)
 
     def row_groups(self, inputs: Inputs) -> dict[str, Array]:
         if self.call.soft:

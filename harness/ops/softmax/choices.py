@@ -51,6 +51,7 @@ EXP = Choice("Exponentials", "math_function", "exp")
 SUBNORMALS = Choice(
     "Subnormals", "precision", deeds={"kept": "keeps them", "flushed": "flushes them to zero"}, rare=True
 )
+BACKWARD_SUBNORMALS = replace(SUBNORMALS, stage="Subnormals in the backward pass")
 EXPONENTIALS = Choice("Exponentials", "precision", "rounding", subject="each exponential")
 PARKED = Choice(
     "Exponentials",

@@ -11,6 +11,7 @@ from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import in_dtype, rebound
 from harness.diagnose.model import Ask, Model, Probe, Variation
+from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, Outputs, TensorSpec, bind
 from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
 from harness.ops.slices import SliceCall
@@ -120,6 +121,11 @@ class RowModel(Model[_Call]):
     def crude_functions(self, ask: Ask) -> Iterator[tuple[Choice, float]]:
         if self.call.dtype not in HALVES:
             yield from probes.crude_functions(type(self)(self.reshaped(_STANDARD_ROWS, _STANDARD_CLASSES)), ask)
+
+    def structural_faults(self, ask: Ask) -> Iterator[Finding]:
+        if self.classes > 1:
+            samples = self.samples if self.classes <= 16 * self.samples else max(self.samples, 16)
+            yield from probes.structural_faults(type(self)(self.reshaped(samples, self.classes)), ask)
 
     def variations(self, inputs: Inputs) -> Iterator[Variation]:
         call, x = self.call, widen(inputs.x)

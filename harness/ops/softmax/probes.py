@@ -13,7 +13,9 @@ from harness.arithmetic.orders import Place, padded
 from harness.arithmetic.program import Choice
 from harness.arithmetic.rounding import epsilon, working_type
 from harness.diagnose.lab import Inconclusive
+from harness.diagnose.locate import some
 from harness.diagnose.model import Ask, Probe
+from harness.findings import Finding
 from harness.ops import GRADIENT
 from harness.ops.dtypes import HALVES, Array, convert, widen
 from harness.ops.softmax import choices as c
@@ -146,6 +148,27 @@ def crude_functions(model: "RowModel[Any]", ask: Ask) -> Iterator[tuple[Choice, 
     errors = np.log(np.expm1(log_sums(x))) - gaps
     if np.ptp(errors / gaps) > np.abs(errors / gaps).max() / 2:  # otherwise the logits are scaled
         yield c.EXP, float(np.abs(errors).max())
+
+
+def structural_faults(model: "RowModel[Any]", ask: Ask) -> Iterator[Finding]:
+    """Gives each class in turn all the probability, at a level where padding with zeros cannot matter, then at 0."""
+    classes = np.arange(model.classes)
+    tried = classes[(classes < 32) | (classes >= model.classes - 64) | (classes % max(model.classes // 32, 1) == 0)]
+
+    def sums(focus: Array, level: float) -> Array:
+        x = level + np.where(classes == focus[:, None], 0, -32.0)
+        result = at(model.on_rows(ask, x, focus)[model.call.main_output], focus).astype(np.float64)
+        return np.asarray(np.exp(np.abs(result)) if model.log else 1 / result)
+
+    wrong = np.zeros(model.classes, bool)
+    wrong[tried] = ~(np.abs(sums(tried, 40) - 1) < 0.25)
+    if wrong.any() and not wrong[tried].all():
+        seen = "a class that holds all the probability does not get 1"
+        detail = f"Of those tried, that happens for {some('class', 'classes', wrong)}."
+        yield Finding("semantics", c.CLASS_SUM.stage, "miscounts some classes", experiment=seen, detail=detail)
+    elif not wrong.any() and 0.75 < (extra := float(sums(tried[:1], 0)[0]) - 1) < 1e5:
+        seen, deed = "the sum is too large for logits at 0, and right for logits at 40", c.PADDING.deeds[1]
+        yield Finding("semantics", c.PADDING.stage, deed, experiment=seen, detail=f"It counts about {extra:,.0f} more.")
 
 
 def _probabilities(model: "RowModel[Any]", ask: Ask, x: Array) -> Array:

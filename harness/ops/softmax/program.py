@@ -53,7 +53,7 @@ class SoftmaxStage:
             x = x.cast("float64")
         self.x = w.rounding(self.own(c.INPUT), x).named("x")
         self.every_step = w.narrowing(self.own(c.EVERY_STEP), x.dtype)
-        multiple = w.choose(self.own(c.PADDING))
+        multiple = w.choose(self.own(c.PADDING), among=[m for m in c.PADDING.deeds if m < max(2 * rows.classes, 33)])
         self.padding = multiple if multiple <= 1 else -rows.classes % multiple
         # Along the last axis PyTorch's half log_softmax stores its sum and its log.
         self._stored_sum = rows.half if rows.log and rows.last_axis else None
@@ -61,8 +61,8 @@ class SoftmaxStage:
     def _real(self, value: Value) -> Value:
         return self.w.exact("first", value, detail=self.rows.classes) if self.padding else value
 
-    def flushed(self, value: Value) -> Value:
-        return self.w.exact("flush", value) if self.w.choose(c.SUBNORMALS) == "flushed" else value
+    def flushed(self, value: Value, choice: Choice = c.BACKWARD_SUBNORMALS) -> Value:
+        return self.w.exact("flush", value) if self.w.choose(choice) == "flushed" else value
 
     @line
     def padded(self) -> Value:
@@ -85,7 +85,7 @@ class SoftmaxStage:
     @line
     def _exponentials(self) -> Value:
         e = self.w.function(self.own(c.EXP), self._shifted, self.rows.exp(not self.rows.log))
-        return self.w.rounding(self.own(c.EXPONENTIALS), self.flushed(e)).named("e")
+        return self.w.rounding(self.own(c.EXPONENTIALS), self.flushed(e, c.SUBNORMALS)).named("e")
 
     @property
     def shifted(self) -> Value:
@@ -146,7 +146,9 @@ class SoftmaxStage:
             if rows.half and (block := w.choose(self.own(c.PARKED), 0 if rows.last_axis or rows.log else 16)):
                 e = e.to(rows.half) if block == 1 else w.where(w.exact("leftover", e, detail=block), e.to(rows.half), e)
             p = e * w.function(c.RECIPROCAL, self.sum, EXACT_RECIPROCAL) if how == "reciprocal" else e / self.sum
-        return w.rounding(rounding, self.flushed(p), stored).named("p")
+        return w.rounding(rounding, self.flushed(p, c.BACKWARD_SUBNORMALS if default else c.SUBNORMALS), stored).named(
+            "p"
+        )
 
     @line
     def probabilities(self) -> Value:
