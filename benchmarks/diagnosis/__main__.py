@@ -74,7 +74,7 @@ def peers(options: argparse.Namespace) -> int:
         ("onnxruntime", "ONNX Runtime, softmax and log_softmax", "onnx_softmax.py", softmax, None),
         ("jax", "JAX, softmax and log_softmax", "jax_losses.py", softmax, None),
         ("jax", "JAX, cross entropy", "jax_losses.py", losses, None),
-        ("liger_kernel", "Liger, cross entropy", "liger.py", losses[:6], 4000),
+        ("liger_kernel", "Liger, cross entropy", "liger.py", losses[:6], 1000),
     ):
         if importlib.util.find_spec(package):
             report(title, results := mismatches(PEERS / module, cases, budget))

@@ -101,7 +101,8 @@ def random_tree(seed: int) -> Callable[[int], Tree]:
     def tree(count: int) -> Tree:
         rng = random.Random(seed)
         kind, size = rng.choice(["shapeless", "lanes", "tiles"]), rng.choice([2, 3, 5, 6, 7, 12, 16, 32])
-        inner, outer = (rng.choice([list, _halved, _paired]) for _ in range(2))
+        joins: list[Callable[[list[Tree]], Tree]] = [list, _halved, _paired]
+        inner, outer = rng.choice(joins), rng.choice(joins)
         if kind == "lanes":
             return outer(_lanes(count, size + 1))
         if kind == "tiles":

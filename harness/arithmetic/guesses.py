@@ -50,6 +50,8 @@ def _common(site: SumSite) -> Iterator[Order]:
     yield from simple_orders(register)
     yield Accumulator("float64" if site.dtype == "float32" else "longdouble")
     yield from (Accumulator(dtype) for dtype in (*HALVES, *["float32"] * (site.dtype == "float64")))
+    # numpy.sum of a block that is padded to a power of two, as under Triton's interpreter
+    yield Lanes(8, Pairs()) if count <= 128 else Runs(128, Lanes(8, Pairs()), Pairs())
     if site.skips:
         yield from (NllCascade(), Reversed(NllCascade()), Kept(TorchSum(register)))
     for lanes in _powers(1, min(count, 1025)):

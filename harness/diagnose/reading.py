@@ -15,12 +15,14 @@ from harness.arithmetic.program import Choice, SumSite
 from harness.arithmetic.rounding import epsilon
 from harness.arithmetic.trees import NotATree, Questions, read_tree
 from harness.backends.base import Backend
-from harness.diagnose.lab import Inconclusive, Lab, key_of
-from harness.diagnose.model import AnyModel
+from harness.diagnose.lab import Inconclusive, Lab, key_of, rows_in
+from harness.diagnose.model import AnyModel, Ask
 from harness.diagnose.search import Fit
+from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array
 
 _MOST_TERMS, _MOST_TREES = 2100, 8
+_TABLE_ROWS = 100_000  # a table is read anew for every sample, and a smaller budget would not last
 _CRUDEST = 2.0**-6  # relative. A table that is further off would hide another function
 _STEPS = np.arange(1, 65)  # every type holds these arguments exactly
 _TYPICAL = {"exp": -_STEPS / 8, "log": 1 + _STEPS / 16, "rsqrt": _STEPS / 8}
@@ -86,20 +88,33 @@ def _table(kind: str, dtype: str, read: Callable[[Array], Array]) -> Table | Non
     return Table(f"its own {kind}, read as a table: within {size} on {len(x)} arguments", compute)
 
 
+class _Rationed:
+    """Refuses calls beyond a number of rows, so that one reading cannot use up the whole budget."""
+
+    def __init__(self, ask: Ask) -> None:
+        self.ask, self.rows = ask, 0
+
+    def __call__(self, call: Call, inputs: Inputs) -> Outputs:
+        self.rows -= rows_in(call)
+        if self.rows < 0:
+            raise Inconclusive("the probe budget is too small to read this tree")
+        return self.ask(call, inputs)
+
+
 def readings(lab: Lab, side: Backend, model: AnyModel, choice: Choice, fit: Fit) -> Iterator[Any]:
     """Values for one choice. Half types hide both trees and tables, and take them from float32."""
     site, ask, dtype = fit.program.decisions[choice].options, partial(lab.run, side), model.call.dtype
     if dtype in HALVES:
         return
     if not isinstance(site, SumSite):
-        if choice.kind in _TYPICAL:
+        if choice.kind in _TYPICAL and lab.affordable(_TABLE_ROWS, 1) == _TABLE_ROWS:
             reads = model.tables(choice, ask, fit.program.assignment)
             yield from filter(None, (_table(choice.kind, dtype, read) for read in reads))
         return
-    rows = 3 * site.count * site.count.bit_length()
-    unpadded = site.count in (model.classes, model.samples)
-    if unpadded and 3 <= site.count <= _MOST_TERMS and lab.affordable(rows, 3) == rows:
-        for way, questions in enumerate(model.questions(choice, ask)):
-            key = (side is lab.candidate, key_of(model.call), choice, site, way)
+    unpadded, rationed = site.count in (model.classes, model.samples), _Rationed(ask)
+    allowed = lab.affordable(1 << 40, 6)
+    if unpadded and 3 <= site.count <= _MOST_TERMS and site.count * site.count.bit_length() <= allowed:
+        for way, questions in enumerate(model.questions(choice, rationed)):
+            rationed.rows, key = allowed, (side is lab.candidate, key_of(model.call), choice, site, way)
             if order := lab.remember(key, partial(_order, site, questions)):
                 yield order

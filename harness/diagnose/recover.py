@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from harness.arithmetic.orders import Accumulator
 from harness.arithmetic.program import Assignment, Choice
 from harness.backends.base import Backend
 from harness.diagnose.lab import Inconclusive, Lab, key_of, rows_in
@@ -126,7 +127,9 @@ class _Recovery:
         if (misfit or is_half) and not forward.is_far(fit):  # a half type hides a wrong order from ordinary inputs
             trees = _fit_probes(lab, side, model, self.assignment)
             changed = {choice: tree for choice, tree in trees.items() if tree != fit.program.assignment.get(choice)}
-            self.assignment, self.trees = {**self.assignment, **changed}, frozenset(trees)
+            # A formula that never adds the largest term to the others looks like a wide accumulator on a probe.
+            sure = [choice for choice, tree in trees.items() if not isinstance(tree, Accumulator)]
+            self.assignment, self.trees = {**self.assignment, **changed}, frozenset(sure)
         if _more(lab, model) > 1 and self._search(totals_in(model)).fit(self.assignment).misfit:
             self.sample = fitting_sample(lab, side, model, _more(lab, model))
 
