@@ -313,3 +313,10 @@ class Leftover(Order):
             return chain(terms)
         total, rest = self.body.add(terms[..., :whole], Place(place.rows, place.inner)), terms[..., whole:]
         return total + chain(rest) if self.how == "apart" else chain(np.concatenate([total[..., None], rest], -1))
+
+    def dot(self, a: Array, b: Array, place: Place) -> Array:
+        if not (isinstance(self.body, Lanes) and self.body.fused) or self.how == "apart":
+            return self.add(a * b, place)
+        whole = a.shape[-1] - a.shape[-1] % self.block
+        total = self.body.dot(a[..., :whole], b[..., :whole], place) if whole else np.zeros(a.shape[:-1], a.dtype)
+        return fused_chain(a[..., whole:], b[..., whole:], total)

@@ -27,8 +27,6 @@ VARIANCE = Choice(
         "two_passes": "takes two passes: the mean, then E[(x - mean)^2]",
         "squares": "takes it as E[x^2] - E[x]^2",
         "corrected": "takes two passes, and corrects the mean by the deviations' own mean",
-        "wide": "takes it in float64, as torch.var does",
-        "wide_with_mean": "takes it and the mean in float64, as torch.var_mean does",
         "serial": "finds it with the mean by Welford's update, first to last",
         "serial_fused": "finds it with the mean by Welford's update, first to last and with an fma",
     },
@@ -134,7 +132,8 @@ ROOT_SLOPE = Choice(
     deeds={
         "cube": "multiplies by -r^3 / 2",
         "quotient": "multiplies by -(r / variance) / 2",
-        "reciprocal": "differentiates 1 / sqrt in two steps",
+        "root": "differentiates the root and the division in two steps",
+        "squared": "differentiates the division with 1 / root^2, and the root with 0.5 / root",
     },
 )
 SQUARE_SLOPE = Choice(

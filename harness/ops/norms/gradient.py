@@ -103,21 +103,23 @@ class Gradients:
 
     def _of_variance(self) -> Value:
         norm, h, d = self.norm, self.h, self.norm.deviations
-        outside = self.w.choose(c.EPSILON) == "outside"
-        if norm.normalising == "divided":
-            of_root = -self._sum(h, d / norm.root / norm.root)
-        else:
-            of_scale, r, how = self._sum(h, d), norm.scale, "reciprocal" if outside else self.w.choose(c.ROOT_SLOPE)
-            if how != "reciprocal":
-                return -0.5 * of_scale * (r * r * r) if how == "cube" else of_scale * (-0.5 * (r / norm.under_root))
-            of_root = -of_scale * (r * r)
-        return of_root / (2.0 * (norm.root - norm.epsilon if outside else norm.root))
+        outside, divides = self.w.choose(c.EPSILON) == "outside", norm.normalising == "divided"
+        how = self.w.choose(c.ROOT_SLOPE, among=("root", "squared") if outside or divides else None)
+        if how == "cube":
+            return -0.5 * self._sum(h, d) * (norm.scale * norm.scale * norm.scale)
+        if how == "quotient":
+            return self._sum(h, d) * (-0.5 * (norm.scale / norm.under_root))
+        root = norm.root - norm.epsilon if outside else norm.root
+        if how == "squared":
+            return -self._sum(h * (1.0 / (norm.root * norm.root)), d) * (0.5 / root)
+        of_root = self._sum(h, d / norm.root / norm.root) if divides else self._sum(h, d) * (norm.scale * norm.scale)
+        return -of_root / (2.0 * root)
 
     def _steps(self) -> Value:
         """As autograd systems differentiate a formula that is written with their operators."""
         norm, d, dv = self.norm, self.norm.deviations, self._of_variance().named("dv")
         direct = (self.h / norm.root if norm.normalising == "divided" else self.h * norm.scale).named("direct")
-        how = self.w.choose(c.SQUARE_SLOPE, "whole" if "wide" in norm.formula else "doubled")
+        how = self.w.choose(c.SQUARE_SLOPE, "doubled" if norm.statistics.squares or norm.formula != "two_passes" else "whole")
         share = self._over_n(dv) if norm.degrees == norm.count else dv / norm.degrees
         squared = norm.x if norm.formula == "squares" else d
         if how == "whole":

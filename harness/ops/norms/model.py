@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from harness.arithmetic.library_orders import LastVector
-from harness.arithmetic.orders import Chain, Lanes, Order, Pairs, Runs
+from harness.arithmetic.orders import Chain, Halve, Lanes, Leftover, Order, Pairs, Runs
 from harness.arithmetic.program import Assignment, Choice, SumSite
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
@@ -19,7 +19,7 @@ from harness.ops.norms import choices as c
 from harness.ops.norms import probes
 from harness.ops.norms.call import PARAMETERS, NormCall
 from harness.ops.norms.gradient import Gradients
-from harness.ops.norms.program import Norm
+from harness.ops.norms.program import ALL_IN_FLOAT64, Norm
 from harness.ops.reductions.orders import row_team, team_of_pieces, with_teams_resized
 
 # Formulas are first found in one of these shapes, since kernels often have another for long rows. Short rows
@@ -88,7 +88,9 @@ class NormModel(Model[NormCall]):
     def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
         if choice not in (c.WEIGHT_SUM, c.BIAS_SUM):
             yield row_team(site.count, self.call.dtype)
-            yield LastVector(8, Lanes(4, Pairs()))
+            yield from (LastVector(8, Lanes(4, Pairs())), ALL_IN_FLOAT64)
+            for join in (Halve(), Lanes(4, Pairs())) if site.terms == "products" else ():
+                yield Leftover(8, Lanes(8, join, fused="all"))
             return
         within = Lanes(1, fused="all") if site.terms == "products" else Chain()
         across = team_of_pieces(-(-site.count // _RUN_ROWS), self.classes, site.dtype)

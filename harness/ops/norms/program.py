@@ -1,14 +1,15 @@
 """The forward pass of a norm as a program. The defaults are those of PyTorch's AVX2 build."""
 
-from functools import cached_property
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from harness.arithmetic.functions import IEEE_ROOT, IEEE_RSQRT
 from harness.arithmetic.guesses import register_lanes
 from harness.arithmetic.library_orders import TorchSum
-from harness.arithmetic.orders import Order
+from harness.arithmetic.orders import Accumulator, Order
 from harness.arithmetic.program import Choice, SumSite
 from harness.arithmetic.rounding import HALVES, epsilon, working_type
 from harness.arithmetic.welford import Welford
@@ -19,6 +20,17 @@ from harness.ops.reductions.choices import DIVISION, EVERY_STEP, WIDTH
 from harness.ops.reductions.program import divided, mean_of
 
 _MOST_SERIAL_STEPS = 1 << 13  # of a Python loop
+
+
+@dataclass(frozen=True)
+class _AllIn(Accumulator):
+    """Not only the sum but the whole mean or variance is wide, as in torch.var.
+
+    It is an order and no formula, because it is near every kernel: a search must be able to go on to other orders.
+    """
+
+
+ALL_IN_FLOAT64 = _AllIn("float64")
 
 
 class Statistics(NamedTuple):
@@ -59,30 +71,51 @@ class Norm:
         among = [how for how in c.VARIANCE.deeds if self.count <= _MOST_SERIAL_STEPS or not how.startswith("serial")]
         return str(self.w.choose(c.VARIANCE, among=among))
 
-    def row_sum(self, choice: Choice, terms: Value, factors: Value | None = None) -> Value:
-        total = self.w.sum(choice, terms, self.count, self.order, factors)
-        self.order = self.w.order(choice, self.order, SumSite(self.count, terms.dtype))
-        return total
+    def _row_sum(self, choice: Choice, terms: Value, factors: Value | None = None) -> Value:
+        """A library's mean keeps its sum wide, even where every operator's result is rounded."""
+        w = self.w
+        if factors and self.every_step:
+            terms, factors = terms * factors, None
+        order = w.order(choice, self.order, SumSite(self.count, terms.dtype, "products" if factors else "plain"))
+        self.order = self.order if isinstance(order, Accumulator) and order.dtype == "float64" else order
+        return w.exact("dot", terms, factors, detail=order) if factors else w.exact("sum", terms, detail=order)
+
+    def _is_wide(self, choice: Choice, terms: Literal["plain", "products"]) -> bool:
+        site = SumSite(self.count, self.work, "plain" if self.every_step else terms)
+        return self.w.order(choice, self.order, site) == ALL_IN_FLOAT64
+
+    def _wide_mean(self, terms: Value, count: int) -> Value:
+        return self.w.exact("sum", terms.cast("float64"), detail=TorchSum(4)) / float(count)
 
     def _mean(self, terms: Value) -> Value:
-        return mean_of(terms, lambda each: self.row_sum(c.MEAN_SUM, each), self.count, self.w.choose(DIVISION))
+        w = self.w
+        with w.rounding_every_step(None):
+            if self._is_wide(c.MEAN_SUM, "plain"):
+                mean = self._wide_mean(terms, self.count).cast(self.work)
+            else:
+                mean = mean_of(terms, partial(self._row_sum, c.MEAN_SUM), self.count, w.choose(DIVISION))
+        return mean.to(self.every_step)
+
+    def _over(self, total: Value, count: int) -> Value:
+        with self.w.rounding_every_step(None):
+            return divided(total, count, self.w.choose(DIVISION)).to(self.every_step)
 
     @property
     def degrees(self) -> int:
         return self.count - int(self.w.choose(c.DEGREES))
 
     def _from_squares(self, mean: Value | None, deviations: Value, squares: Value) -> Statistics:
-        return Statistics(mean, deviations, divided(squares, self.degrees, self.w.choose(DIVISION)), squares)
+        return Statistics(mean, deviations, self._over(squares, self.degrees), squares)
 
     def _squares(self, terms: Value) -> Value:
         if narrow := None if self.every_step else self.w.narrowing(c.SQUARES, terms.dtype):
-            return self.row_sum(c.SQUARES_SUM, (terms * terms).to(narrow))
-        return self.row_sum(c.SQUARES_SUM, terms, terms)
+            return self._row_sum(c.SQUARES_SUM, (terms * terms).to(narrow))
+        return self._row_sum(c.SQUARES_SUM, terms, terms)
 
     def _one_pass(self, terms: Value) -> Statistics:
         """E[t^2] - E[t]^2."""
         w, mean = self.w, self._mean(terms)
-        second = divided(self._squares(terms), self.count, w.choose(DIVISION))
+        second = self._over(self._squares(terms), self.count)
         is_fused = w.choose(c.SQUARED_MEAN, "unfused") == "fused"
         variance = w.fma(-mean, mean, second) if is_fused else second - mean * mean
         if w.choose(c.NEGATIVE_VARIANCE) == "clamped":
@@ -116,13 +149,16 @@ class Norm:
         mean, squares = (w.exact("column", moments, detail=place) for place in (0, 1))
         return self._from_squares(mean, self.x - mean, squares)
 
-    def _in_float64(self) -> Statistics:
-        w, x = self.w, self.x.cast("float64")
-        wide_mean = w.exact("div", w.exact("sum", x, detail=TorchSum(4)), float(self.count))
-        gaps = w.exact("sub", x, wide_mean)
-        variance = w.exact("div", w.exact("dot", gaps, gaps, detail=TorchSum(4)), float(self.degrees))
-        mean = self._mean(self.x) if self.formula == "wide" else wide_mean.cast(self.work).to(self.every_step)
-        return Statistics(mean, self.x - mean, variance.cast(self.work).to(self.every_step))
+    def _two_passes(self) -> Statistics:
+        w = self.w
+        mean = w.rounding(c.MEAN, self._mean(self.x))
+        if not self._is_wide(c.SQUARES_SUM, "products"):
+            return self._from_squares(mean, self.x - mean, self._squares(self.x - mean))
+        with w.rounding_every_step(None):
+            x = self.x.cast("float64")
+            gaps = x - self._wide_mean(x, self.count)
+            variance = self._wide_mean(gaps * gaps, self.degrees).cast(self.work)
+        return Statistics(mean, self.x - mean, variance.to(self.every_step))
 
     @cached_property
     def statistics(self) -> Statistics:
@@ -130,11 +166,8 @@ class Norm:
         with self.w.rounding_every_step(self.every_step):
             if not self.centred:
                 return self._from_squares(None, x, self._squares(x))
-            if self.formula == "two_passes":
-                mean = self.w.rounding(c.MEAN, self._mean(x))
-                return self._from_squares(mean, x - mean, self._squares(x - mean))
-            ways = {"squares": self._by_squares, "corrected": self._corrected}
-            return ways.get(self.formula, self._in_float64 if "wide" in self.formula else self._by_welford)()
+            ways = {"two_passes": self._two_passes, "squares": self._by_squares, "corrected": self._corrected}
+            return ways.get(self.formula, self._by_welford)()
 
     @line
     def mean(self) -> Value:
