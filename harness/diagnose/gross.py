@@ -70,6 +70,17 @@ def _cured(cures: list[Variation]) -> str:
     return f" It goes away {', or '.join(cure.words for cure in cures)}." if cures else ""
 
 
+def _with_mechanism(
+    finding: Finding, lab: Lab, side: Backend, model: AnyModel | None, cures: list[Variation]
+) -> Finding:
+    with suppress(Inconclusive, OverBudget):
+        for cure in cures:
+            if model and side is lab.candidate and (known := model.mechanism(cure, lab.ask)):
+                cause = finding.cause if finding.cause == "non_finite" else known.cause
+                return known._replace(cause=cause, outputs=finding.outputs, detail=finding.detail)
+    return finding
+
+
 def non_finite(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> list[Finding]:
     findings, deed = [], "gives NaN or infinity where the exact value has none"
     sides = (lab.candidate, trial.actual, trial.expected), (lab.reference, trial.expected, trial.actual)
@@ -80,7 +91,8 @@ def non_finite(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> 
             deeds = ("", deed) if is_reference else (deed, "")
             detail = f"Its {seen}.{_cured(cures)}"
             experiment = "the exact value was computed"
-            findings.append(Finding("non_finite", "Result", *deeds, names, experiment=experiment, detail=detail))
+            finding = Finding("non_finite", "Result", *deeds, names, experiment=experiment, detail=detail)
+            findings.append(_with_mechanism(finding, lab, side, model, cures))
     return findings
 
 
@@ -105,7 +117,7 @@ def _narrower_grid(values: Array, dtype: str) -> str | None:
 
 
 def beyond(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> list[Finding]:
-    """Says what was seen, and guesses at no mechanism."""
+    """Says what was seen, and names a mechanism only if a probe showed it."""
     masks = {
         n: m
         for n, m in _far_off(trial, truth, trial.inputs).items()
@@ -138,6 +150,6 @@ def beyond(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> list
     stage, deed = cures[0].stage if cures else "Result", "computes another function"
     if not masks.keys() & call.outputs.keys():
         stage, deed = "Backward pass", "gives a gradient that is not the derivative"
-    return [
-        Finding("semantics", stage, deed, "", names, experiment=experiment, detail=(detail + _cured(cures)).strip())
-    ]
+    detail = (detail + _cured(cures)).strip()
+    finding = Finding("semantics", stage, deed, "", names, experiment=experiment, detail=detail)
+    return [_with_mechanism(finding, lab, lab.candidate, model, cures)]

@@ -129,6 +129,10 @@ class Model(ABC, Generic[_Call]):
         """What is wrong even on inputs where nothing can round."""
         yield from ()
 
+    def mechanism(self, cure: Variation, ask: Ask) -> Finding | None:
+        """A known fault that this variation would end, if a probe of its own shows that the side has it."""
+        return None
+
     def row_groups(self, inputs: Inputs) -> dict[str, Array]:
         """Rows that a fault may single out, as masks by their plural name."""
         return {}

@@ -19,8 +19,8 @@ _BUDGET_SHARE = 12  # a case takes about this many samples
 
 
 def totals_in(model: AnyModel) -> list[str]:
-    """The outputs that are a few sums over the samples."""
-    return [name for name in model.outputs if model.call.spec(name).size < min(model.samples, _FEWEST_ROWS)]
+    """The outputs that are one sum over the samples."""
+    return [name for name in model.outputs if model.call.spec(name).size == 1 < model.samples]
 
 
 def draw_count(lab: Lab, model: AnyModel, outputs: Sequence[str]) -> int:

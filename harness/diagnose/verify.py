@@ -7,11 +7,14 @@ A list of differences is proven when
 3. none can be spared: with the other side's value for it, each program loses its own side's bits.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+from harness.arithmetic.describe import deed
+from harness.arithmetic.orders import Accumulator
 from harness.arithmetic.program import Assignment, Choice, Program, differences
+from harness.arithmetic.rounding import HALVES
 from harness.diagnose.differences import described
 from harness.diagnose.lab import Trial
 from harness.diagnose.samples import Sample
@@ -57,6 +60,17 @@ def _reconciled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
     return _reconciled(candidate, reference) if spared else (candidate, reference)
 
 
+def _narrowings(candidate: Claim, reference: Claim) -> Iterator[Finding]:
+    """Roundings to a half type that the candidate needs, within a formula that the reference does not have."""
+    theirs, ours = candidate.program().decisions, reference.program().decisions
+    for choice, (value, default, _) in theirs.items():
+        is_accumulator = isinstance(value, Accumulator)
+        dtype, wider = (value.dtype, value.order) if is_accumulator else (value, None)
+        narrows = (is_accumulator or choice.kind == "rounding") and dtype in HALVES and value != default
+        if narrows and choice not in ours and not candidate.holds({choice: wider}):
+            yield Finding("precision", choice.stage, deed(choice, value))
+
+
 def prove(trial: Trial, candidate: Claim, reference: Claim) -> Sequence[Finding]:
     """Every difference, proven, or nothing."""
     needed = set(trial.failing)
@@ -73,4 +87,6 @@ def prove(trial: Trial, candidate: Claim, reference: Claim) -> Sequence[Finding]
     )
     switches = {choice: pair[0] for choice, pair in differences(candidate.program(), reference.program()).items()}
     findings = described(trial, reference.assignment, switches, [reference.case, reference.fresh])
+    meanings = sum(finding.cause in ("semantics", "non_finite") for finding in findings)  # they stay first
+    findings[meanings:meanings] = _narrowings(candidate, reference) if findings else ()
     return [finding._replace(evidence="proven", experiment=experiment) for finding in findings]

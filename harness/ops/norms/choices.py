@@ -37,7 +37,15 @@ SECOND_PASS = Choice(
     deeds={"never": "reads a row once", "large": "reads a row again if its mean is over half a standard deviation"},
     rare=True,
 )
-SQUARED_MEAN = _fusing("Variance", "the mean's square into the subtraction")
+SQUARED_MEAN = Choice(
+    "Variance",
+    "formula",
+    deeds={
+        "unfused": "rounds both E[x^2] and E[x]^2",
+        "mean": "fuses the mean's square into the subtraction",
+        "squares": "fuses E[x^2]'s multiplication by 1 / n into the subtraction",
+    },
+)
 NEGATIVE_VARIANCE = Choice(
     "Variance", "formula", deeds={"clamped": "clamps it at 0", "kept": "lets it go negative"}, rare=True
 )

@@ -119,7 +119,9 @@ class Gradients:
         """As autograd systems differentiate a formula that is written with their operators."""
         norm, d, dv = self.norm, self.norm.deviations, self._of_variance().named("dv")
         direct = (self.h / norm.root if norm.normalising == "divided" else self.h * norm.scale).named("direct")
-        how = self.w.choose(c.SQUARE_SLOPE, "doubled" if norm.statistics.squares or norm.formula != "two_passes" else "whole")
+        how = self.w.choose(
+            c.SQUARE_SLOPE, "doubled" if norm.statistics.squares or norm.formula != "two_passes" else "whole"
+        )
         share = self._over_n(dv) if norm.degrees == norm.count else dv / norm.degrees
         squared = norm.x if norm.formula == "squares" else d
         if how == "whole":

@@ -13,6 +13,7 @@ from harness.arithmetic.writing import Value, Writer
 from harness.cases.inputs import generate
 from harness.diagnose.changes import in_dtype, rebound
 from harness.diagnose.model import Ask, Model, Probe, Variation
+from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
 from harness.ops.dtypes import HALVES, NUMPY, Array, convert, widen
 from harness.ops.norms import choices as c
@@ -114,6 +115,16 @@ class NormModel(Model[NormCall]):
             reader = probes.RootReader(NormModel(self.reshaped(1, 2)), ask)
             if reader.is_unknown():
                 yield reader
+
+    def mechanism(self, cure: Variation, ask: Ask) -> Finding | None:
+        if cure.stage != c.VARIANCE.stage or self.call.dtype in HALVES or self.classes < 2:
+            return None
+        model = NormModel(self.reshaped(8, min(self.classes, probes.MOST_LEVELLED)))
+        results = [model.on_rows(ask, rows) for rows in probes.at_levels(model, np.random.default_rng(0))]
+        if not probes.has_lost_its_variance(np.stack(results)).any():
+            return None
+        experiment = "a row's spread is right about a mean of 0 or 16, and lost where the mean's square hides it"
+        return Finding(c.VARIANCE.cause, c.VARIANCE.stage, probes.LOSES_THE_VARIANCE, experiment=experiment)
 
     def variations(self, inputs: Inputs) -> Iterator[Variation]:
         call, x = self.call, self.view("input", inputs.x)

@@ -19,23 +19,30 @@ from harness.ops.softmax.probes import SMALL, at, fourth, triples
 if TYPE_CHECKING:
     from harness.ops.norms.model import NormModel
 
+LOSES_THE_VARIANCE = "loses it on rows with a large mean, as E[x^2] - E[x]^2 does"
+MOST_LEVELLED = 1024  # terms. A longer sum can lose the spread in the mean itself
 _NEGLIGIBLE = 2.0**-60
 _MOST_ROOTS = 2048  # to read at once. Each takes a call
 
 
-def _has_lost_its_variance(out: Array) -> Array:
-    """A normalised row has a standard deviation of 1, whatever rounding did to its mean."""
-    return np.asarray(~(np.abs(out.std(-1) - 1) < 0.02), float)
+def at_levels(model: "NormModel", rng: np.random.Generator) -> Array:
+    """The same deviations about a mean of 0, of 16, and of a size whose square has a last bit of 8 variances."""
+    high = 2.0 ** (DIGITS[model.call.dtype] // 2 + 1) * rng.uniform(1, 1.4, (model.samples, 1))
+    levels = np.stack([0 * high, 0 * high + 16, high])
+    return np.asarray((levels + np.resize([-1, 1], model.classes)) * 2.0 ** np.ceil(np.log2(16 + model.call.epsilon)))
+
+
+def has_lost_its_variance(out: Array) -> Array:
+    """Of the results on `at_levels`. Rounding the mean, in any other formula, changes their spread far less."""
+    zero, low, high = out.std(-1)
+    return np.asarray((np.abs(low / zero - 1) < 0.01) & ~(np.abs(high / zero - 1) < 0.25), float)
 
 
 def probes(model: "NormModel", rng: np.random.Generator, draws: int) -> Iterator[Probe]:
     call, shape = model.call, (draws, model.samples, model.classes)
-    if call.centred and model.classes > 1 and call.dtype not in HALVES:
-        # Any other formula is off by about level * epsilon, and this one by level^2 * epsilon, which is 8.
-        level = 2.0 ** (DIGITS[call.dtype] / 2 + 1) * rng.uniform(1, 1.4, (*shape[:2], 1))
-        x = (level + np.resize([-1, 1], model.classes)) * 2.0 ** np.ceil(np.log2(16 + 256 * call.epsilon))
-        seen = "loses it on rows with a large mean, as E[x^2] - E[x]^2 does"
-        yield Probe(c.VARIANCE, "out", [model.inputs(rows) for rows in x], seen, _has_lost_its_variance, fits=False)
+    if call.centred and 1 < model.classes <= MOST_LEVELLED and call.dtype not in HALVES:
+        levels = [model.inputs(rows) for rows in at_levels(model, rng)]
+        yield Probe(c.VARIANCE, "out", levels, LOSES_THE_VARIANCE, has_lost_its_variance, fits=False)
 
     if "bias_grad" in call.gradients and model.samples > 2:
         g = cancelling(rng, (1, model.classes, model.samples), call.dtype)[0].T

@@ -115,9 +115,12 @@ class Norm:
     def _one_pass(self, terms: Value) -> Statistics:
         """E[t^2] - E[t]^2."""
         w, mean = self.w, self._mean(terms)
-        second = self._over(self._squares(terms), self.count)
-        is_fused = w.choose(c.SQUARED_MEAN, "unfused") == "fused"
-        variance = w.fma(-mean, mean, second) if is_fused else second - mean * mean
+        squares, fused = self._squares(terms), w.choose(c.SQUARED_MEAN)
+        if fused == "squares":
+            variance = w.fma(squares, 1.0 / w.constant(self.count, self.work), -(mean * mean))
+        else:
+            second = self._over(squares, self.count)
+            variance = w.fma(-mean, mean, second) if fused == "mean" else second - mean * mean
         if w.choose(c.NEGATIVE_VARIANCE) == "clamped":
             variance = w.exact("larger", variance, 0.0)
         if self.degrees != self.count:
@@ -147,6 +150,7 @@ class Norm:
             update = Welford(self.half == "float16", lanes, 2 * lanes if self.half else lanes)
         moments = w.exact("welford", self.x, detail=update).named("moments")
         mean, squares = (w.exact("column", moments, detail=place) for place in (0, 1))
+        mean = w.rounding(c.MEAN, mean)
         return self._from_squares(mean, self.x - mean, squares)
 
     def _two_passes(self) -> Statistics:

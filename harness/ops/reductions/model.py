@@ -12,6 +12,7 @@ from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import in_dtype, rebound
 from harness.diagnose.model import Ask, Model, Probe, Variation
+from harness.findings import Finding
 from harness.kernels.movement import Grouping
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
 from harness.ops.dtypes import HALVES, Array, convert, widen
@@ -133,6 +134,17 @@ class ReductionModel(Model[ReductionCall]):
         if call.dtype != "float64":
             wider = "float32" if call.dtype in HALVES else "float64"
             yield Variation(f"The {call.dtype} path", f"in {wider}", *in_dtype(call, inputs, wider))
+
+    def mechanism(self, cure: Variation, ask: Ask) -> Finding | None:
+        if cure.stage != c.RANGE.stage or self.call.op != "mean":
+            return None
+        x = np.zeros((2, self.samples, self.classes))
+        x[0, :, :2], x[1, :, :2] = 32000, 33000  # sums on either side of float16's largest value
+        below, above = (self._on_rows(ask, rows) for rows in x)
+        if not np.isfinite(below).all() or np.isfinite(above).any():
+            return None
+        experiment = "its mean is finite where the sum is 64,000, and not where it is 66,000"
+        return Finding(c.RANGE.cause, c.RANGE.stage, c.RANGE.deeds["float16"], experiment=experiment)
 
     def row_groups(self, inputs: Inputs) -> dict[str, Array]:
         x = self.view("input", inputs.x)
