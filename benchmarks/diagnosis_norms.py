@@ -78,9 +78,8 @@ PEERS: dict[str, tuple[Callable[..., Any], str, str]] = {
 def diagnose_peer(name: str, dtype: str, shape: Shape = (16, 768)) -> Any:
     function, op, arrays = PEERS[name]
     rng = np.random.default_rng(0)
-    x, weight, bias = (
-        torch.tensor(rng.standard_normal(s)).to(getattr(torch, dtype)) for s in (shape, *[shape[-1]] * 2)
-    )
+    shapes = shape, shape[-1:], shape[-1:]
+    x, weight, bias = (torch.tensor(rng.standard_normal(each)).to(getattr(torch, dtype)) for each in shapes)
     parameters = (weight, bias) if op == "layer_norm" else (weight,)
     return zeroulp.compare(function, op, x, shape[-1:], *parameters, eps=1e-6, arrays=arrays)
 

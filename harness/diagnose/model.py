@@ -99,6 +99,14 @@ class Model(ABC, Generic[_Call]):
         """A simpler call's program as a first guess at this one's."""
         return assignment
 
+    def prerequisites(self, output: str) -> Sequence[str]:
+        """The outputs without whose bits it is futile to search for this one's."""
+        return ()
+
+    def other_starts(self) -> Iterator[Assignment]:
+        """Formulas to search from when a large error stays, since they have choices that the default lacks."""
+        yield from ()
+
     def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
         """More inputs to fit to, which show what ordinary ones rarely do."""
         return []

@@ -169,6 +169,8 @@ def _recover(lab: Lab, side: Backend, model: AnyModel) -> Recovered:
         last = turn == _TURNS - 1 and any(choice.last_resort for choice in recovery.consulted([name]))
         if name in recovery.replayed or ((name, closed) in tried and not last) or (name in failed and turn != 1):
             continue
+        if not set(model.prerequisites(name)) <= set(recovery.replayed):
+            continue
         tried.add((name, closed))
         recovery.fit(name, closed, SHORT if name in failed else COMMON if turn else THOROUGH, turn)
 

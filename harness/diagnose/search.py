@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 from harness.arithmetic.functions import Table, with_leftovers
@@ -196,8 +197,12 @@ class Search:
         first = fit = self.fit(start)
         if not self.is_far(first):
             return first
-        while self.is_far(fit) and (nearer := self._steepest(fit, far=True)) is not fit:
-            fit = nearer
+        others = ({**start, **other} for other in self.model.other_starts() if all(map(self.is_open, other)))
+        for fit in chain([first], map(self.fit, others)):
+            while self.is_far(fit) and (nearer := self._steepest(fit, far=True)) is not fit:
+                fit = nearer
+            if not self.is_far(fit):
+                break
         if self.is_far(fit) and effort >= COMMON:
             self._allow(QUICK)
             fit = self._formulas(first)[0]

@@ -79,6 +79,13 @@ class NormModel(Model[NormCall]):
         batches = (x[np.arange(start, start + self.samples) % len(x)] for start in starts)
         return np.concatenate([self.view("out", ask(call, self.inputs(rows))["out"]) for rows in batches])[: len(x)]
 
+    def prerequisites(self, output: str) -> Sequence[str]:
+        return () if output in (*self.call.outputs, "bias_grad") else ("out",)
+
+    def other_starts(self) -> Iterator[Assignment]:
+        if self.call.centred:
+            yield {c.VARIANCE: "two_passes"}
+
     def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
         """Epsilon shows only beside a small variance."""
         return [generate(self.call, "tiny", 0)] if self.call.input.shape in (_SHORT, _LONG) else []

@@ -1,6 +1,9 @@
 """The points at which kernels for sum, mean and logsumexp differ. The first value of a list is PyTorch's."""
 
+from dataclasses import replace
+
 from harness.arithmetic.program import Choice
+from harness.ops.softmax import choices as softmax
 
 WIDTH = Choice(
     "Working precision", "precision", deeds={"float32": "computes in float32", "float64": "computes in float64"}
@@ -29,6 +32,7 @@ DIVISION = Choice("Mean", "formula", deeds=_DIVISIONS | _TERM_BY_TERM)
 BACKWARD_DIVISION = Choice("Backward pass of the mean", "formula", deeds=_DIVISIONS)
 COUNT = Choice("Mean", "precision", "rounding", subject="the count n")
 
+MAXIMUM = replace(softmax.MAXIMUM, rare=False)  # the result shows it on any input
 INFINITE_MAXIMUM = Choice(
     "Maximum",
     "semantics",

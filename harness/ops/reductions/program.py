@@ -53,7 +53,7 @@ class LogSumExp:
     @line
     def maximum(self) -> Value:
         w = self.w
-        how, top = w.choose(softmax.MAXIMUM), w.exact("max", self.x)
+        how, top = w.choose(c.MAXIMUM), w.exact("max", self.x)
         if how == "none":
             return w.constant(0.0, top.dtype)
         if w.choose(c.INFINITE_MAXIMUM) == "kept":
