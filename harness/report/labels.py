@@ -17,7 +17,7 @@ DISTANCES = {
     "5-16": "5 to 16",
     "17-256": "17 to 256",
     "257-65536": "257 to 65,536",
-    "more": "more",
+    "more": "over 65,536",
     "nan": "NaN on one side",
 }
 _DISTANCE_VALUES = tuple(DISTANCES)
@@ -26,7 +26,10 @@ _DISTANCE_VALUES = tuple(DISTANCES)
 def facets(result: Result) -> list[str]:
     """What a case is."""
     known = (("api", result.api), ("dtype", result.dtype), ("shape", result.shape))
-    return [*(f"{key}={value}" for key, value in known if value), *result.options.split()]
+    labels = [*(f"{key}={value}" for key, value in known if value), *result.options.split()]
+    if result.options and not any(label.startswith("layout=") for label in labels):
+        labels += ["layout=packed", "usage=plain"]  # a plain call stores neither, and must count beside the others
+    return labels
 
 
 def causes_of(result: Result) -> list[str]:

@@ -144,7 +144,7 @@ def test_a_label_matches_exactly_and_a_word_from_its_start(show, run):
     page = show(run)
     totals = {"reduction=sum": 2, "reduction=su": 0, "float16": 2, "loat16": 0, "Tensor([4, 3]": 8, "sigsegv": 2}
 
-    for words, count in (totals | {"shape=[5,3] fast": 1, "pairs": 2, "(": 122}).items():
+    for words, count in (totals | {"shape=[5,3] fast": 1, "pairs": 2, "usage=plain": 122, "(": 122}).items():
         page.fill("#search", words)
         assert (words, total(page)) == (words, count)
 

@@ -64,7 +64,7 @@ function describe(box, row) {
     const list = add(part(box, "Why"), "ol", "", { class: "findings" });
     for (const finding of findings) addFinding(list, finding);
   }
-  if (programs.length) drawPrograms(part(box, "The two programs"), programs);
+  if (programs.some(([ours, theirs]) => ours !== theirs)) drawPrograms(part(box, "The two programs"), programs);
   if (errors.length || maps.length) {
     const pair = add(box, "div", "", { class: "pair" });
     if (errors.length) drawErrors(part(pair, "Error from the exact value"), errors);
