@@ -50,8 +50,10 @@ lint: setup-dev
 # Only x86-64 PyTorch has the AVX2 order, so other processors are checked against a recording of it.
 ifeq ($(shell uname -m),x86_64)
 gate: setup
-	$(BIN)/zeroulp run --device cpu --out reports/gate --overwrite
-	$(BIN)/zeroulp gate reports/gate --baseline configs/baseline.json --mode both
+	$(BIN)/zeroulp run --device cpu --out reports/gate --overwrite --mode compatible
+	$(BIN)/zeroulp gate reports/gate --baseline configs/baseline.json
+	$(BIN)/zeroulp run --device cpu --out reports/gate-fast --overwrite --mode fast --no-diagnose
+	$(BIN)/zeroulp gate reports/gate-fast --baseline configs/baseline.json --mode fast
 else
 gate: setup
 	$(BIN)/zeroulp run --device cpu --out reports/gate --overwrite --reference configs/default.avx2.jsonl --mode compatible
