@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.arithmetic import eigen
 from harness.arithmetic.orders import Place, padded
-from harness.arithmetic.rounding import Array, fma, through_torch
+from harness.arithmetic.rounding import Array, fma, rounded, through_torch
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,18 @@ class WithLeftovers:
         if leftover.any():
             result[leftover] = self.rest.compute(x[leftover])
         return result
+
+
+@dataclass(frozen=True)
+class HalfRsqrt:
+    """torch.rsqrt of one half value for each row. Its scalar loop rounds twice."""
+
+    dtype: str
+    words = "torch.rsqrt in a half type, which rounds the root first in the rows left over from blocks of 32"
+
+    def __call__(self, x: Array, place: Place) -> Array:
+        count, root = int(place.rows.max()) + 1, np.sqrt(x)
+        return 1 / np.where(place.rows[:, None] >= count - count % 32, rounded(root, self.dtype), root)
 
 
 def _wider(x: Array) -> Array:

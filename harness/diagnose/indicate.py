@@ -89,11 +89,19 @@ def _within_rounding(lab: Lab, trial: Trial, replay: Replay) -> list[Finding]:
         findings = _switches(trial, replay, names, experiment)
     if set(trial.failing) <= {name for finding in findings for name in finding.outputs}:
         return findings
-    relevant = replay.on_case[0].model.program(replay.assignments[1], trial.failing).decisions
+
+    def choices_behind(outputs: list[str]) -> set[Choice]:
+        return set(replay.on_case[0].model.program(replay.assignments[1], outputs).decisions if outputs else ())
+
+    explained = [name for name in trial.failing if any(name in finding.outputs for finding in findings)]
+    forward = [name for name in trial.failing if name in trial.call.outputs]
+    relevant = choices_behind(trial.failing) - choices_behind(explained)
+    leading, ahead = choices_behind(forward) if set(forward).isdisjoint(explained) else set(), 0
     with suppress(OverBudget):
         for choice, finding in _on_simpler_calls(lab, trial):
             if choice in relevant and all(finding[:2] != other[:2] for other in findings):
-                findings.append(finding)
+                findings.insert(ahead if choice in leading else len(findings), finding)
+                ahead += choice in leading
     return findings
 
 

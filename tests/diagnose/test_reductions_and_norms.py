@@ -35,7 +35,7 @@ def deeds(result):
     ("api", "keys"),
     [
         *(
-            (api, {"shape": [3, 18, 5, 37], "axis": axis})
+            (api, {"shape": [3, 18, 5, 37], "axis": axis, "values": "normal" if api == "logsumexp" else "cancelling"})
             for api in ("sum", "mean", "logsumexp")
             for axis in (-1, 1, [0, 2], [1, 3])
         ),
@@ -108,6 +108,17 @@ def test_the_formula_of_a_variance_is_proven(variance, cause, deed):
     result = diagnosed(layer_norm_with(variance), "layer_norm", normal(6, 40), (40,))
     assert (result.cause, result.evidence) == (cause, "proven")
     assert deed in deeds(result)[0]
+
+
+def test_a_norm_in_half_operators_is_proven_with_the_true_order_of_its_bias_gradient():
+    def layer_norm(x, normalized_shape, weight, bias, eps=1e-5):
+        gaps = x - x.mean(-1, keepdim=True)
+        return weight * gaps * (gaps.pow(2).mean(-1, keepdim=True) + eps).rsqrt() + bias
+
+    x, weight = normal(12, 70, dtype=torch.bfloat16), normal(70, dtype=torch.bfloat16)
+    result = diagnosed(layer_norm, "layer_norm", x, (70,), weight, weight.flip(0))
+    assert (deeds(result)[0], result.evidence) == ("Working precision: rounds every step to bfloat16", "proven")
+    assert "Bias's gradient, summed over rows: adds in torch.sum's order" in deeds(result)
 
 
 def test_a_rounding_within_another_formula_is_named():

@@ -98,7 +98,7 @@ WEIGHTING = Choice(
     deeds={
         "last": "applies it to the normalised row",
         "folded": "multiplies it into the reciprocal root first",
-        "first": "applies it before the reciprocal root",
+        "first": "applies it before normalising by the root",
     },
 )
 BIAS = Choice("Bias", "semantics", deeds={"added": "adds it", "ignored": "leaves it out"})

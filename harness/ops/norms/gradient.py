@@ -103,6 +103,8 @@ class Gradients:
 
     def _of_variance(self) -> Value:
         norm, h, d = self.norm, self.h, self.norm.deviations
+        if self.weight and norm.weighting != "last":
+            h, d = (self.g, d * self.weight) if norm.weighting == "first" else (self.g * d, self.weight)
         outside, divides = self.w.choose(c.EPSILON) == "outside", norm.normalising == "divided"
         how = self.w.choose(c.ROOT_SLOPE, among=("root", "squared") if outside or divides else None)
         if how == "cube":
@@ -115,10 +117,17 @@ class Gradients:
         of_root = self._sum(h, d / norm.root / norm.root) if divides else self._sum(h, d) * (norm.scale * norm.scale)
         return -of_root / (2.0 * root)
 
+    @line
+    def _of_deviations(self) -> Value:
+        norm = self.norm
+        if self.weight is None or norm.weighting == "last":
+            return norm.scaled(self.h)
+        return norm.scaled(self.g) * self.weight if norm.weighting == "first" else self.g * (norm.scale * self.weight)
+
     def _steps(self) -> Value:
         """As autograd systems differentiate a formula that is written with their operators."""
         norm, d, dv = self.norm, self.norm.deviations, self._of_variance().named("dv")
-        direct = (self.h / norm.root if norm.normalising == "divided" else self.h * norm.scale).named("direct")
+        direct = self._of_deviations.named("direct")
         how = self.w.choose(
             c.SQUARE_SLOPE, "doubled" if norm.statistics.squares or norm.formula != "two_passes" else "whole"
         )
@@ -160,13 +169,17 @@ class Gradients:
     @line
     def of_weight(self) -> Value:
         w, norm = self.w, self.norm
-        z = norm.normalised
+        g, z = self.g, norm.normalised
+        if norm.weighting == "first":
+            g, z = norm.scaled(g), norm.deviations
+        elif norm.weighting == "folded":
+            g, z = g * norm.deviations, w.exact("spread", norm.scale, g)
         if norm.centred and w.choose(c.PARAMETER_Z, "shifted" if self.like_torch else "forward") == "shifted":
             r = self._saved(norm.scale)
-            z = w.fma(r, norm.x, -(r * self._saved(norm.mean)))
+            g, z = self.g, w.fma(r, norm.x, -(r * self._saved(norm.mean)))
         if narrow := self.every_step or w.narrowing(c.WEIGHT_TERMS, norm.work):
-            return self._over_rows(c.WEIGHT_SUM, (self.g * z).to(narrow), halves=bool(norm.half))
-        return self._over_rows(c.WEIGHT_SUM, self.g, z)
+            return self._over_rows(c.WEIGHT_SUM, (g * z).to(narrow), halves=bool(norm.half))
+        return self._over_rows(c.WEIGHT_SUM, g, z)
 
     def of_bias(self, upstream: Value) -> Value:
         return self._over_rows(c.BIAS_SUM, upstream, halves=bool(self.norm.half) and not self.mixed)

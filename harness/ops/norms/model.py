@@ -16,6 +16,7 @@ from harness.diagnose.model import Ask, Model, Probe, Variation
 from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
 from harness.ops.dtypes import HALVES, NUMPY, Array, convert, widen
+from harness.ops.manner import UPSTREAM
 from harness.ops.norms import choices as c
 from harness.ops.norms import probes
 from harness.ops.norms.call import PARAMETERS, NormCall
@@ -67,11 +68,11 @@ class NormModel(Model[NormCall]):
     def inputs(self, x: Array, g: Array | None = None) -> Inputs:
         """From (samples, classes), with a weight of 1 and nothing added."""
         call = self.call
-        tensors = {role: np.full(spec.shape, float(role == "weight")) for role, spec in call.tensors.items()}
-        tensors["input"] = x.reshape(call.input.shape)
-        upstream = np.ones(call.input.shape) if g is None else g.reshape(call.input.shape)
-        converted = {role: convert(array, call.spec(role).dtype) for role, array in tensors.items()}
-        return Inputs(tensors=converted, upstream=convert(upstream, call.dtype))
+        arrays = {role: np.full(spec.shape, float(role == "weight")) for role, spec in call.tensors.items()}
+        arrays |= {"input": x, UPSTREAM: np.ones(x.shape) if g is None else g}
+        # Packed, or a side would see strides, and might add in another order for them.
+        packed = {name: np.ascontiguousarray(array).reshape(call.spec(name).shape) for name, array in arrays.items()}
+        return Inputs(**{name: convert(array, call.spec(name).dtype) for name, array in packed.items()})
 
     def on_rows(self, ask: Ask, x: Array) -> Array:
         """The results for any number of rows, asked for in this call's shape."""
@@ -124,13 +125,13 @@ class NormModel(Model[NormCall]):
                 yield reader
 
     def mechanism(self, cure: Variation, ask: Ask) -> Finding | None:
-        if cure.stage != c.VARIANCE.stage or self.call.dtype in HALVES or self.classes < 2:
+        if cure.stage != c.VARIANCE.stage or self.classes < 2:
             return None
         model = NormModel(self.reshaped(8, min(self.classes, probes.MOST_LEVELLED)))
         results = [model.on_rows(ask, rows) for rows in probes.at_levels(model, np.random.default_rng(0))]
         if not probes.has_lost_its_variance(np.stack(results)).any():
             return None
-        experiment = "a row's spread is right about a mean of 0 or 16, and lost where the mean's square hides it"
+        experiment = "a row's spread is right about a mean of 0 or 2, and lost where the mean's square hides it"
         return Finding(c.VARIANCE.cause, c.VARIANCE.stage, probes.LOSES_THE_VARIANCE, experiment=experiment)
 
     def variations(self, inputs: Inputs) -> Iterator[Variation]:

@@ -11,7 +11,7 @@ from harness.arithmetic.rounding import DIGITS, epsilon, working_type
 from harness.diagnose.lab import Inconclusive
 from harness.diagnose.model import Ask, Probe
 from harness.ops import GRADIENT
-from harness.ops.dtypes import HALVES, Array, convert, widen
+from harness.ops.dtypes import Array, convert, widen
 from harness.ops.norms import choices as c
 from harness.ops.reductions.probes import cancelling, signed_triples
 from harness.ops.softmax.probes import SMALL, at, fourth, triples
@@ -26,21 +26,21 @@ _MOST_ROOTS = 2048  # to read at once. Each takes a call
 
 
 def at_levels(model: "NormModel", rng: np.random.Generator) -> Array:
-    """The same deviations about a mean of 0, of 16, and of a size whose square has a last bit of 8 variances."""
+    """The same deviations about a mean of 0, of 2, and of a size whose square has a last bit of several variances."""
     high = 2.0 ** (DIGITS[model.call.dtype] // 2 + 1) * rng.uniform(1, 1.4, (model.samples, 1))
-    levels = np.stack([0 * high, 0 * high + 16, high])
+    levels = np.stack([0 * high, 0 * high + 2, high])
     return np.asarray((levels + np.resize([-1, 1], model.classes)) * 2.0 ** np.ceil(np.log2(16 + model.call.epsilon)))
 
 
 def has_lost_its_variance(out: Array) -> Array:
     """Of the results on `at_levels`. Rounding the mean, in any other formula, changes their spread far less."""
     zero, low, high = out.std(-1)
-    return np.asarray((np.abs(low / zero - 1) < 0.01) & ~(np.abs(high / zero - 1) < 0.25), float)
+    return np.asarray((np.abs(low / zero - 1) < 0.04) & ~(np.abs(high / zero - 1) < 0.25), float)
 
 
 def probes(model: "NormModel", rng: np.random.Generator, draws: int) -> Iterator[Probe]:
     call, shape = model.call, (draws, model.samples, model.classes)
-    if call.centred and 1 < model.classes <= MOST_LEVELLED and call.dtype not in HALVES:
+    if call.centred and 1 < model.classes <= MOST_LEVELLED:
         levels = [model.inputs(rows) for rows in at_levels(model, rng)]
         yield Probe(c.VARIANCE, "out", levels, LOSES_THE_VARIANCE, has_lost_its_variance, fits=False)
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from harness.arithmetic.functions import IEEE_ROOT, IEEE_RSQRT
+from harness.arithmetic.functions import IEEE_ROOT, IEEE_RSQRT, HalfRsqrt
 from harness.arithmetic.guesses import register_lanes
 from harness.arithmetic.library_orders import TorchSum
 from harness.arithmetic.orders import Accumulator, Order
@@ -209,7 +209,8 @@ class Norm:
         w = self.w
         if self.normalising == "divided" or w.choose(c.EPSILON) == "outside":
             return (1.0 / self.root).named("r")
-        return w.rounding(c.SCALE, w.function(c.RSQRT, self.under_root, IEEE_RSQRT)).named("r")
+        default = HalfRsqrt(self.every_step) if self.every_step in HALVES else IEEE_RSQRT
+        return w.rounding(c.SCALE, w.function(c.RSQRT, self.under_root, default)).named("r")
 
     @cached_property
     def normalising(self) -> str:
@@ -219,10 +220,8 @@ class Norm:
 
     @line
     def normalised(self) -> Value:
-        if self.normalising == "divided":
-            z = self.deviations / self.root
-        elif self.normalising == "scaled":
-            z = self.deviations * self.scale
+        if self.normalising in ("scaled", "divided"):
+            z = self.scaled(self.deviations)
         else:
             shift = -(self.scale * self.mean)
             z = self.w.fma(self.x, self.scale, shift) if self.normalising == "shifted" else self.x * self.scale + shift
@@ -235,22 +234,30 @@ class Norm:
             return None
         return w.rounding(c.WEIGHT_ROUNDING, 1.0 + weight if w.choose(c.WEIGHT) == "plus_one" else weight)
 
+    @cached_property
+    def weighting(self) -> str:
+        among = {"scaled": c.WEIGHTING.deeds, "divided": ("last", "first")}.get(self.normalising)
+        return str(self.w.choose(c.WEIGHTING, among=among)) if self.weight and among else "last"
+
     def _last_factors(self) -> tuple[Value, Value] | None:
         """Of the product that the bias is added to, if there is one."""
-        weight = self.weight
-        if self.normalising != "scaled":
-            return (self.normalised, weight) if weight else None
+        d, weight = self.deviations, self.weight
         if weight is None:
-            return None if self.half else (self.deviations, self.scale)
-        how = self.w.choose(c.WEIGHTING)
-        if how == "last":
-            return self.normalised, weight
-        return (self.deviations, self.scale * weight) if how == "folded" else (self.deviations * weight, self.scale)
+            return (d, self.scale) if self.normalising == "scaled" and not self.half else None
+        if self.weighting == "first":
+            return None if self.normalising == "divided" else (d * weight, self.scale)
+        return (self.normalised, weight) if self.weighting == "last" else (d, self.scale * weight)
+
+    def scaled(self, value: Value) -> Value:
+        return value / self.root if self.normalising == "divided" else value * self.scale
 
     @line
     def result(self) -> Value:
         w, factors, bias = self.w, self._last_factors(), self.tensor("bias")
-        product = factors[0] * factors[1] if factors else self.normalised
+        if factors:
+            product = factors[0] * factors[1]
+        else:
+            product = self.scaled(self.deviations * self.weight) if self.weight else self.normalised
         if bias is None or w.choose(c.BIAS) == "ignored":
             return product
         own_kernel = self.centred and self.formula == "welford"  # rms_norm's bias is another operator
