@@ -180,7 +180,7 @@ def test_a_logsumexp_without_its_maximum_is_proven_where_it_overflows():
 
 @pytest.mark.parametrize("api", ["sum", "mean", "logsumexp", "layer_norm", "rms_norm"])
 def test_our_fast_kernels_are_proven(api):
-    keys = {"weight": True} if "norm" in api else {"axis": -1}
+    keys = {"layer_norm": {"weight": True, "bias": True}, "rms_norm": {"weight": True}}.get(api, {"axis": -1})
     result = result_of(sides_of(modes=("fast",)), case(api, shape=[9, 133], dtype="float32", **keys), "fast")
     assert (result.status, result.evidence) == ("mismatch", "proven")
 

@@ -63,7 +63,10 @@ class NormModel(Model[NormCall]):
         if simpler := super().simpler():
             return simpler
         standard = self.reshaped(*(_SHORT if self.classes * NUMPY[self.call.dtype].itemsize <= _SHORT_BYTES else _LONG))
-        return [] if standard.arguments == self.call.arguments else [standard]
+        if standard.arguments != self.call.arguments:
+            return [standard]
+        # A bias hides the last bits of the product that it is added to.
+        return [rebound(standard, bias=None)] if self.call.centred and "bias" in self.call.tensors else []
 
     def inputs(self, x: Array, g: Array | None = None) -> Inputs:
         """From (samples, classes), with a weight of 1 and nothing added."""

@@ -260,8 +260,8 @@ class Norm:
             product = self.scaled(self.deviations * self.weight) if self.weight else self.normalised
         if bias is None or w.choose(c.BIAS) == "ignored":
             return product
-        own_kernel = self.centred and self.formula == "welford"  # rms_norm's bias is another operator
-        if not self.every_step and (narrow := w.narrowing(c.WEIGHTED, self.work, None if self.centred else self.half)):
+        own_kernel = self.call.centred  # in PyTorch, rms_norm's bias is another operator
+        if not self.every_step and (narrow := w.narrowing(c.WEIGHTED, self.work, None if own_kernel else self.half)):
             return product.to(narrow) + bias
         fusing = c.BIAS_FMA if self.weight else c.LONE_BIAS_FMA
         if factors and w.choose(fusing, "fused" if own_kernel else "unfused") == "fused":
