@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from harness.arithmetic.functions import Table
 from harness.arithmetic.orders import Place, padded
 from harness.arithmetic.program import Program
 from harness.arithmetic.rounding import Array, cast, flushed, fma, rounded
@@ -47,6 +48,7 @@ class Interpreter:
         self._numbers: dict[tuple[Any, ...], int] = {}  # equal steps on equal operands share one
         self._results: dict[int, Any] = {}
         self._bytes = 0
+        self.tables_read = 0  # each takes many calls of a side
 
     def forget(self) -> None:
         self._numbers, self._results, self._bytes = {}, {}, 0
@@ -86,6 +88,8 @@ class Interpreter:
         if op in ("total", "down"):
             return (self._total if op == "total" else self._down)(detail, *operands)
         rows = [self._rows(operand) for operand in operands]
+        function = detail[1] if op == "online" else detail
+        self.tables_read += isinstance(getattr(function, "body", function), Table)
         if op == "sum":
             result = detail.add(*rows, self.place)
         elif op == "dot":

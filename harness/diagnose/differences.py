@@ -62,7 +62,12 @@ def _finding(trial: Trial, base: Assignment, choice: Choice, value: Any, samples
     gross = [name for name in touched if is_gross(replayed[name], case.outputs[name], model.call.spec(name).dtype)]
     if gross and (value in choice.unfaithful or decision.value in choice.unfaithful):
         cause = "semantics"
-    spoiled = {name: np.isfinite(replayed[name]) != np.isfinite(case.outputs[name]) for name in gross}
+    # Another difference may guard against this one's NaN, so it counts only where the candidate shows it too.
+    finite = {name: np.isfinite(case.outputs[name]) for name in gross}
+    spoiled = {
+        name: (np.isfinite(replayed[name]) != own) & (np.isfinite(model.view(name, trial.actual[name])) != own)
+        for name, own in finite.items()
+    }
     if cause == "semantics" and gross:
         detail = where(model, trial.inputs, {name: (replayed[name][0], case.outputs[name][0]) for name in gross})
     elif any(places.any() for places in spoiled.values()):

@@ -13,9 +13,10 @@ from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial, key_of
 from harness.diagnose.model import AnyModel
 from harness.diagnose.recover import observe, probes_of, recover, simpler_calls
 from harness.diagnose.replay import Replay
-from harness.diagnose.samples import is_gross
+from harness.diagnose.samples import is_gross, totals_in
 from harness.findings import Finding
 from harness.ops import Call
+from harness.ops.dtypes import HALVES
 from harness.ops.exact import Exact
 
 
@@ -54,7 +55,11 @@ def _on_probes(lab: Lab, model: AnyModel) -> list[tuple[Choice, Finding]]:
         for probe in probes_of(lab, model):
             samples = [observe(lab, side, model, probe.draws) for side in (lab.candidate, lab.reference)]
             values = [sample.outputs[probe.output] for sample in samples]
-            is_fair = probe.choice.cause == "formula" or not is_gross(values[0], values[1], "float16")
+            is_fair = (
+                probe.choice.cause == "formula"
+                or model.call.dtype in HALVES
+                or not is_gross(values[0], values[1], "float16")
+            )
             if is_fair and unequal(*map(probe.lens, values)).any():
                 experiment = f"the sides differ on {model.call.dtype} inputs where nothing else can round"
                 finding = Finding(probe.choice.cause, probe.choice.stage, probe.seen, experiment=experiment)
@@ -95,7 +100,7 @@ def _within_rounding(lab: Lab, trial: Trial, replay: Replay) -> list[Finding]:
 
     explained = [name for name in trial.failing if any(name in finding.outputs for finding in findings)]
     forward = [name for name in trial.failing if name in trial.call.outputs]
-    relevant = choices_behind(trial.failing) - choices_behind(explained)
+    relevant = choices_behind([*totals_in(replay.on_case[0].model), *trial.failing]) - choices_behind(explained)
     leading, ahead = choices_behind(forward) if set(forward).isdisjoint(explained) else set(), 0
     with suppress(OverBudget):
         for choice, finding in _on_simpler_calls(lab, trial):

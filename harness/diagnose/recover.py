@@ -138,6 +138,9 @@ class _Recovery:
         if name not in self.hopeless:
             whole = self._search([*self.replayed, name])
             near = whole.approach(self.assignment, SHORT if self.hopeless else effort)
+            if whole.is_far(near) and self.replayed:
+                whole.last_resorts = True
+                near = whole.approach(self.assignment, min(effort, COMMON))
             self.assignment = near.assignment
             if whole.is_far(near):
                 self.hopeless.add(name)

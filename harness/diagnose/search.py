@@ -18,6 +18,7 @@ _FEW_FLIPS = 0.01  # of the elements
 _GAIN = 0.97  # a smaller gain is as likely to be chance
 _REPLAYS = {QUICK: 150, SHORT: 150, COMMON: 250, THOROUGH: 700}  # for each stage of a search
 _SMALL = 1 << 17  # elements. A larger sample gets fewer replays
+_TABLE_COST = 12  # replays, for reading one
 _EXPANSIONS = 8
 _RESTARTS = {QUICK: 6, COMMON: 3}
 _LISTED = ("listed", "rounding")
@@ -50,9 +51,13 @@ class Search:
         self.outputs = list(dict.fromkeys(name for sample in self.samples for name in sample.outputs))
 
     def fit(self, assignment: Assignment) -> Fit:
+        program, misfit = self.model.program(assignment, self.outputs), 0.0
+        for sample in self.samples:
+            before = sample.interpreter.tables_read
+            misfit += sum(sample.misfits(program).values())
+            self.replays -= _TABLE_COST * (sample.interpreter.tables_read - before)
         self.replays -= 1
-        program = self.model.program(assignment, self.outputs)
-        return Fit(sum(sum(sample.misfits(program).values()) for sample in self.samples), assignment, program)
+        return Fit(misfit, assignment, program)
 
     def is_within_chance(self, fit: Fit) -> bool:
         """A half type can show so few misses that some formula or other would remove them by chance."""

@@ -13,6 +13,8 @@ from tests.support import case, needs_avx2, result_of, sides_of
 FOLDER = Path(__file__).with_name("faults")
 FAULTS = sorted(path.stem for path in FOLDER.glob("*__*.py"))
 CASES = collect([FOLDER.with_suffix(".yaml")]).cases
+# These are not faults of a module's arithmetic.
+ELSEWHERE = {"layout", "side_effect", "batch_dependence", "race", "memory", "reference_limit", "unexplained"}
 
 pytestmark = needs_avx2
 
@@ -24,7 +26,7 @@ def failures(name):
 
 def test_the_set_covers_every_cause_that_a_module_can_have():
     assert len(FAULTS) >= 20
-    assert {name.partition("__")[0] for name in FAULTS} == CAUSES.keys() - {"reference_limit", "unexplained"}
+    assert {name.partition("__")[0] for name in FAULTS} == CAUSES.keys() - ELSEWHERE
 
 
 def test_a_faithful_module_gets_no_cause():

@@ -147,7 +147,9 @@ class LossModel(RowModel[LossCall]):
         if choice is c.BATCH_SUM and self._is_plain_sum and self.samples <= probes.MOST_SAMPLES:
             yield partial(probes.about_the_batch, self, ask)
         if choice is c.SHARE_SUM and call.soft and call.reduction == "none" and 3 < self.classes <= probes.MOST_SAMPLES:
-            yield partial(probes.about_the_shares, type(self)(rebound(call, label_smoothing=0.0)), ask)
+            yield partial(
+                probes.about_the_shares, type(self)(rebound(call, label_smoothing=0.0, use_softmax=True)), ask
+            )
         dense = (call.soft or call.smoothing) and call.reduction == "none" and call.input_kind == "logits"
         if dense and not call.weight and 3 < self.classes <= 300 * self.samples:
             if choice is c.TERMS_SUM:

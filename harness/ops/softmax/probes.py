@@ -140,7 +140,8 @@ def crude_functions(model: "RowModel[Any]", ask: Ask) -> Iterator[tuple[Choice, 
     ties, gaps = 1 + rows % model.classes, -(1 + rows % 64) / 16
     logs = log_sums(np.where(np.arange(model.classes) < ties[:, None], 0, ABSENT))
     if (error := float(np.abs(logs - np.log(ties)).max())) > 64 * epsilon(model.call.dtype):
-        if model.log and not logs[0]:
+        is_narrow = any((convert(logs, dtype).astype(float) == logs).all() for dtype in HALVES)
+        if model.log and not logs[0] and not is_narrow:
             yield c.LOG, error
         return
     x = np.full((model.samples, model.classes), ABSENT)
