@@ -56,7 +56,7 @@ def test_the_planted_cause_is_found_and_another_function_is_never_proven_to_be_r
             "computes log(softmax(x)); the reference computes (x - max) - log(sum)",
         ),
         ("precision__runs_in_double", {"dtype": "float32"}, "computes in float64; the reference computes in float32"),
-        ("precision__half_log_probabilities", {}, "Log-probabilities: the candidate rounds them to float16"),
+        ("precision__half_log_probabilities", {}, "rounds the copy that the loss reads to float16"),
     ],
 )
 def test_the_sentence_says_what_each_side_does(name, keys, sentence):

@@ -81,6 +81,7 @@ UPSTREAM_USED = Choice(
 )
 
 LOSS_STEPS = Choice("Loss from the log-probabilities", "precision", "rounding", subject="every step")
+READ_LOGS = Choice("Log-probabilities", "precision", "rounding", subject="the copy that the loss reads")
 CONSTANTS = Choice(
     "Label smoothing",
     "precision",

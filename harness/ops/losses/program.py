@@ -135,7 +135,8 @@ class Loss(Targets):
     @line
     def y(self) -> Value:
         if self.from_logits:
-            return self.stage.log_probabilities.cast(self.x.dtype)
+            copy = None if self.every_step else self.w.narrowing(c.READ_LOGS, self.x.dtype)
+            return self.stage.log_probabilities.cast(self.x.dtype).to(copy)
         if self.call.input_kind == "log_probabilities":
             return self.x
         y = self.w.function(LOG, self.x, TORCH_LOG)
