@@ -18,6 +18,8 @@ from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, widen
 
 LARGE = 1 << 17  # elements. A larger case is first recovered on a part of its batch
+_ALLOWANCE = 1 << 26
+WIDE = 1 << 14  # elements. Of a larger case, sums over the samples are first recovered with few classes
 
 Ask: TypeAlias = Callable[[Call, Inputs], Outputs]  # runs the side that is being recovered
 Lens: TypeAlias = Callable[[Array], Array]
@@ -50,6 +52,8 @@ class Model(ABC, Generic[_Call]):
     def __init__(self, call: _Call) -> None:
         self.call, self.samples = call, rows_in(call)
         self.classes = math.prod(call.input.shape[axis] for axis in call.reduced_axes)
+        # Elements that searches may still replay, so that a failing one on a large call ends soon.
+        self.allowance = _ALLOWANCE // (4 if call.dtype in HALVES else 1)
         self._programs: dict[Hashable, Program] = {}
 
     @abstractmethod

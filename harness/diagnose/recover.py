@@ -15,7 +15,7 @@ from harness.backends.base import Backend
 from harness.diagnose.lab import Inconclusive, Lab, key_of, rows_in
 from harness.diagnose.model import LARGE, AnyModel, Probe
 from harness.diagnose.reading import readings
-from harness.diagnose.samples import Sample, draw_count, interpreter_for, ordinary_draws, totals_in
+from harness.diagnose.samples import Sample, draw_count, interpreter_for, is_wide, ordinary_draws, totals_in
 from harness.diagnose.search import COMMON, QUICK, SHORT, THOROUGH, Search
 from harness.errors import InvalidCall
 from harness.ops import Call, Inputs
@@ -44,7 +44,11 @@ def fitting_sample(lab: Lab, side: Backend, model: AnyModel, times: int = 1) -> 
 
 def _more(lab: Lab, model: AnyModel) -> int:
     """A total agrees under two orders more often than not, so choosing among hundreds takes many draws."""
-    return 4 if totals_in(model) and lab.probe_budget is None and model.call.input.size <= LARGE else 1
+    return (
+        4
+        if totals_in(model) and lab.probe_budget is None and model.call.input.size <= LARGE and not is_wide(model)
+        else 1
+    )
 
 
 def probes_of(lab: Lab, model: AnyModel) -> Iterator[Probe]:

@@ -10,7 +10,7 @@ from harness.arithmetic.program import Program
 from harness.arithmetic.rounding import epsilon, misfit
 from harness.cases.inputs import generate
 from harness.diagnose.lab import Lab
-from harness.diagnose.model import LARGE, AnyModel, Lens
+from harness.diagnose.model import LARGE, WIDE, AnyModel, Lens
 from harness.ops import Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
 
@@ -23,13 +23,19 @@ def totals_in(model: AnyModel) -> list[str]:
     return [name for name in model.outputs if model.call.spec(name).size == 1 < model.samples]
 
 
+def is_wide(model: AnyModel) -> bool:
+    return model.call.input.size > WIDE and model.classes > 256
+
+
 def draw_count(lab: Lab, model: AnyModel, outputs: Sequence[str]) -> int:
     """Enough that a wrong program is unlikely to pass: many rows, or many totals where an output is one number."""
-    rows = max(_FEWEST_ROWS, min(_ROWS, _ELEMENTS // model.classes))
+    rows = max(_FEWEST_ROWS // (2 if model.classes > _ELEMENTS else 1), min(_ROWS, _ELEMENTS // model.classes))
     count = min(-(-lab.affordable(rows, _BUDGET_SHARE) // model.samples), _MOST_DRAWS)
     if model.call.input.size > 4 * LARGE:  # its simpler calls have had the many draws
         return 1
     if set(totals_in(model)) & set(outputs):
+        if is_wide(model):
+            return max(count, 3)
         return max(count, _MOST_DRAWS if model.call.input.size <= LARGE and lab.probe_budget is None else 8)
     return max(count, 1)
 

@@ -18,6 +18,7 @@ _FEW_FLIPS = 0.01  # of the elements
 _GAIN = 0.97  # a smaller gain is as likely to be chance
 _REPLAYS = {QUICK: 150, SHORT: 150, COMMON: 250, THOROUGH: 700}  # for each stage of a search
 _SMALL = 1 << 17  # elements. A larger sample gets fewer replays
+_FREE = 1 << 14  # elements of a replay that do not count against the allowance
 _TABLE_COST = 12  # replays, for reading one
 _EXPANSIONS = 8
 _RESTARTS = {QUICK: 6, COMMON: 3}
@@ -55,6 +56,7 @@ class Search:
         for sample in self.samples:
             before = sample.interpreter.tables_read
             misfit += sum(sample.misfits(program).values())
+            self.model.allowance -= max(self.model.call.input.size * sample.interpreter.draws - _FREE, 0)
             self.replays -= _TABLE_COST * (sample.interpreter.tables_read - before)
         self.replays -= 1
         return Fit(misfit, assignment, program)
@@ -101,7 +103,7 @@ class Search:
     def _tries(self, choice: Choice, values: Iterable[Any], fit: Fit) -> Iterator[Fit]:
         tried = {fit.program.decisions[choice].value}
         for value in values:
-            if value not in tried and self.replays > 0:
+            if value not in tried and self.replays > 0 and self.model.allowance > 0:
                 tried.add(value)
                 yield self.fit({**fit.assignment, choice: value})
 

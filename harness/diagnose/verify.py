@@ -4,12 +4,13 @@ A list of differences is proven when
 1. one program gives the candidate's bits and another the reference's, in every output that differs, on the whole
    case and on fresh inputs that neither was fitted to;
 2. the two programs differ in just those choices;
-3. none can be spared: with the other side's value for it, each program loses its own side's bits.
+3. none can be spared: with the other side's value for it, each program loses its own side's bits;
+4. a choice that only extreme inputs show, such as a clamp, is not contradicted by other extreme inputs.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from harness.arithmetic.describe import deed
 from harness.arithmetic.orders import Accumulator
@@ -19,6 +20,8 @@ from harness.diagnose.differences import described
 from harness.diagnose.lab import Trial
 from harness.diagnose.samples import Sample
 from harness.findings import Finding
+
+Extremes: TypeAlias = Callable[[], Sequence[Sample]]  # a side's outputs on extreme inputs, asked for when needed
 
 
 def observed(finding: Finding) -> Finding:
@@ -32,6 +35,7 @@ class Claim(NamedTuple):
     assignment: Assignment
     case: Sample
     fresh: Sample
+    extremes: Extremes  # on which the rare choices show
 
     def program(self, switches: Assignment | None = None) -> Program:
         return self.case.model.program({**self.assignment, **(switches or {})}, list(self.case.outputs))
@@ -42,6 +46,19 @@ class Claim(NamedTuple):
 
     def switched(self, switches: Assignment) -> "Claim":
         return self._replace(assignment={**self.assignment, **switches})
+
+
+def contradicted(assignment: Assignment, extremes: Extremes) -> set[Choice]:
+    """The rare choices that fit a case only by accident: on other extreme inputs the default does better."""
+    suspects = [choice for choice in assignment if choice.rare]
+
+    def misfit(sample: Sample, left_out: Choice | None) -> float:
+        kept = {choice: value for choice, value in assignment.items() if choice is not left_out}
+        return sum(sample.misfits(sample.model.program(kept, list(sample.outputs))).values())
+
+    return {
+        c for sample in (extremes() if suspects else ()) for c in suspects if misfit(sample, c) < misfit(sample, None)
+    }
 
 
 def _reconciled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
@@ -74,9 +91,13 @@ def _narrowings(candidate: Claim, reference: Claim) -> Iterator[Finding]:
 def prove(trial: Trial, candidate: Claim, reference: Claim) -> Sequence[Finding]:
     """Every difference, proven, or nothing."""
     needed = set(trial.failing)
-    if not all(needed <= sample.outputs.keys() for claim in (candidate, reference) for sample in claim[1:]):
+    if not all(
+        needed <= sample.outputs.keys() for claim in (candidate, reference) for sample in (claim.case, claim.fresh)
+    ):
         return ()
     if not (candidate.holds() and reference.holds()):
+        return ()
+    if any(contradicted(claim.assignment, claim.extremes) for claim in (candidate, reference)):
         return ()
     theirs, ours = candidate.program().assignment, reference.program().assignment
     candidate, reference = candidate._replace(assignment=ours | theirs), reference._replace(assignment=theirs | ours)

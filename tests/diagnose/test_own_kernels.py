@@ -58,3 +58,9 @@ def test_pytorchs_closed_source_log_is_an_honest_residual_marked_unstable():
 
     assert {result.unstable for result in results} == {"processor"}
     assert {result.cause for result in results} - {""} == {"math_function"}
+
+
+def test_skipping_classes_with_no_target_is_not_taken_for_a_clamp():
+    result = result_of(sides_of(), case(shape=[9, 17], label="soft", values="one_finite"), "fast")
+
+    assert (result.cause, result.evidence) == ("non_finite", "proven") and "clamps" not in result.message

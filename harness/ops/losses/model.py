@@ -14,6 +14,7 @@ from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import rebound, resized, with_options
 from harness.diagnose.model import LARGE, Ask, Model, Probe, Variation
+from harness.diagnose.samples import is_wide
 from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
 from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
@@ -102,7 +103,7 @@ class LossModel(RowModel[LossCall]):
         call = self.call
         if call.input.size > LARGE and call.reduction == "none" and (cut := Model.simpler(self)):
             return cut
-        if call.input.size > LARGE and call.reduction != "none" and self.classes > _FEW_CLASSES:
+        if (call.input.size > LARGE or is_wide(self)) and call.reduction != "none" and self.classes > _FEW_CLASSES:
             narrow = rebound(resized(call, call.axis, _FEW_CLASSES), ignore_index=-100)  # shows the batch's order
             return [narrow, rebound(call, reduction="none")]
         fewer = self._fewer_options()
@@ -154,7 +155,7 @@ class LossModel(RowModel[LossCall]):
         if dense and not call.weight and 3 < self.classes <= 300 * self.samples:
             if choice is c.TERMS_SUM:
                 yield partial(probes.about_the_terms, self, ask)
-            if choice is BACKWARD_SUM and call.soft and not call.smoothing:
+            if choice is BACKWARD_SUM and call.soft and not call.smoothing and GRADIENT in call.gradients:
                 yield partial(probes.about_the_label_sum, self, ask)
 
     def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:

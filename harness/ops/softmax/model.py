@@ -110,7 +110,7 @@ class RowModel(Model[_Call]):
     def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
         own = type(self)(self.reshaped(_STANDARD_ROWS, _STANDARD_CLASSES))
         if choice in (c.EXP, c.SECOND_EXP):
-            if self.log and self.call.gradients:
+            if self.log and GRADIENT in own.call.gradients:
                 yield partial(probes.read_exp, own, ask)
             sibling = bind("softmax", [own.call.input, own.call.axis]).made(gradients="none")
             assert isinstance(sibling, SoftmaxCall)
