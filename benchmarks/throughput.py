@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -67,6 +68,12 @@ def bare_loop(cases: list[Small]) -> float:
     return time.perf_counter() - began
 
 
+def _own_bytes(process: psutil.Process) -> int:
+    """Forks share pages, which Linux can divide among them."""
+    memory = process.memory_full_info()
+    return int(getattr(memory, "pss", memory.rss))
+
+
 def measure(*arguments: str) -> Usage:
     began, main_bytes, all_bytes = time.perf_counter(), 0, 0
     process = psutil.Popen(
@@ -74,10 +81,10 @@ def measure(*arguments: str) -> Usage:
     )
     while True:
         with suppress(psutil.Error):
-            sizes = [each.memory_info().rss for each in (process, *process.children(recursive=True))]
+            sizes = [_own_bytes(each) for each in (process, *process.children(recursive=True))]
             main_bytes, all_bytes = max(main_bytes, sizes[0]), max(all_bytes, sum(sizes))
         with suppress(psutil.TimeoutExpired):
-            if process.wait(0.1):
+            if process.wait(0.5):
                 raise SystemExit(f"zeroulp {' '.join(arguments)} failed.")
             return Usage(time.perf_counter() - began, main_bytes, all_bytes)
 
@@ -94,6 +101,16 @@ def run(folder: Path, lines: list[str]) -> Usage:
     return usage
 
 
+def small_check() -> float:
+    """Seconds for one passing `assert_matches`, forward and backward."""
+    import torch
+
+    import zeroulp
+
+    x = torch.randn(8, 133)
+    return min(timeit.repeat(lambda: zeroulp.assert_matches(torch.softmax, "softmax", x, -1), number=50, repeat=5)) / 50
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=20_000)
@@ -106,9 +123,10 @@ def main() -> None:
         run(folder, [case.line for case in cases[:100]])  # builds the kernels
         pairs = [(bare_loop(cases), run(folder, [c.line for c in cases]).seconds) for _ in range(options.repeats)]
         loop, whole = map(min, zip(*pairs, strict=True))
-        print(f"{len(cases):,} cases: {whole:.1f} s, bare loop {loop:.1f} s, ratio {whole / loop:.2f} (goal: 3)")
+        print(f"{len(cases):,} cases: {whole:.1f} s, bare loop {loop:.1f} s, ratio {whole / loop:.2f} (goal: 2.5)")
         for arguments in (["--help"], ["cases"]):
             print(f"zeroulp {arguments[0]}: {min(measure(*arguments).seconds for _ in range(3)):.2f} s (goal: 1 s)")
+        print(f"A small passing check from Python: {small_check() * 1000:.1f} ms")
         if options.quick:
             return
         many = run(folder, [case.line for case in small_cases(10 * options.cases)])
