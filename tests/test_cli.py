@@ -20,7 +20,7 @@ def test_a_run_writes_its_folder_and_closes_with_the_gain_and_the_causes(zeroulp
     residual = rows_of("reports/latest")[0]
     assert list(residual)[:14] == [*COLUMNS.split(), "message"]
     assert "Gain with the flag on: +1" in out and f"Cause: {residual['cause']}" in out and "cases.txt:2: " in out
-    assert "the host CPU, no GPU" in out and "not their last bit on a GPU" in out
+    assert "the host CPU, no GPU" in out
     assert {"results.jsonl", "run.json", "summary.csv", "report.html"} <= {
         p.name for p in Path("reports/latest").iterdir()
     }

@@ -72,7 +72,9 @@ def _finding(trial: Trial, base: Assignment, choice: Choice, value: Any, samples
         detail = where(model, trial.inputs, {name: (replayed[name][0], case.outputs[name][0]) for name in gross})
     elif any(places.any() for places in spoiled.values()):
         cause, name = "non_finite", next(name for name in gross if spoiled[name].any())
-        detail = f"That leaves only one side's {name} finite, in {int(spoiled[name].sum()):,} of its elements."
+        who = "candidate" if finite[name][spoiled[name]][0] else "reference"
+        count = int((spoiled[name] & (finite[name] == (who == "candidate"))).sum())
+        detail = f"The {who}'s {name} is then not finite in {count:,} of its elements, where the other side's is."
     forward = choice in model.program(base, [name for name in case.outputs if name in model.call.outputs]).decisions
     deeds = deed(choice, value), deed(choice, decision.value)
     finding = Finding(cause, choice.stage, *deeds, tuple(touched), detail=detail, trees=trees)

@@ -32,7 +32,9 @@ def test_a_stopped_run_leaves_no_process_and_resumes_with_each_case_once(zeroulp
     hold.touch()
     module = candidate(f"while rows == 30 and os.path.exists({str(hold)!r}): time.sleep(0.05)")
     arguments = ["run", lines(range(1, 41)), "--candidate", module, "--out", "run", "--device", "cpu"]
-    with psutil.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+    # A test run in the background inherits an ignored SIGINT.
+    options = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with psutil.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True, **options) as process:
         try:
             wait_until(lambda: JOURNAL.exists() and JOURNAL.stat().st_size)
             assert "Another run is using" in zeroulp(*arguments, "--resume", status=2).err
