@@ -22,11 +22,10 @@ from harness.arithmetic.orders import (
     Reversed,
     Runs,
 )
-from harness.arithmetic.program import SumSite
+from harness.arithmetic.program import MOST_STEPS, SumSite
 from harness.arithmetic.rescaling import Online
 from harness.arithmetic.rounding import HALVES
 
-_MOST_STEPS = 2048  # of a guess that needs a Python loop
 _WARPS = Runs(32, Halve(), Halve())
 _ENDS: tuple[Literal["single", "aligned"], ...] = ("single", "aligned")
 _JOINS = (Halve(), Chain(), Pairs(), Runs(2, Chain(), Halve()))
@@ -58,7 +57,7 @@ def _common(site: SumSite) -> Iterator[Order]:
         join = Halve() if lanes <= 32 else _WARPS
         yield Lanes(lanes, join)
         for width in (register // 2, 8):  # 16 bytes of this type, or of a half type
-            if lanes * width < 2 * count and width < count <= 64 * lanes * width:
+            if lanes * width < 2 * count and width < count and (count <= 64 * lanes * width or lanes >= 512):
                 yield from (Lanes(lanes, join, width, "single", pack) for pack in (None, Chain(), Halve()))
     for lanes in (register, 2 * register):
         if lanes <= count:
@@ -69,7 +68,7 @@ def _common(site: SumSite) -> Iterator[Order]:
 def _rare(site: SumSite) -> Iterator[Order]:
     count, register = site.count, register_lanes(site.dtype)
     yield from (Reversed(TorchSum(register)), Ascending(), Compensated(at_end=True))
-    if count <= _MOST_STEPS * 32:
+    if count <= MOST_STEPS * 32:
         yield Compensated()
     for lanes in (3, 5, 6, *_powers(2, min(count, 1025))):
         for join in (_JOINS if lanes <= 32 else _BLOCK_JOINS) + (TorchSum(register),):
@@ -97,7 +96,7 @@ def listed_orders(site: SumSite, rare: bool) -> tuple[Order, ...]:
     orders = list(_rare(site) if rare else _common(site))
     if site.terms == "products":
         lanes = [order for order in orders if isinstance(order, Lanes) and not order.pack]
-        orders += [replace(o, fused="all") for o in lanes if site.count <= o.count * _MOST_STEPS]
+        orders += [replace(o, fused="all") for o in lanes if site.count <= o.count * MOST_STEPS]
     return tuple(dict.fromkeys(orders))
 
 
@@ -113,7 +112,7 @@ def _online(order: Order, count: int) -> Iterator[Order]:
     elif isinstance(order, Parts):
         shapes = [Runs(-(-count // order.count), order.within, order.across)]
     for shape in shapes:
-        if count <= _MOST_STEPS * (shape.count * shape.width if isinstance(shape, Lanes) else shape.size):
+        if count <= MOST_STEPS * (shape.count * shape.width if isinstance(shape, Lanes) else shape.size):
             yield from (Online(shape, merge, fused) for merge in ("running", "local") for fused in (False, True))
             if isinstance(shape, Runs):
                 yield Online(shape, "once")
@@ -126,9 +125,9 @@ def variants(order: Order, site: SumSite) -> Iterator[Order]:
     bare = order.order if isinstance(order, Accumulator) else order
     if site.terms == "exponentials":
         yield from _online(bare, site.count)
-    if site.terms == "products" and isinstance(bare, Lanes) and site.count <= bare.count * _MOST_STEPS:
+    if site.terms == "products" and isinstance(bare, Lanes) and site.count <= bare.count * MOST_STEPS:
         yield from (replace(bare, fused=fused) for fused in ("", "all", "leftover"))
-    if site.terms == "products" and bare == Chain() and site.count <= _MOST_STEPS:
+    if site.terms == "products" and bare == Chain() and site.count <= MOST_STEPS:
         yield Lanes(1, fused="all")
     if not isinstance(bare, Online):
         yield from (Accumulator(dtype, bare) for dtype in (*HALVES, *["float32"] * (site.dtype == "float64")))
@@ -144,4 +143,7 @@ def neighbours(order: Order, site: SumSite) -> Iterator[Order]:
         yield order.join
     elif isinstance(order, Lanes) and site.count > 8:
         for width in dict.fromkeys([register_lanes(site.dtype) // 2, 8]):  # a half type has 8 terms in a vector
-            yield from (Lanes(order.count, order.join, width, ends) for ends in _ENDS)
+            for ends in _ENDS:
+                if site.terms == "products" and site.count <= order.count * MOST_STEPS:
+                    yield Lanes(order.count, order.join, width, ends, fused="all")
+                yield Lanes(order.count, order.join, width, ends)

@@ -4,7 +4,10 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from harness.arithmetic.orders import Lanes
 from harness.arithmetic.trees import Tree
+
+MOST_STEPS = 2048  # of an order that needs a Python loop
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,8 @@ class Decision(NamedTuple):
 
     def allows(self, choice: Choice, value: Any) -> bool:
         if isinstance(self.options, SumSite):
+            if isinstance(value, Lanes) and value.fused == "all" and value != self.default:
+                return self.options.count <= value.count * MOST_STEPS
             return not isinstance(value, Tree) or value.count == self.options.count
         return choice.kind not in ("listed", "rounding") or value in self.options
 

@@ -92,7 +92,13 @@ class RowModel(Model[_Call]):
             yield of_every_row
 
     def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
-        """Two logs may differ on one sum in 300. The likeliest class shows log(sum) with no further rounding."""
+        if self.is_plain and self.classes > 256 and self.call.dtype not in HALVES:
+            # An online sum's rescaling is lost among many terms, and shows in a few that share a lane.
+            shape = (min(-(-(12 if self.classes < 1 << 14 else 6) // self.samples), 6), self.samples, self.classes)
+            stride = 1 << self.classes.bit_length() - 3
+            x = np.where(np.arange(self.classes) % stride == 0, rng.uniform(-1, 1, shape), -40.0)
+            return [self.inputs(rows, rows.argmax(1)) for rows in x]
+        # Two logs may differ on one sum in 300. The likeliest class shows log(sum) with no further rounding.
         if not (self.log and self.is_plain and self.call.input == self.shape_for(_STANDARD_ROWS, _STANDARD_CLASSES)):
             return []
         x = rng.uniform(-1, 1, (4 if self.call.dtype == "float64" else 2, self.samples, self.classes))
