@@ -25,7 +25,8 @@ pytestmark = needs_avx2
 def test_each_difference_in_meaning_is_named(keys, sentence):
     result = result_of(sides_of("paddle"), case(shape=[37, 10], **keys))
 
-    assert (result.cause, result.evidence) == ("semantics", "proven") and sentence in result.message
+    cause = "precision" if "float32" in sentence else "semantics"
+    assert (result.cause, result.evidence) == (cause, "proven") and sentence in result.message
 
 
 def test_under_paddles_meaning_only_rounding_is_left():
