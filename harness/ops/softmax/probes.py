@@ -199,8 +199,7 @@ def _read_ordinary_exp(model: "RowModel[Any]", ask: Ask, arguments: Array) -> Ar
     for attempt in range(_TUNINGS):
         turn = attempt // 5 * 3  # in one arrangement, ties can make the sum skip the goal
         x[:, -width:] = np.roll(asked, turn, 1)
-        share = rng.uniform(0.45, 0.55, (len(waiting), 1))
-        x[waiting, -width - 2 : -width] = np.log(top_up[waiting, None] * np.hstack([share, 1 - share]))
+        x[waiting, -width - 2 : -width] = np.log(top_up[waiting, None] * [0.47, 0.53])
         p = _probabilities(model, ask, x[waiting])
         done = p[:, 1] * goal[waiting] == 1
         values[waiting[done]] = np.roll(p[done, -width:], -turn, 1) * goal[waiting[done], None]
