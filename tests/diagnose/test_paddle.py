@@ -7,7 +7,7 @@ import pytest
 from tests.support import case, cases, line, needs_avx2, result_of, rows_of, sides_of
 
 pytest.importorskip("paddle")
-pytestmark = needs_avx2
+pytestmark = [needs_avx2, pytest.mark.slow]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,8 @@ def test_under_paddles_meaning_only_rounding_is_left():
 
     assert {result.status for result in results} <= {"strict_pass", "mismatch"}
     assert {result.cause for result in results} <= {"", "formula", "math_function", "precision", "reduction_order"}
-    assert sum(result.evidence == "proven" for result in results) >= 0.6 * sum(bool(r.cause) for r in results) > 0
+    # With soft labels the reference adds a term to reach Paddle's gradient, and no program has that step.
+    assert {result.evidence for each, result in zip(chosen, results, strict=True) if not each.call.soft} == {"proven"}
 
 
 @pytest.mark.parametrize(("mode", "flag"), [("fast", False), ("compatible", True)])
