@@ -175,7 +175,7 @@ def test_paddle_has_the_meaning_that_is_named_for_it_and_not_pytorchs(api, keys)
     [
         ("layer_norm", {"dtype": "float64", "values": "tiny"}, "to float32"),
         ("layer_norm", {"weight": True, "gradients": "input"}, "leaves the weight out"),
-        ("logsumexp", {"axis": 1, "values": "masked_slices"}, "gives NaN, as Paddle does"),
+        ("logsumexp", {"axis": 1, "values": "masked_slices"}, "subtracts an infinite maximum too, which gives NaN"),
     ],
 )
 def test_each_of_paddles_differences_is_named(api, keys, words):

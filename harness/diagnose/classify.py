@@ -74,10 +74,23 @@ def _investigate(lab: Lab, trial: Trial) -> Diagnosis:
     return _without_proof(lab, model, trial, replayed)
 
 
+def _in_the_replayed_outputs(lab: Lab, model: AnyModel, trial: Trial, names: list[str]) -> list[Finding]:
+    """What explains only some of the differing outputs is not a proof of the case."""
+    part = trial._replace(actual=trial.expected | {name: trial.actual[name] for name in names})
+    if not part.failing or part.failing == trial.failing:
+        return []
+    with suppress(Inconclusive, OverBudget):
+        experiment = f"a replay gives both sides' bits in {' and '.join(part.failing)}, but not in the other outputs"
+        return [f._replace(evidence="indicated", experiment=experiment) for f in replay(lab, model, part).proven]
+    return []
+
+
 def _without_proof(lab: Lab, model: AnyModel | None, trial: Trial, replayed: Replay | None) -> Diagnosis:
     work = np.longdouble if trial.call.dtype == "float64" else np.float64
     truth = exact(trial.call, trial.inputs, lab.meaning(trial.call), work)
     findings = paddle_differences(lab, trial, truth, work) or indicate(lab, model, trial, replayed, truth)
+    if not findings and model and replayed:
+        findings = _in_the_replayed_outputs(lab, model, trial, replayed.replayed)
     return Diagnosis(tuple(findings), programs=replayed.programs if replayed else ())
 
 

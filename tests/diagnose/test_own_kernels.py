@@ -64,3 +64,9 @@ def test_skipping_classes_with_no_target_is_not_taken_for_a_clamp():
     result = result_of(sides_of(), case(shape=[9, 17], label="soft", values="one_finite"), "fast")
 
     assert (result.cause, result.evidence) == ("non_finite", "proven") and "clamps" not in result.message
+
+
+def test_a_gradient_that_no_program_gives_leaves_the_others_findings_indicated():
+    result = result_of(sides_of(), case(shape=[12, 40], label="soft", weight=True, gradients="all"), "fast")
+
+    assert result.evidence == "indicated" and "but not in the other outputs" in result.message
