@@ -68,6 +68,7 @@ def _prepared(settings: Settings, slot: int, spool: Spool) -> "Sides":
 
     sides = Sides.set_up(settings, slot)
     gc.freeze()  # or every collection walks all that torch has imported
+    gc.set_threshold(20_000)  # a diagnosis makes small records by the million, and few cycles
     faulthandler.enable(stack, all_threads=False)
     # The signal's default action ends the process, even in the middle of native code.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)

@@ -24,6 +24,8 @@ _PRELOADED = [
 ]
 _ATTEMPTS = 3
 _starting = threading.RLock()
+# Left alone, glibc hands each freed array back to the system, and the next one's pages are faulted in again.
+_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 
 
 @contextmanager
@@ -46,7 +48,7 @@ def fork_server() -> Any:
         # The server does not inherit our import path, and must not find another `harness` in the current folder.
         inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
         paths = os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, inherited)])
-        with _environment(PYTHONPATH=paths, PYTHONSAFEPATH="1", OPENBLAS_NUM_THREADS="1"):
+        with _environment(PYTHONPATH=paths, PYTHONSAFEPATH="1", OPENBLAS_NUM_THREADS="1", **_HEAP):
             forkserver.ensure_running()
     return context
 

@@ -11,7 +11,7 @@ from tests.support import case, line, needs_avx2, rows_of
 
 FAULTS = Path(__file__).with_name("faults")
 
-pytestmark = needs_avx2
+pytestmark = [needs_avx2, pytest.mark.slow]
 
 
 def explained(zeroulp, config, *options, dump=()):

@@ -164,6 +164,7 @@ def test_two_gloo_processes_give_the_one_process_bits():
     assert compare(outputs, threads.run(one_case.call, inputs)).identical_but_for_nans
 
 
+@pytest.mark.slow
 def test_two_data_parallel_groups_of_two_each_give_their_one_process_bits():
     first = jobs_of(case(API, shape=[9, 133], label_smoothing=0.1), [70, 63], "torch-cpu", ring_id=0)
     second = jobs_of(case(API, shape=[5, 133], seed=1), [1, 132], "fast", ring_id=1)
@@ -187,6 +188,7 @@ class Dying(RankJob):
     ],
     ids=["dies", "disagrees"],
 )
+@pytest.mark.slow
 def test_a_process_that_fails_ends_the_case_and_leaves_none_behind(change, message):
     first, second = jobs_of(case(API, shape=[6, 10]), [5, 5])
 
