@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from harness.backends.stability import instability
 
+from harness.backends.stability import instability
 from harness.cases.collect import collect
 from harness.kernels import NUMERICS, cross_entropy, log_softmax, softmax
 from harness.kernels.devices import gpu_device
