@@ -13,6 +13,7 @@ from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
 from harness.arithmetic.describe import deed
+from harness.arithmetic.functions import Table
 from harness.arithmetic.orders import Accumulator
 from harness.arithmetic.program import Assignment, Choice, Program, differences
 from harness.arithmetic.rounding import HALVES
@@ -61,6 +62,11 @@ def contradicted(assignment: Assignment, extremes: Extremes) -> set[Choice]:
     }
 
 
+def _may_hide_in_a_table(claim: Claim, choice: Choice) -> bool:
+    """A table is read from the side, so it would take over a rounding of its argument or result, and not name it."""
+    return choice.kind == "rounding" and any(isinstance(value, Table) for value in claim.program().assignment.values())
+
+
 def _reconciled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
     """The two without the differences that either side can spare, singly or as two formulas that cancel."""
     unequal = differences(candidate.program(), reference.program())
@@ -72,7 +78,7 @@ def _reconciled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
             continue
         if reference.holds(theirs):
             reference, spared = reference.switched(theirs), spared | set(choices)
-        elif len(choices) == 1 and candidate.holds(ours):
+        elif len(choices) == 1 and not _may_hide_in_a_table(candidate, choices[0]) and candidate.holds(ours):
             candidate, spared = candidate.switched(ours), spared | set(choices)
     return _reconciled(candidate, reference) if spared else (candidate, reference)
 

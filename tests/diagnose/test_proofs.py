@@ -165,3 +165,10 @@ def test_the_plan_counts_a_case_once_all_its_replayed_findings_are_fixed():
         ("b", 2, 1, 3),
         ("c", 1, 1, 3),
     ]
+
+
+def test_a_rounding_before_a_tabled_function_is_still_named():
+    (verdict,) = verdicts("float64", range(7024, 7025))
+
+    assert verdict.kernel.faults.keys() >= {"narrow", "log"}
+    assert verdict.right and "precision" in verdict.diagnosis.causes
