@@ -88,6 +88,9 @@ def peers(options: argparse.Namespace) -> int:
 
 def default_sweep(candidate: str, options: argparse.Namespace) -> int:
     cases = [case for case in collect([]).cases if isinstance(case.call, SliceCall)][:: options.every]
+    if candidate == "paddle":  # its nll_loss corrupts the heap, and would end this process
+        print(f"Left out: {sum(case.call.op == 'nll_loss' for case in cases if case.call)} cases of nll_loss")
+        cases = [case for case in cases if case.call and case.call.op != "nll_loss"]
     start, results = time.process_time(), mismatches(candidate, cases)
     report(f"{candidate}, float32 and float64", [result for result in results if result.dtype not in HALVES])
     report(f"{candidate}, all, in {time.process_time() - start:.0f} s of CPU", results)
