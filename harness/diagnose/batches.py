@@ -7,7 +7,7 @@ import numpy as np
 from harness.backends.base import Side
 from harness.backends.rowwise import batch_axes
 from harness.diagnose.lab import Trial
-from harness.diagnose.reruns import attempt, changed, repeats_itself
+from harness.diagnose.reruns import UNREPEATABLE, attempt, changed, repeats_itself
 from harness.diagnose.verify import observed
 from harness.findings import Diagnosis, Finding
 
@@ -37,8 +37,7 @@ def _shortest(candidate: Side, trial: Trial, axis: int) -> Trial:
 def explain(candidate: Side, trial: Trial) -> Diagnosis:
     names = changed(trial.actual, trial.expected)
     if not repeats_itself(candidate, trial.call, trial.inputs, trial.actual):
-        finding = Finding("nondeterministic", "Repeated runs", "gives other bits on the same inputs", outputs=names)
-        return Diagnosis((observed(finding._replace(experiment="the candidate differs from itself")),))
+        return Diagnosis((observed(UNREPEATABLE._replace(outputs=names)),))
     axes = batch_axes(trial.call)
     for axis in axes:
         trial = _shortest(candidate, trial, axis)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from harness.backends.base import Side
 from harness.backends.usage import AFTER, AGAIN
 from harness.diagnose.lab import Trial
-from harness.diagnose.reruns import attempt, changed, differ_grossly, repeats_itself
+from harness.diagnose.reruns import UNREPEATABLE, attempt, changed, differ_grossly, repeats_itself
 from harness.diagnose.verify import observed
 from harness.errors import one_of
 from harness.findings import Diagnosis, Finding
@@ -126,8 +126,7 @@ def explain(candidate: Side, reference: Side, trial: Trial, arithmetic: Callable
             if not repeats_itself(candidate, trial.call, trial.inputs, once):  # nothing else can be read from it
                 return Diagnosis(tuple(findings))
         if not findings and not changed(trial.actual, trial.expected):  # the second use differed by chance
-            finding = Finding("nondeterministic", "Repeated runs", "gives other bits on the same inputs")
-            findings.append(observed(finding._replace(experiment="the candidate differs from itself")))
+            findings.append(observed(UNREPEATABLE))
     for simpler, experiment, words in (
         (_packed, _layout, "on packed tensors"),
         (_with_gradient, _wanted_gradient, "with a gradient wanted"),

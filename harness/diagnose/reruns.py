@@ -4,10 +4,18 @@ import numpy as np
 
 from harness.backends.base import Side
 from harness.compare import compare
+from harness.findings import Finding
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import FLOATS, epsilon, name_of, widen
 
 _ROUNDING = 64  # epsilons of an output's largest value
+
+UNREPEATABLE = Finding(
+    "nondeterministic",
+    "Repeated runs",
+    "gives other bits on the same inputs",
+    experiment="the candidate differs from itself",
+)
 
 
 def attempt(side: Side, call: Call, inputs: Inputs) -> Outputs | None:
