@@ -1,4 +1,4 @@
-"""Eigen's vector exp and log in float32, built without FMA, as in Paddle on a CPU.
+"""Eigen's vector exp and log, built without FMA, as in Paddle on a CPU.
 
 Constants: Cephes, by way of Eigen's GenericPacketMathFunctions.h (MPL 2.0).
 """
@@ -9,37 +9,58 @@ import numpy as np
 
 from harness.arithmetic.rounding import Array
 
-_EXP = (1.9875691500e-4, 1.3981999507e-3, 8.3334519073e-3, 4.1665795894e-2, 1.6666665459e-1, 5.0000001201e-1)
-_LOG = (
+_EXP_32 = (1.9875691500e-4, 1.3981999507e-3, 8.3334519073e-3, 4.1665795894e-2, 1.6666665459e-1, 5.0000001201e-1)
+_EXP_64_ODD = (1.26177193074810590878e-4, 3.02994407707441961300e-2, 9.99999999999999999910e-1)
+_EXP_64_EVEN = (3.00198505138664455042e-6, 2.52448340349684104192e-3, 2.27265548208155028766e-1, 2.0)
+_LOG_32 = (
     (7.0376836292e-2, -1.1514610310e-1, 1.1676998740e-1),
     (-1.2420140846e-1, 1.4249322787e-1, -1.6668057665e-1),
     (2.0000714765e-1, -2.4999993993e-1, 3.3333331174e-1),
 )
-_LN2_HIGH, _LN2_LOW, _LIMIT = 0.693359375, -2.12194440e-4, 88.723
+_LOG_64_ABOVE = (
+    (1.01875663804580931796e-4, 4.97494994976747001425e-1, 4.70579119878881725854),
+    (1.44989225341610930846e1, 1.79368678507819816313e1, 7.70838733755885391666),
+)
+_LOG_64_BELOW = (
+    (1.0, 1.12873587189167450590e1, 4.52279145837532221105e1),
+    (8.29875266912776603211e1, 7.11544750618563894466e1, 2.31251620126765340583e1),
+)
+# By the size of an element: the largest argument, and log 2 in two parts.
+_REDUCTION = {4: (88.723, 0.693359375, -2.12194440e-4), 8: (709.784, 0.693145751953125, 1.42860682030941723212e-6)}
 
 
-def _quadratic(x: Array, a: float, b: float, c: float) -> Array:
-    return (a * x + b) * x + c
+def _horner(x: Array, *coefficients: Array | float) -> Array:
+    total = coefficients[0]
+    for coefficient in coefficients[1:]:
+        total = total * x + coefficient
+    return np.asarray(total)
+
+
+def _in_threes(x: Array, triples: tuple[tuple[float, ...], ...]) -> Array:
+    """A polynomial in x^3 whose coefficients are quadratics in x."""
+    return _horner(x * x * x, *(_horner(x, *triple) for triple in triples))
 
 
 def exp(given: Array) -> Array:
-    if given.itemsize == 8:
-        return np.full_like(given, np.nan)
-    x = np.clip(given, -_LIMIT, _LIMIT)
+    limit, ln2_high, ln2_low = _REDUCTION[given.itemsize]
+    x = np.clip(given, -limit, limit)
     m = np.floor(x * math.log2(math.e) + 0.5)
-    r = (x - m * _LN2_HIGH) - m * _LN2_LOW
-    square = r * r
-    y = (_quadratic(r, *_EXP[:3]) * (square * r) + _quadratic(r, *_EXP[3:])) * square + (r + 1)
+    r = (x - m * ln2_high) - m * ln2_low
+    if given.itemsize == 4:
+        y = _in_threes(r, (_EXP_32[:3], _EXP_32[3:])) * (r * r) + (r + 1)
+    else:
+        odd = _horner(r * r, *_EXP_64_ODD) * r
+        y = 2 * (odd / (_horner(r * r, *_EXP_64_EVEN) - odd)) + 1
     return np.asarray(np.maximum(np.ldexp(y, np.nan_to_num(m).astype(np.int32)), given))
 
 
 def log(given: Array) -> Array:
-    if given.itemsize == 8:
-        return np.full_like(given, np.nan)
     m, exponent = np.frexp(given)
     is_low = m < math.sqrt(0.5)
     x, e = (m - 1) + np.where(is_low, m, 0), (exponent - is_low).astype(given.dtype)
-    square = x * x
-    cube, (high, middle, low) = square * x, (_quadratic(x, *part) for part in _LOG)
-    y = -0.5 * square + ((high * cube + middle) * cube + low) * cube
+    if given.itemsize == 4:
+        series = _in_threes(x, _LOG_32) * (x * x * x)
+    else:
+        series = _in_threes(x, _LOG_64_ABOVE) * (x * x * x) / _in_threes(x, _LOG_64_BELOW)
+    y = -0.5 * (x * x) + series
     return np.where((given > 0) & (given < np.inf), e * math.log(2) + (x + y), np.log(given))

@@ -163,7 +163,7 @@ RECIPES: dict[str, list[Function]] = {
         LIBM_EXP2,
         Function("exp2(x * log2 e), with NumPy's exp2", lambda x: np.exp2(x * _LOG2_E)),
         Function("exp2(x * log2 e), correctly rounded", lambda x: np.exp2(_wider(x * _LOG2_E)).astype(x.dtype)),
-        Function("Eigen's vector exp, which never falls below 2.9e-39", eigen.exp),
+        Function("Eigen's vector exp, which never reaches 0", eigen.exp),
     ],
     "log": [
         SLEEF_LOG,

@@ -47,9 +47,20 @@ def through_paddle(
 
         return array.view(ml_dtypes.bfloat16)
 
+    def with_room(arguments: dict[str, Any]) -> Any:
+        """The CPU's nll_loss writes a zero at each ignored row's index, even into the one number of a sum or mean."""
+        kernel, dtype = paddle._C_ops.nll_loss, arguments["input"].dtype
+        out = paddle.zeros([arguments["label"].size + 1], dtype), paddle.zeros([], dtype)
+        paddle._C_ops.nll_loss = lambda *operands: kernel(*operands, out=out)
+        try:
+            return function(**arguments)
+        finally:
+            paddle._C_ops.nll_loss = kernel
+
     def forward(tensors: dict[str, Any]) -> Any:
         shaped = tensors | {role: tensors[role].reshape(shape) for role, shape in request["reshaped"].items()}
-        returned = function(**{request["roles"][role]: each for role, each in shaped.items()}, **request["options"])
+        arguments = {request["roles"][role]: each for role, each in shaped.items()} | request["options"]
+        returned = with_room(arguments) if request["overruns_its_output"] else function(**arguments)
         outputs = dict(zip(request["outputs"], returned if isinstance(returned, tuple) else [returned], strict=False))
         if "input" in request["reshaped"]:
             outputs = {name: output.reshape(tensors["input"].shape) for name, output in outputs.items()}
@@ -98,6 +109,7 @@ class RealPaddle(Side):
             "options": taken.options,
             "reshaped": {role: spec.shape for role, spec in taken.tensors.items() if spec != call.tensors[role]},
             "outputs": list(call.outputs),
+            "overruns_its_output": call.op == "nll_loss" and self._device == "cpu",
             "device": self._device,
             "flags": {FLAG: self._compatible},
         }
