@@ -24,6 +24,15 @@ class Table(Function):
     """Its `compute` asks the side itself, on rows made for the purpose."""
 
 
+_LEFT_OVER = {
+    "classes": "for the classes left over from blocks of",
+    "columns": "for the columns left over from blocks of",
+    "elements": "for the tensor's last few elements",
+    "straddling_rows": "where a vector of sums straddles the end of the inner axes",
+    "straddling_elements": "where a vector of results straddles the end of the inner axes",
+}
+
+
 @dataclass(frozen=True)
 class WithLeftovers:
     """One function in the vector loop, and another for what does not fill a block."""
@@ -31,25 +40,34 @@ class WithLeftovers:
     body: Function
     rest: Function
     block: int
-    along: str  # "columns", "classes", or all the tensor's "elements"
+    along: str  # a key of _LEFT_OVER
 
     @property
     def words(self) -> str:
-        if self.along == "elements":
-            return f"{self.body.words} (its scalar form for the tensor's last few elements)"
-        return f"{self.body.words}, but {self.rest.words} for the {self.along} left over from blocks of {self.block}"
+        if self.along not in ("columns", "classes"):  # how many there are depends on the shape, so it goes unsaid
+            return f"{self.body.words} (its scalar form {_LEFT_OVER[self.along]})"
+        return f"{self.body.words}, but {self.rest.words} {_LEFT_OVER[self.along]} {self.block}"
+
+    def _is_leftover(self, x: Array, place: Place) -> Array:
+        count, rows = x.shape[-1], place.rows.reshape(-1, *[1] * (x.ndim - 1))
+        if self.along == "columns":
+            return place.in_leftover_column(self.block).reshape(rows.shape)
+        if self.along == "classes":
+            return np.asarray(np.arange(count) >= count - count % self.block)
+        if self.along == "straddling_rows":
+            return self._straddles(rows, place.inner)
+        outer, column = np.divmod(rows, place.inner)
+        address, size = (outer * count + np.arange(count)) * place.inner + column, (int(rows.max()) + 1) * count
+        if self.along == "straddling_elements":
+            return self._straddles(address, place.inner)
+        return np.asarray(address >= size - size % self.block)
+
+    def _straddles(self, address: Array, run: int) -> Array:
+        """Whether the vector that holds this address reaches over the end of a run."""
+        return np.asarray((address - address % self.block) % run + self.block > run)
 
     def __call__(self, x: Array, place: Place) -> Array:
-        count = x.shape[-1]
-        if self.along == "columns":
-            leftover = place.in_leftover_column(self.block).reshape(-1, *[1] * (x.ndim - 1))
-        elif self.along == "classes":
-            leftover = np.arange(count) >= count - count % self.block
-        else:
-            outer, column = np.divmod(place.rows.reshape(-1, *[1] * (x.ndim - 1)), place.inner)
-            size = (int(place.rows.max()) + 1) * count
-            leftover = (outer * count + np.arange(count)) * place.inner + column >= size - size % self.block
-        leftover, result = np.broadcast_to(leftover, x.shape), self.body.compute(x)
+        leftover, result = np.broadcast_to(self._is_leftover(x, place), x.shape), self.body.compute(x)
         if leftover.any():
             result[leftover] = self.rest.compute(x[leftover])
         return result
@@ -188,9 +206,9 @@ RECIPES: dict[str, list[Function]] = {
 }
 
 
-def with_leftovers(function: Function | WithLeftovers, kind: str) -> list[WithLeftovers]:
+def with_leftovers(function: Function | WithLeftovers, kind: str, inner: int) -> list[WithLeftovers]:
     """The same function in the vector loop, and the C library's in the scalar one."""
     body = function.body if isinstance(function, WithLeftovers) else function
     rest = {"exp": LIBM_EXP2 if body is VECTOR_EXP2 else LIBM_EXP, "log": LIBM_LOG}.get(kind)
-    places = ("classes", "columns", "elements")
+    places = list(_LEFT_OVER) if inner > 1 else ["classes", "elements"]
     return [WithLeftovers(body, rest, block, along) for block in (8, 16, 4, 32, 2) for along in places] if rest else []

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Literal
 
+from harness.arithmetic.gpu_orders import WARPS, shuffles
 from harness.arithmetic.library_orders import NllCascade, NumpySum, TorchSum
 from harness.arithmetic.orders import (
     Accumulator,
@@ -26,10 +27,9 @@ from harness.arithmetic.program import MOST_STEPS, SumSite
 from harness.arithmetic.rescaling import Online
 from harness.arithmetic.rounding import HALVES
 
-_WARPS = Runs(32, Halve(), Halve())
 _ENDS: tuple[Literal["single", "aligned"], ...] = ("single", "aligned")
 _JOINS = (Halve(), Chain(), Pairs(), Runs(2, Chain(), Halve()))
-_BLOCK_JOINS = (_WARPS, Halve(), Chain(), Pairs(), Runs(32, Halve(), Chain()), Runs(32, Pairs(), Chain()))
+_BLOCK_JOINS = (WARPS, Halve(), Chain(), Pairs(), Runs(32, Halve(), Chain()), Runs(32, Pairs(), Chain()))
 
 
 def register_lanes(dtype: str) -> int:
@@ -54,7 +54,7 @@ def _common(site: SumSite) -> Iterator[Order]:
     if site.skips:
         yield from (NllCascade(), Reversed(NllCascade()), Kept(TorchSum(register)))
     for lanes in _powers(1, min(count, 1025)):
-        join = Halve() if lanes <= 32 else _WARPS
+        join = shuffles(lanes)
         yield Lanes(lanes, join)
         for width in (register // 2, 8):  # 16 bytes of this type, or of a half type
             if lanes * width < 2 * count and width < count and (count <= 64 * lanes * width or lanes >= 512):
@@ -80,8 +80,8 @@ def _rare(site: SumSite) -> Iterator[Order]:
                 yield from (Lanes(lanes, join, 4), Lanes(lanes, join, 4, pack=Chain()))
         for width in (register // 2, 8):
             if lanes * width < 2 * count and width < count and not lanes & (lanes - 1):
-                join = Halve() if lanes <= 32 else _WARPS
-                yield from (Lanes(lanes, join, width, ends, pack) for ends in _ENDS for pack in (None, Chain()))
+                for ends in _ENDS:
+                    yield from (Lanes(lanes, shuffles(lanes), width, ends, pack) for pack in (None, Chain()))
     for size in _powers(4, count):
         for within in (Chain(), Halve(), Pairs(), TorchSum(register), NumpySum()):
             yield from (Runs(size, within, across) for across in dict.fromkeys([Chain(), within]))
@@ -139,6 +139,9 @@ def neighbours(order: Order, site: SumSite) -> Iterator[Order]:
     """Other trees that the author of this one might have written, for another sum or another dtype."""
     order = order.order if isinstance(order, Online) else order
     yield order.order if isinstance(order, Reversed) else Reversed(order)
+    if isinstance(order, Lanes) and order.width == 1 and site.count % order.count and order.count < site.count:
+        # A row of whole blocks did not show what becomes of leftover terms.
+        yield from (Leftover(order.count, order, how) for how in ("last", "apart"))
     if isinstance(order, Lanes) and order.count >= site.count:
         yield order.join
     elif isinstance(order, Lanes) and site.count > 8:

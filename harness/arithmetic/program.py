@@ -25,6 +25,20 @@ class Choice:
     incidental: tuple[Any, ...] = ()  # values that come of writing a formula with a library's operators
     unfaithful: tuple[Any, ...] = ()  # values that are another function, though only on some inputs
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether it has a few known values. Orders and functions have no end of them."""
+        return self.kind in ("listed", "rounding")
+
+    @property
+    def is_function(self) -> bool:
+        return not self.is_listed and self.kind != "order"
+
+    @property
+    def is_exceptional(self) -> bool:
+        """Whether it may take unusual inputs to show it."""
+        return self.rare or self.cause == "semantics" or bool(self.unfaithful)
+
 
 Assignment: TypeAlias = Mapping[Choice, Any]
 
@@ -50,7 +64,7 @@ class Decision(NamedTuple):
             if isinstance(value, Lanes) and value.fused == "all" and value != self.default:
                 return self.options.count <= value.count * MOST_STEPS
             return not isinstance(value, Tree) or value.count == self.options.count
-        return choice.kind not in ("listed", "rounding") or value in self.options
+        return not choice.is_listed or value in self.options
 
 
 class Step(NamedTuple):

@@ -5,11 +5,11 @@ from contextlib import suppress
 import numpy as np
 
 from harness.compare import unequal
-from harness.diagnose.indicate import indicate
+from harness.diagnose.hints.indicate import indicate
+from harness.diagnose.hints.paddle_meaning import paddle_differences
 from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial, differing
 from harness.diagnose.model import LARGE, AnyModel
-from harness.diagnose.paddle_meaning import paddle_differences
-from harness.diagnose.replay import Replay, replay
+from harness.diagnose.recovery.replay import Replay, replay
 from harness.diagnose.verify import observed
 from harness.errors import InvalidCall
 from harness.findings import Diagnosis, Finding

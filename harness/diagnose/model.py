@@ -19,7 +19,6 @@ from harness.ops.dtypes import HALVES, Array, widen
 
 LARGE = 1 << 17  # elements. A larger case is first recovered on a part of its batch
 _ALLOWANCE = 1 << 26
-WIDE = 1 << 14  # elements. Of a larger case, sums over the samples are first recovered with few classes
 
 Ask: TypeAlias = Callable[[Call, Inputs], Outputs]  # runs the side that is being recovered
 Lens: TypeAlias = Callable[[Array], Array]
@@ -66,6 +65,16 @@ class Model(ABC, Generic[_Call]):
         return [*self.call.outputs, *self.call.gradients]
 
     @property
+    def totals(self) -> list[str]:
+        """The outputs that are one sum over the samples."""
+        return [name for name in self.outputs if self.call.spec(name).size == 1 < self.samples]
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether a total costs so much that its order is better recovered with few classes."""
+        return self.call.input.size > 1 << 14 and self.classes > 256
+
+    @property
     def inner(self) -> int:
         """The distance in memory between neighbouring classes."""
         return math.prod(self.call.input.shape[max(self.call.reduced_axes, default=0) + 1 :])
@@ -99,10 +108,6 @@ class Model(ABC, Generic[_Call]):
             return [retyped(call, call.dtype)]
         return [retyped(call, "float32")] if call.dtype in HALVES else []
 
-    def adapted(self, simpler: Call, assignment: Assignment) -> Assignment:
-        """A simpler call's program as a first guess at this one's."""
-        return assignment
-
     def prerequisites(self, output: str) -> Sequence[str]:
         """The outputs without whose bits it is futile to search for this one's."""
         return ()
@@ -113,6 +118,10 @@ class Model(ABC, Generic[_Call]):
 
     def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
         """More inputs to fit to, which show what ordinary ones rarely do."""
+        return []
+
+    def sharp_draws(self, rng: np.random.Generator) -> list[Inputs]:
+        """Inputs on which a wrong function is unlikely to pass. A proof must hold on them too."""
         return []
 
     def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:

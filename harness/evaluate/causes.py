@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from harness.diagnose import batches, history, manner
+from harness.diagnose.calls import batches, history, manner
 from harness.diagnose.classify import diagnose, diagnose_refusal
 from harness.diagnose.lab import Trial
 from harness.evaluate.sides import Sides

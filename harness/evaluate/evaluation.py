@@ -20,7 +20,7 @@ from harness.cases.inputs import inputs_of
 from harness.compare import Comparison, Tolerance, compare
 from harness.cuda.inspection import Inspection, inspected
 from harness.diagnose.classify import WHOLE_ELEMENTS
-from harness.diagnose.gross import shared_fault
+from harness.diagnose.hints.gross import shared_fault
 from harness.diagnose.lab import Trial
 from harness.diagnose.verify import observed
 from harness.errors import InvalidCall, MalformedOutput, NoCounterpart, Unsupported, UsageError, error_text, one_of

@@ -156,6 +156,7 @@ SCALE = Choice(
         "divide": "divides the upstream gradient by the denominator",
         "reciprocal": "multiplies the upstream gradient by the denominator's reciprocal",
         "last": "divides each element, and multiplies by the upstream gradient last",
+        "after": "multiplies each element by the upstream gradient, and divides last",
     },
 )
 _THROUGH_LOGS = "forms the gradient of the log-probabilities and sends it back through them"

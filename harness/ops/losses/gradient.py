@@ -39,7 +39,7 @@ class LossWithGradient(Loss):
         if self.terms not in BLENDS:
             dy = self.by_class(-scale) * self.smoothed if self.terms == "label" else -scale * self.targets
             return self.masked(dy).named("dy")
-        apart = self.apart and self._scaling != "last"
+        apart = self.apart and self._scaling not in ("last", "after")
         g = self.upstream if apart else scale
         at_label = g * self.keep
         share = g * (self.spread * self.rows.classes if self.terms == "class_mean" else self.spread)
@@ -96,7 +96,9 @@ class LossWithGradient(Loss):
             dx = self.stage.for_backward().gradient(self.of_logs).cast(self.x.dtype)
             if self.kept is not None and w.choose(c.IGNORED_GRADIENT) == "zeroed":
                 dx = self.masked(dx)
-        return self.by_row(dx / self.denominator.cast(dx.dtype)) * self.upstream if self._scaling == "last" else dx
+        if self._scaling in ("last", "after"):
+            dx = dx / self.denominator.cast(dx.dtype)
+        return self.by_row(dx) * self.upstream if self._scaling == "last" else dx
 
     @line
     def label_gradient(self) -> Value:

@@ -14,7 +14,6 @@ from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import rebound, resized, with_options
 from harness.diagnose.model import LARGE, Ask, Model, Probe, Variation
-from harness.diagnose.samples import is_wide
 from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
 from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
@@ -103,7 +102,7 @@ class LossModel(RowModel[LossCall]):
         call = self.call
         if call.input.size > LARGE and call.reduction == "none" and (cut := Model.simpler(self)):
             return cut
-        if (call.input.size > LARGE or is_wide(self)) and call.reduction != "none" and self.classes > _FEW_CLASSES:
+        if (call.input.size > LARGE or self.is_wide) and call.reduction != "none" and self.classes > _FEW_CLASSES:
             narrow = rebound(resized(call, call.axis, _FEW_CLASSES), ignore_index=-100)  # shows the batch's order
             return [narrow, rebound(call, reduction="none")]
         fewer = self._fewer_options()
@@ -126,14 +125,14 @@ class LossModel(RowModel[LossCall]):
         return 0 <= self.call.ignore_index < self.classes
 
     @property
-    def _is_plain_sum(self) -> bool:
+    def _is_plain_total(self) -> bool:
         plain = not (self._has_options or self._ignores_a_class)
-        return plain and self.call.reduction == "sum" and self.classes > 1
+        return plain and self.call.reduction != "none" and self.classes > 1
 
     def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
         if not self._ignores_a_class:
             yield from super().probes(rng, draws)
-        if self._is_plain_sum and self.call.input_kind != "probabilities":
+        if self._is_plain_total and self.call.reduction == "sum" and self.call.input_kind != "probabilities":
             yield probes.batch_probe(self, rng, draws)
 
     def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
@@ -145,7 +144,7 @@ class LossModel(RowModel[LossCall]):
         call = self.call
         if not self._ignores_a_class:
             yield from super().questions(choice, ask)
-        if choice is c.BATCH_SUM and self._is_plain_sum and self.samples <= probes.MOST_SAMPLES:
+        if choice is c.BATCH_SUM and self._is_plain_total and self.samples <= probes.MOST_SAMPLES:
             yield partial(probes.about_the_batch, self, ask)
         if choice is c.SHARE_SUM and call.soft and call.reduction == "none" and 3 < self.classes <= probes.MOST_SAMPLES:
             yield partial(

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from harness.ops.losses.model import LossModel
 
 MOST_SAMPLES = 400  # each question about the batch takes a call of its own
-_LARGE_LOSS = 60.0  # its last bit is 32 epsilons, its exponential is lost beside 1, and Paddle does not clamp it
+# Its exponential is lost beside 1, and Paddle does not clamp it. A power of two keeps its last bit through a division.
+_LARGE_LOSS = 64.0
 
 
 def _with_losses(model: "LossModel", losses: Array) -> Inputs:
@@ -35,7 +36,7 @@ def batch_probe(model: "LossModel", rng: np.random.Generator, draws: int) -> Pro
 
 
 def about_the_batch(model: "LossModel", ask: Ask, i: Array, j: Array, k: Array) -> Array:
-    small = np.rint(32 * SMALL) * epsilon(model.call.dtype)
+    small = np.rint(_LARGE_LOSS * SMALL) * epsilon(model.call.dtype)
 
     def total(losses: Array) -> Array:
         return ask(model.call, _with_losses(model, losses))["loss"]

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from harness.arithmetic.gpu_orders import teams, teams_or_pieces, vector_width
 from harness.arithmetic.library_orders import LastVector
 from harness.arithmetic.orders import Chain, Halve, Lanes, Leftover, Order, Pairs, Runs
 from harness.arithmetic.program import Assignment, Choice, SumSite
@@ -22,14 +23,12 @@ from harness.ops.norms import probes
 from harness.ops.norms.call import PARAMETERS, NormCall
 from harness.ops.norms.gradient import Gradients
 from harness.ops.norms.program import ALL_IN_FLOAT64, Norm
-from harness.ops.reductions.orders import row_team, team_of_pieces, with_teams_resized
 
 # Formulas are first found in one of these shapes, since kernels often have another for long rows. Short rows
 # hide little behind their sums' order, and no count is a power of two, so 1 / n is not exact.
 _SHORT, _LONG = (96, 24), (36, 264)
 _SHORT_BYTES = 1024
 _TALL_ELEMENTS = 1 << 18
-_RUN_ROWS = 32
 
 
 class NormModel(Model[NormCall]):
@@ -99,18 +98,17 @@ class NormModel(Model[NormCall]):
 
     def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
         if choice not in (c.WEIGHT_SUM, c.BIAS_SUM):
-            yield row_team(site.count, self.call.dtype)
+            yield from teams(site, vector_width(self.call.dtype))
             yield from (LastVector(8, Lanes(4, Pairs())), ALL_IN_FLOAT64)
             for join in (Halve(), Lanes(4, Pairs())) if site.terms == "products" else ():
                 yield Leftover(8, Lanes(8, join, fused="all"))
             return
         within = Lanes(1, fused="all") if site.terms == "products" else Chain()
-        across = team_of_pieces(-(-site.count // _RUN_ROWS), self.classes, site.dtype)
-        yield Runs(_RUN_ROWS, within, across) if site.count > _RUN_ROWS else within
-        yield team_of_pieces(site.count, self.classes, self.call.dtype)
-
-    def adapted(self, simpler: Call, assignment: Assignment) -> Assignment:
-        return with_teams_resized(self, simpler.model(), assignment)
+        yield within
+        for rows in (rows for rows in (32, 64, 16, 128, 8) if rows < site.count):  # that one thread chains
+            runs = SumSite(-(-site.count // rows), site.dtype)
+            yield from (Runs(rows, within, across) for across in teams_or_pieces(runs, 1))
+        yield from teams_or_pieces(site, 1)
 
     def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
         if choice in (c.WEIGHT_SUM, c.BIAS_SUM):

@@ -5,21 +5,21 @@ from functools import partial
 
 import numpy as np
 
-from harness.arithmetic.orders import Lanes, Order, Runs
-from harness.arithmetic.program import Assignment, Choice, SumSite
+from harness.arithmetic.gpu_orders import teams_or_pieces, vector_width
+from harness.arithmetic.orders import Order
+from harness.arithmetic.program import Choice, SumSite
 from harness.arithmetic.rounding import epsilon, working_type
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import in_dtype, rebound
 from harness.diagnose.model import Ask, Model, Probe, Variation
 from harness.findings import Finding
-from harness.kernels.movement import Grouping
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
 from harness.ops.dtypes import HALVES, Array, convert, widen
 from harness.ops.reductions import choices as c
 from harness.ops.reductions import probes, program
 from harness.ops.reductions.call import ReductionCall
-from harness.ops.reductions.orders import of_exponentials, team_of_pieces, torch_order, with_teams_resized
+from harness.ops.reductions.orders import torch_order
 from harness.ops.softmax import choices as softmax
 from harness.ops.softmax.probes import ABSENT, SMALL, triples
 
@@ -92,17 +92,8 @@ class ReductionModel(Model[ReductionCall]):
         return widen(convert(results, "bfloat16")) if self.call.op == "mean" else results
 
     def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
-        yield self._team
-
-    @property
-    def _team(self) -> Lanes | Runs:
-        call = self.call
-        widens = call.input.dtype in HALVES and call.dtype == "float32"
-        inner = Grouping.of(call.input.shape, call.axes).slices.inner
-        return team_of_pieces(self.classes, inner, call.input.dtype if widens else call.dtype)
-
-    def adapted(self, simpler: Call, assignment: Assignment) -> Assignment:
-        return with_teams_resized(self, simpler.model(), assignment)
+        width = 1 if self.inner > 1 else vector_width(self.call.input.dtype)
+        yield from teams_or_pieces(site, width)
 
     def _answers(self, ask: Ask, i: Array, j: Array, k: Array) -> Array:
         return np.asarray(self._on_rows(ask, probes.signed_triples(self.classes, i, j, k, self.call.dtype)) != 0)
@@ -188,9 +179,6 @@ class LogSumExpModel(ReductionModel):
             x[..., 0] = 0
             seen = "gives other exponentials on rows whose sum is 1"
             yield Probe(softmax.EXP, GRADIENT, drawn(x), seen, fits=False)
-
-    def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
-        yield of_exponentials(self._team, site.count)
 
     def _answers(self, ask: Ask, i: Array, j: Array, k: Array) -> Array:
         small = np.log(SMALL * epsilon(self.call.dtype)).astype(self.call.dtype)

@@ -10,7 +10,7 @@ from harness.arithmetic.program import Assignment, Choice
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import in_dtype, rebound
-from harness.diagnose.model import Ask, Model, Probe, Variation
+from harness.diagnose.model import LARGE, Ask, Model, Probe, Variation
 from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, Outputs, TensorSpec, bind
 from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
@@ -103,7 +103,14 @@ class RowModel(Model[_Call]):
             return []
         x = rng.uniform(-1, 1, (4 if self.call.dtype == "float64" else 2, self.samples, self.classes))
         x[..., 0] += rng.uniform(2, 8, x.shape[:2])
-        return [self.inputs(rows, np.zeros(self.samples, int)) for rows in x]
+        return [*(self.inputs(rows, np.zeros(self.samples, int)) for rows in x), *self.sharp_draws(rng)]
+
+    def sharp_draws(self, rng: np.random.Generator) -> list[Inputs]:
+        """An ordinary row hides one exponential's last bit in its sum, and the log's behind the logit."""
+        if not (self.log and self.is_plain) or self.call.dtype in HALVES or self.call.input.size > LARGE:
+            return []
+        x, focus = probes.few_likely_classes(rng, self.samples, self.classes)
+        return [self.inputs(x, focus)]
 
     def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
         if self.is_plain and self.classes > 1:

@@ -99,6 +99,15 @@ def forward_probes(model: "RowModel[Any]", rng: np.random.Generator, draws: int)
         yield Probe(c.LOG_FORMULA, output, drawn(x), seen, is_off, fits=False)
 
 
+def few_likely_classes(rng: np.random.Generator, samples: int, classes: int) -> tuple[Array, Array]:
+    """Logits with a maximum of 0 and two more near it, and the class of each maximum."""
+    x, rows, focus = rng.uniform(-24, -20, (samples, classes)), np.arange(samples), rng.integers(classes, size=samples)
+    for place in rng.integers(classes, size=(2, samples)):
+        x[rows, place] = rng.uniform(-0.7, 0, samples)
+    x[rows, focus] = 0
+    return x, focus
+
+
 def triples(count: int, i: Array, j: Array, k: Array, large: Any, small: Any, rest: float = 0) -> Array:
     rows, each = np.full((len(i), count), rest, np.result_type(large, small)), np.arange(len(i))
     rows[each, i], rows[each, j], rows[each, k] = large, small, small

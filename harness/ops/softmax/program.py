@@ -119,11 +119,18 @@ class SoftmaxStage:
     def normaliser(self) -> Value:
         return (self.maximum + self.log_sum).named("lse")
 
+    def _log_for_each_class(self) -> Value:
+        """An expression template takes the log anew for every element, and not always with the same function."""
+        log_sum, log = self.log_sum, self.w.recipe(self.own(c.LOG), SLEEF_LOG)
+        if isinstance(log, WithLeftovers) and log.along == "straddling_elements":
+            return self.log(self.w.exact("spread", self.sum, self.x)).named("log_s")
+        return log_sum
+
     @line
     def log_probabilities(self) -> Value:
         how = self.w.choose(self.own(c.LOG_FORMULA))
         if how == "shifted":
-            y = self.shifted - self.log_sum
+            y = self.shifted - self._log_for_each_class()
         elif how == "late":
             y = self.x - self.normaliser
         elif how == "last":

@@ -11,13 +11,12 @@ import numpy as np
 from harness.arithmetic.functions import EXACT, Table
 from harness.arithmetic.orders import ByRow, Order
 from harness.arithmetic.patterns import pattern_of
-from harness.arithmetic.program import Choice, SumSite
+from harness.arithmetic.program import Choice, Program, SumSite
 from harness.arithmetic.rounding import epsilon
 from harness.arithmetic.trees import NotATree, Questions, read_tree
 from harness.backends.base import Backend
 from harness.diagnose.lab import Inconclusive, Lab, key_of, rows_in
 from harness.diagnose.model import AnyModel, Ask
-from harness.diagnose.search import Fit
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array
 
@@ -101,14 +100,14 @@ class _Rationed:
         return self.ask(call, inputs)
 
 
-def readings(lab: Lab, side: Backend, model: AnyModel, choice: Choice, fit: Fit) -> Iterator[Any]:
+def readings(lab: Lab, side: Backend, model: AnyModel, choice: Choice, program: Program) -> Iterator[Any]:
     """Values for one choice. Half types hide both trees and tables, and take them from float32."""
-    site, ask, dtype = fit.program.decisions[choice].options, partial(lab.run, side), model.call.dtype
+    site, ask, dtype = program.decisions[choice].options, partial(lab.run, side), model.call.dtype
     if dtype in HALVES:
         return
     if not isinstance(site, SumSite):
         if choice.kind in _TYPICAL and lab.affordable(_TABLE_ROWS, 1) == _TABLE_ROWS:
-            reads = model.tables(choice, ask, fit.program.assignment)
+            reads = model.tables(choice, ask, program.assignment)
             yield from filter(None, (_table(choice.kind, dtype, read) for read in reads))
         return
     unpadded, rationed = site.count in (model.classes, model.samples), _Rationed(ask)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from harness.backends.base import Side
 from harness.backends.usage import AFTER, AGAIN
+from harness.diagnose.calls.reruns import UNREPEATABLE, attempt, changed, differ_grossly, repeats_itself
 from harness.diagnose.lab import Trial
-from harness.diagnose.reruns import UNREPEATABLE, attempt, changed, differ_grossly, repeats_itself
 from harness.diagnose.verify import observed
 from harness.errors import one_of
 from harness.findings import Diagnosis, Finding

@@ -7,13 +7,14 @@ from dataclasses import replace
 from harness.arithmetic.describe import deed
 from harness.arithmetic.program import Choice, differences
 from harness.compare import unequal
-from harness.diagnose import gross
 from harness.diagnose.differences import described
+from harness.diagnose.draws import probes_of, simpler_calls
+from harness.diagnose.hints import gross
 from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial, key_of
 from harness.diagnose.model import AnyModel
-from harness.diagnose.recover import observe, probes_of, recover, simpler_calls
-from harness.diagnose.replay import Replay
-from harness.diagnose.samples import is_gross, totals_in
+from harness.diagnose.recovery.recover import recover
+from harness.diagnose.recovery.replay import Replay
+from harness.diagnose.samples import is_gross, observe
 from harness.findings import Finding
 from harness.ops import Call
 from harness.ops.dtypes import HALVES
@@ -100,7 +101,7 @@ def _within_rounding(lab: Lab, trial: Trial, replay: Replay) -> list[Finding]:
 
     explained = [name for name in trial.failing if any(name in finding.outputs for finding in findings)]
     forward = [name for name in trial.failing if name in trial.call.outputs]
-    relevant = choices_behind([*totals_in(replay.on_case[0].model), *trial.failing]) - choices_behind(explained)
+    relevant = choices_behind([*replay.on_case[0].model.totals, *trial.failing]) - choices_behind(explained)
     leading, ahead = choices_behind(forward) if set(forward).isdisjoint(explained) else set(), 0
     with suppress(OverBudget):
         for choice, finding in _on_simpler_calls(lab, trial):

@@ -6,8 +6,8 @@ import numpy as np
 
 from harness.backends.base import Side
 from harness.backends.rowwise import batch_axes
+from harness.diagnose.calls.reruns import UNREPEATABLE, attempt, changed, repeats_itself
 from harness.diagnose.lab import Trial
-from harness.diagnose.reruns import UNREPEATABLE, attempt, changed, repeats_itself
 from harness.diagnose.verify import observed
 from harness.findings import Diagnosis, Finding
 

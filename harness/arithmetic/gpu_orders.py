@@ -1,0 +1,91 @@
+"""The orders of kernels that are written for a GPU, at every launch size."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, product
+
+from harness.arithmetic.orders import Accumulator, Chain, Halve, Lanes, Order, Runs
+from harness.arithmetic.program import MOST_STEPS, Choice, Program, SumSite
+from harness.arithmetic.rescaling import Online
+from harness.arithmetic.rounding import numpy_type
+
+WARPS = Runs(32, Halve(), Halve())  # shuffles within each warp, and then among the warps' sums
+_THREADS = [1 << bits for bits in range(11)]
+
+
+def vector_width(dtype: str) -> int:
+    """The terms in one load of 16 bytes."""
+    return 16 // numpy_type(dtype).itemsize
+
+
+def shuffles(threads: int) -> Order:
+    return Halve() if threads <= 32 else WARPS
+
+
+def launch_sizes(count: int, width: int) -> list[int]:
+    """The numbers of threads that could share a sum. Those that give each about eight loads come first."""
+    sizes = [threads for threads in _THREADS if threads * width < 2 * count or threads == 1]
+    return sorted(sizes, key=lambda threads: abs((count // (threads * width)).bit_length() - 3.4))
+
+
+def _team(threads: int, width: int, online: bool = False) -> Order:
+    if width == 1:
+        team = Lanes(threads, shuffles(threads))
+    else:
+        team = Lanes(threads, shuffles(threads), width, "single", Chain() if online else Halve())
+    return Online(team) if online else team
+
+
+def teams(site: SumSite, width: int) -> Iterator[Order]:
+    """Threads that each load `width` terms at a time, and then meet by shuffles."""
+    for threads in launch_sizes(site.count, width):
+        if site.terms != "exponentials":
+            yield _team(threads, width)
+            continue
+        yield _team(threads, 1)
+        if site.count <= MOST_STEPS * threads * width:
+            yield _team(threads, width, online=True)
+
+
+def _split_sums(site: SumSite, width: int) -> Iterator[Order]:
+    """A team for each piece of a long sum, and a second launch for the pieces."""
+    online = site.terms == "exponentials"
+    for loads, threads in product((32, 16, 64, 8), reversed(_THREADS)):
+        size = threads * width * loads
+        if size < site.count <= 64 * size:
+            counts = launch_sizes(-(-site.count // size), 1)[:2]
+            for across in (*(Lanes(count, within=Accumulator("float64")) for count in counts), Chain()):
+                pieces = Runs(size, _team(threads, width, online), across)
+                yield Online(pieces, "once") if online else pieces
+
+
+def teams_or_pieces(site: SumSite, width: int) -> Iterator[Order]:
+    """For a sum that need not be done in one launch. No block takes a very long one alone."""
+    whole, split = teams(site, width), _split_sums(site, width)
+    return chain(split, whole) if site.count > 1 << 16 else chain(whole, split)
+
+
+def _threads_of(order: object) -> Lanes | None:
+    lanes = order.order if isinstance(order, Online) else order
+    is_team = isinstance(lanes, Lanes) and lanes.count in _THREADS and lanes.join == shuffles(lanes.count)
+    return lanes if is_team and isinstance(lanes, Lanes) else None
+
+
+def relaunched(program: Program, count: int, dtype: str) -> Iterator[dict[Choice, Order]]:
+    """The program's sums of `count` terms as the same kernel would have them under another launch, all at once."""
+    sums = {
+        choice: (decision.value, lanes)
+        for choice, decision in program.decisions.items()
+        if decision.value != decision.default and (lanes := _threads_of(decision.value))
+        if isinstance(decision.options, SumSite) and decision.options.count == count
+    }
+    loads_vectors = any(lanes.width > 1 for _, lanes in sums.values())
+    width = vector_width(dtype) if loads_vectors else 1
+
+    def resized(order: Order, lanes: Lanes, threads: int) -> Order:
+        lanes = replace(lanes, count=threads, join=shuffles(threads), width=width if lanes.width > 1 else 1)
+        return replace(order, order=lanes) if isinstance(order, Online) else lanes
+
+    for threads in launch_sizes(count, width)[:5] if sums else ():
+        if count <= MOST_STEPS * threads:
+            yield {choice: resized(order, lanes, threads) for choice, (order, lanes) in sums.items()}

@@ -1,0 +1,1 @@
+"""Findings that experiments only indicate. indicate.py picks among them."""

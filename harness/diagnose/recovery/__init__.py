@@ -1,0 +1,8 @@
+"""Finding a program that gives a side's bits. Each module calls only those below it.
+
+replay.py        both sides' programs for a case, put to the verifier
+recover.py       one side's program for a call
+reading.py       a tree or a function, read from the side itself
+search.py        changes one choice at a time
+alternatives.py  the values that it tries
+"""

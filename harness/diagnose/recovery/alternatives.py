@@ -1,0 +1,64 @@
+"""The values that a search tries for one choice, the likeliest first."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import Any
+
+from harness.arithmetic.functions import with_leftovers
+from harness.arithmetic.guesses import listed_orders, neighbours, variants
+from harness.arithmetic.orders import Lanes, Order
+from harness.arithmetic.program import Assignment, Choice, Decision, SumSite
+from harness.diagnose.model import AnyModel
+from harness.diagnose.recovery.nvidia import nvidia_recipes
+from harness.ops.dtypes import HALVES
+
+
+class Effort(IntEnum):
+    QUICK = 0  # formulas, named functions, and orders like those that the side uses elsewhere
+    SHORT = 1  # then the common orders
+    COMMON = 2  # then other formulas afresh, and functions read as tables
+    THOROUGH = 3  # then the rare orders, and trees read from the side
+
+
+def _in_use(assignment: Assignment, kind: str) -> list[Any]:
+    """An author who has written one exp or one sum is likely to use it again."""
+    return list(dict.fromkeys(value for choice, value in assignment.items() if choice.kind == kind))
+
+
+def other_orders(
+    model: AnyModel, choice: Choice, decision: Decision, assignment: Assignment, effort: Effort
+) -> Iterator[Order]:
+    site = decision.options
+    assert isinstance(site, SumSite)
+    yield from variants(decision.value, site)
+    yield decision.default
+    for order in dict.fromkeys([*_in_use(assignment, "order"), decision.value]):
+        has_idle_lanes = isinstance(order, Lanes) and order.count >= site.count  # its join is the plainer name
+        if not has_idle_lanes:
+            yield order
+        yield from neighbours(order, site)
+    if effort >= Effort.COMMON:
+        yield from model.guesses(choice, site)
+        yield from listed_orders(site, rare=effort == Effort.THOROUGH)
+
+
+def other_functions(
+    model: AnyModel, choice: Choice, decision: Decision, assignment: Assignment, effort: Effort
+) -> Iterator[Any]:
+    yield from _in_use(assignment, choice.kind)
+    yield from decision.options
+    if effort >= Effort.COMMON:
+        yield from nvidia_recipes(choice.kind)
+        if model.call.dtype not in HALVES:
+            yield from with_leftovers(decision.value, choice.kind, model.inner)
+
+
+def other_listed(choice: Choice, decision: Decision, dtype: str, large_error: bool, unusual_inputs: bool) -> list[Any]:
+    """Leaves out what these inputs cannot show, or what would cause a larger error than the one that is seen."""
+    if large_error:
+        return list(decision.options)
+    if choice.is_exceptional and not choice.unfaithful and not unusual_inputs:
+        return [decision.default]
+    if choice.kind == "rounding":
+        return [None, dtype] if dtype in HALVES else [None]
+    return list(decision.options)

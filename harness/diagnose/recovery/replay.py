@@ -1,0 +1,169 @@
+"""Putting both sides' recovered programs to the verifier, and mending them with what the case shows."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from typing import NamedTuple
+
+from harness.arithmetic.describe import side_by_side
+from harness.arithmetic.program import Assignment, Choice
+from harness.backends.base import Backend
+from harness.cases.inputs import generate
+from harness.diagnose.draws import fitting_draws, fresh_draws, like_the_case, simpler_calls
+from harness.diagnose.lab import Inconclusive, Lab, Trial
+from harness.diagnose.model import AnyModel
+from harness.diagnose.recovery.alternatives import Effort
+from harness.diagnose.recovery.reading import readings
+from harness.diagnose.recovery.recover import Recovered, recover
+from harness.diagnose.recovery.search import Search
+from harness.diagnose.samples import Sample, interpreter_for, observe
+from harness.diagnose.verify import Claim, contradicted, prove
+from harness.errors import InvalidCall
+from harness.findings import Finding
+from harness.ops.dtypes import HALVES
+
+_EXTREMES = ("large", "very_negative")  # families of values
+
+
+class Replay(NamedTuple):
+    """Each pair is the candidate's and then the reference's."""
+
+    assignments: list[Assignment]
+    on_case: list[Sample]
+    replayed: list[str]  # the outputs whose bits both programs give on ordinary inputs
+    proven: Sequence[Finding] = ()
+
+    @property
+    def programs(self) -> tuple[tuple[str, str], ...]:
+        model, names = self.on_case[0].model, self.replayed
+        return side_by_side(*(model.program(each, names) for each in self.assignments)) if names else ()
+
+
+class _Attempt:
+    """One side's program for a case, as it stands."""
+
+    def __init__(self, lab: Lab, side: Backend, on_case: Sample, recovered: Recovered) -> None:
+        self.lab, self.side, self.on_case, self.model = lab, side, on_case, on_case.model
+        self.recovered, self.assignment = recovered, recovered.assignment
+        self.extremes = cache(self._on_extreme_inputs)
+
+    def _on_extreme_inputs(self) -> list[Sample]:
+        samples, call = [], self.model.call
+        for values in (values for values in _EXTREMES if values in call.VALUES):
+            with suppress(InvalidCall, Inconclusive):
+                call.check_values(values)
+                samples.append(observe(self.lab, self.side, self.model, [generate(call, values, 0)]))
+        return samples
+
+    def gives(self, name: str) -> bool:
+        """Whether the program gives this output's bits on the case."""
+        return not self.on_case.only([name]).misfits(self.model.program(self.assignment, [name]))[name]
+
+    def is_far(self, names: Sequence[str]) -> bool:
+        return self.on_case.only(names).far_from(self.model.program(self.assignment, names))
+
+    def _uncontradicted(self, search: Callable[[set[Choice]], Assignment]) -> Assignment:
+        """Searches again without the rare choices that extreme inputs speak against."""
+        found = search(set())
+        return search(barred) if (barred := contradicted(found, self.extremes)) else found
+
+    def approach(self, samples: list[Sample]) -> None:
+        """Takes the meanings that bring the program within rounding of the case, if any do."""
+
+        def search(barred: set[Choice]) -> Assignment:
+            among = Search(samples, lambda c: c.is_exceptional and c not in barred, unusual_inputs=True)
+            return among.approach(self.assignment, Effort.COMMON).assignment
+
+        self.assignment = self._uncontradicted(search)
+
+    def mend(self, refuted: Claim) -> None:
+        """The draws that refuted the claim are no longer fresh, so the program may now be fitted to them."""
+        lab, model, names = self.lab, self.model, list(refuted.fresh.outputs)
+        case, is_half = self.on_case.only(names), model.call.dtype in HALVES
+        if self.is_far(names):
+            self.approach([case, refuted.fresh])
+            if self.is_far(names) or refuted._replace(assignment=self.assignment).holds():
+                return
+        draws = [refuted.fresh, observe(lab, self.side, model, fitting_draws(lab, model)).only(names)]
+        read, effort = partial(readings, lab, self.side, model), Effort.SHORT if is_half else Effort.COMMON
+        # A total says too little to overturn a formula that every row showed.
+        by_rows = self.recovered.settled_by_rows if set(names) & set(model.totals) else frozenset()
+        closed = {choice for choice in by_rows if choice.kind == "listed" and not choice.rare}
+        fit = Search(draws, lambda c: c not in closed, read, unusual_inputs=True).run(self.assignment, effort)
+        if fit.misfit:
+            return
+
+        def on_the_case(barred: set[Choice]) -> Assignment:
+            # Some order or other fits one element by chance, and in a half type anything does.
+            def is_open(choice: Choice) -> bool:
+                return choice not in barred and (choice.is_exceptional or (choice.is_function and not is_half))
+
+            return Search([case, *draws], is_open, read, unusual_inputs=True).run(fit.assignment, effort).assignment
+
+        self.assignment = self._uncontradicted(on_the_case)
+
+
+def _of_the_reference(lab: Lab, on_case: Sample) -> Recovered:
+    """The defaults need no fitting where they give the simplest call's bits and the case's. They are still verified."""
+    model = simplest = on_case.model
+    while simpler := simpler_calls(lab, simplest):
+        simplest = simpler[-1].model()
+    root = recover(lab, lab.reference, simplest.call)
+    is_default = root.replayed and not root.assignment and not root.failed
+    if is_default and not any(on_case.misfits(model.program({}, model.outputs)).values()):
+        return Recovered({}, replayed=frozenset(model.outputs))
+    return recover(lab, lab.reference, model.call)
+
+
+def _claims(lab: Lab, trial: Trial, attempts: list[_Attempt], replayed: list[str], series: int) -> list[Claim]:
+    model, failing = attempts[0].model, trial.failing
+    # An output that agrees must go on agreeing, wherever the programs can tell.
+    names = [name for name in replayed if name in failing or all(attempt.gives(name) for attempt in attempts)]
+    draws = fresh_draws(lab, model, trial, series)
+    interpreter, claims = interpreter_for(model, draws), []
+    for attempt in attempts:
+        fresh = Sample.of(model, interpreter, [lab.run(attempt.side, trial.call, draw) for draw in draws])
+        claims.append(Claim(attempt.assignment, attempt.on_case.only(names), fresh.only(failing), attempt.extremes))
+    return claims
+
+
+def _proof(lab: Lab, trial: Trial, attempts: list[_Attempt], replayed: list[str]) -> Sequence[Finding]:
+    """A refuted program is mended once, and must then hold on new draws."""
+
+    def verdict(claims: list[Claim]) -> Sequence[Finding]:
+        proven = prove(trial, *claims)
+        outcome = "give" if proven else "miss"
+        lab.notes.append(f"On the case and on fresh inputs the programs {outcome} both sides' bits.")
+        return proven
+
+    claims = _claims(lab, trial, attempts, replayed, series=1)
+    if proven := verdict(claims):
+        return proven
+    for attempt, claim in zip(attempts, claims, strict=True):
+        if not claim.holds():
+            attempt.mend(claim)
+    if all(attempt.assignment == claim.assignment for attempt, claim in zip(attempts, claims, strict=True)):
+        return ()
+    return verdict(_claims(lab, trial, attempts, replayed, series=2))
+
+
+def replay(lab: Lab, model: AnyModel, trial: Trial) -> Replay:
+    interpreter = interpreter_for(model, [trial.inputs])
+    actual, expected = (Sample.of(model, interpreter, [outputs]) for outputs in (trial.actual, trial.expected))
+    attempts = [
+        _Attempt(lab, lab.candidate, actual, recover(lab, lab.candidate, trial.call)),
+        _Attempt(lab, lab.reference, expected, _of_the_reference(lab, expected)),
+    ]
+    for who, attempt in zip(("candidate", "reference"), attempts, strict=True):
+        outcomes = (f"{'gives' if name in attempt.recovered.replayed else 'misses'} {name}" for name in model.outputs)
+        lab.notes.append(f"So far the {who}'s recovered program {' and '.join(outcomes)}.")
+    replayed = [name for name in model.outputs if all(name in attempt.recovered.replayed for attempt in attempts)]
+
+    proven: Sequence[Finding] = ()
+    if set(trial.failing) <= set(replayed):
+        proven = _proof(lab, trial, attempts, replayed)
+    else:  # no proof is in reach, but a large error may still have a name
+        for attempt in attempts:
+            if attempt.is_far(model.outputs):
+                attempt.approach([attempt.on_case, observe(lab, attempt.side, model, like_the_case(model, trial, 0))])
+    return Replay([attempt.assignment for attempt in attempts], [actual, expected], replayed, proven)
