@@ -23,7 +23,7 @@ CAUSES = {
 
 
 class Finding(NamedTuple):
-    """One difference. The first four fields hold nothing of one case alone, so that a run can group by them."""
+    """One difference."""
 
     cause: str
     stage: str  # such as "Sum over classes"
@@ -34,6 +34,11 @@ class Finding(NamedTuple):
     experiment: str = ""  # what showed it
     detail: str = ""  # whole sentences on this case alone: which rows, classes or values
     trees: tuple[Any, Any] | None = None  # a small sum's order on each side: nested lists of term numbers
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """What it has in common with the same finding in another case."""
+        return self.cause, self.stage, self.candidate, self.reference
 
     @property
     def sentence(self) -> str:

@@ -20,9 +20,10 @@ from harness.arithmetic.orders import (
     Parts,
     Reversed,
     Runs,
+    StaysWide,
 )
 from harness.arithmetic.program import Choice, Program
-from harness.arithmetic.rescaling import Online
+from harness.arithmetic.rescaling import OfLogs, Online
 
 _FIXED = {
     Chain: "first to last",
@@ -83,6 +84,14 @@ def how(order: Order) -> str:
         case Leftover(block, body, rest):
             last = "one by one" if rest == "last" else "as a sum of their own"
             return f"{how(body)}, then the terms left over from blocks of {block} {last}"
+        case Online(shape, merge, two_passes=True):
+            when = "at every merge" if merge == "local" else "once at the end"
+            return f"{how(shape)}; each lane from its own maximum, rescaled {when}"
+        case OfLogs(Runs(size, within, across), by_logaddexp):
+            joined = "logaddexp, first to last" if by_logaddexp else f"a second logsumexp, {_inner(across)}"
+            return f"in tiles of {size}, each {_inner(within)}; the tiles' logsumexps then meet by {joined}"
+        case StaysWide(dtype):
+            return f"in {dtype}, and keeps the sum that wide for its reciprocal or its log"
         case Online(shape, merge, fused):
             return f"{how(shape)}; {_MERGES[merge]}{' by an fma' if fused else ''}"
         case Reversed(Chain()):
@@ -120,8 +129,8 @@ _SPELLINGS = {"online": "sum_of_exp_from_max", "total": "sum_over_batch", "down"
 
 
 def _remark(op: str, detail: Any) -> str:
-    if op == "online":
-        return f"{how(detail[0])}; {detail[1].words}"
+    if op in ("online", "logsumexp"):
+        return "; ".join([how(detail[0]), *(function.words for function in detail[1:])])
     return how(detail) if isinstance(detail, Order) else getattr(detail, "words", "")
 
 

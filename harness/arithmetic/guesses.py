@@ -22,9 +22,10 @@ from harness.arithmetic.orders import (
     Parts,
     Reversed,
     Runs,
+    StaysWide,
 )
 from harness.arithmetic.program import MOST_STEPS, SumSite
-from harness.arithmetic.rescaling import Online
+from harness.arithmetic.rescaling import OfLogs, Online
 from harness.arithmetic.rounding import HALVES
 
 _ENDS: tuple[Literal["single", "aligned"], ...] = ("single", "aligned")
@@ -78,6 +79,8 @@ def _rare(site: SumSite) -> Iterator[Order]:
                 yield from (Leftover(lanes, Lanes(lanes, join), how) for how in ("last", "apart"))
             if lanes >= 32 and lanes * 4 < count:
                 yield from (Lanes(lanes, join, 4), Lanes(lanes, join, 4, pack=Chain()))
+        if 2 * lanes < count <= lanes * MOST_STEPS and 8 <= lanes <= 256:
+            yield from (Lanes(lanes, join, within=Compensated()) for join in (shuffles(lanes), Pairs(), Chain()))
         for width in (register // 2, 8):
             if lanes * width < 2 * count and width < count and not lanes & (lanes - 1):
                 for ends in _ENDS:
@@ -91,9 +94,18 @@ def _rare(site: SumSite) -> Iterator[Order]:
                 yield from (Parts(parts, within), Runs(-(-count // parts), within))
 
 
+def _of_logs(site: SumSite) -> Iterator[Order]:
+    torch_sum = TorchSum(register_lanes(site.dtype))
+    for size in (*_powers(max(8, site.count // 64), site.count), *(-(-site.count // parts) for parts in (2, 3, 4, 8))):
+        yield from (OfLogs(Runs(size, torch_sum, across)) for across in (torch_sum, Chain()))
+        yield OfLogs(Runs(size, torch_sum), by_logaddexp=True)
+
+
 @lru_cache(maxsize=256)
 def listed_orders(site: SumSite, rare: bool) -> tuple[Order, ...]:
     orders = list(_rare(site) if rare else _common(site))
+    if rare and site.terms == "exponentials" and site.count > 8:
+        orders[:0] = _of_logs(site)
     if site.terms == "products":
         lanes = [order for order in orders if isinstance(order, Lanes) and not order.pack]
         orders += [replace(o, fused="all") for o in lanes if site.count <= o.count * MOST_STEPS]
@@ -116,20 +128,26 @@ def _online(order: Order, count: int) -> Iterator[Order]:
             yield from (Online(shape, merge, fused) for merge in ("running", "local") for fused in (False, True))
             if isinstance(shape, Runs):
                 yield Online(shape, "once")
+            elif shape.count > 1:
+                yield from (Online(shape, merge, two_passes=True) for merge in ("running", "local"))
 
 
 def variants(order: Order, site: SumSite) -> Iterator[Order]:
     """The same tree, carried out in another way."""
-    if isinstance(order, Accumulator | Online | Kept):
+    if isinstance(order, Accumulator | Online | OfLogs | Kept):
         yield order.order
     bare = order.order if isinstance(order, Accumulator) else order
     if site.terms == "exponentials":
         yield from _online(bare, site.count)
+        if order == Accumulator("float64"):
+            yield StaysWide("float64")
+    if isinstance(bare, Lanes) and 2 * bare.count < site.count <= bare.count * MOST_STEPS and bare.width == 1:
+        yield replace(bare, within=Compensated())
     if site.terms == "products" and isinstance(bare, Lanes) and site.count <= bare.count * MOST_STEPS:
         yield from (replace(bare, fused=fused) for fused in ("", "all", "leftover"))
     if site.terms == "products" and bare == Chain() and site.count <= MOST_STEPS:
         yield Lanes(1, fused="all")
-    if not isinstance(bare, Online):
+    if not isinstance(bare, Online | OfLogs):
         yield from (Accumulator(dtype, bare) for dtype in (*HALVES, *["float32"] * (site.dtype == "float64")))
     if site.skips and not isinstance(order, Kept):
         yield Kept(order)
@@ -137,7 +155,7 @@ def variants(order: Order, site: SumSite) -> Iterator[Order]:
 
 def neighbours(order: Order, site: SumSite) -> Iterator[Order]:
     """Other trees that the author of this one might have written, for another sum or another dtype."""
-    order = order.order if isinstance(order, Online) else order
+    order = order.order if isinstance(order, Online | OfLogs) else order
     yield order.order if isinstance(order, Reversed) else Reversed(order)
     if isinstance(order, Lanes) and order.width == 1 and site.count % order.count and order.count < site.count:
         # A row of whole blocks did not show what becomes of leftover terms.

@@ -12,6 +12,8 @@ from harness.arithmetic.rounding import Array, cast, flushed, fma, rounded
 
 _REMEMBERED_BYTES = 1 << 26
 
+_COSTS = {"exp": 3, "sum": 3, "dot": 4, "down": 4, "online": 8, "welford": 8}  # against one addition
+
 _PLAIN: dict[str, Callable[..., Any]] = {
     "add": np.add,
     "sub": np.subtract,
@@ -27,6 +29,7 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "where": np.where,
     "flush": flushed,
     "max": lambda x: x.max(-1, keepdims=True),
+    "is_argmax": lambda x: np.arange(x.shape[-1]) == x.argmax(-1, keepdims=True),  # the first of equal maxima
     "pick": lambda x, index: np.take_along_axis(x, index, -1),
     "count": lambda marks: marks.sum((1, 2), keepdims=True).astype(np.float32),
 }
@@ -49,6 +52,7 @@ class Interpreter:
         self._results: dict[int, Any] = {}
         self._bytes = 0
         self.tables_read = 0  # each takes many calls of a side
+        self.work = 0  # elements read by the steps that were not remembered
 
     def forget(self) -> None:
         self._numbers, self._results, self._bytes = {}, {}, 0
@@ -64,7 +68,9 @@ class Interpreter:
         def result(step: int) -> Any:
             if numbers[step] not in self._results:
                 op, operands, detail = program.steps[step]
-                value = self._results[numbers[step]] = self._compute(op, detail, *map(result, operands))
+                values = [result(operand) for operand in operands]
+                value = self._results[numbers[step]] = self._compute(op, detail, *values)
+                self.work += max([each.size for each in values], default=0) * _COSTS.get(op, 1)
                 self._bytes += getattr(value, "nbytes", 0)
             return self._results[numbers[step]]
 
@@ -88,7 +94,7 @@ class Interpreter:
         if op in ("total", "down"):
             return (self._total if op == "total" else self._down)(detail, *operands)
         rows = [self._rows(operand) for operand in operands]
-        function = detail[1] if op == "online" else detail
+        function = detail[1] if op in ("online", "logsumexp") else detail
         self.tables_read += isinstance(getattr(function, "body", function), Table)
         if op == "sum":
             result = detail.add(*rows, self.place)
@@ -97,6 +103,9 @@ class Interpreter:
         elif op == "online":
             order, exp = detail
             result = order.add_exponentials(*rows, exp, self.place)
+        elif op == "logsumexp":
+            order, exp, log = detail
+            result = order.logsumexp(*rows, exp, log, self.place)
         else:  # a function, or anything else that maps rows to rows
             result = detail(*rows, self.place)
         return result.reshape(self.draws, self.samples, -1)

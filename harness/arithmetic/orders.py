@@ -183,6 +183,11 @@ class Accumulator(Order):
         return fused_chain(a, b, np.zeros(a.shape[:-1], a.dtype), self.dtype)
 
 
+@dataclass(frozen=True)
+class StaysWide(Accumulator):
+    """The sum is still that wide when its reciprocal or its log is taken, as in ggml."""
+
+
 @lru_cache(maxsize=512)
 def _dealt(count: int, lanes: int, width: int, head: int | None) -> Array:
     """The term that each lane takes at each step, as (lanes, steps, width). `count` stands for none."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal
 
 import numpy as np
 
 from harness.arithmetic.orders import Chain, Halve, Lanes, Order, Place, Runs, in_runs, padded
-from harness.arithmetic.rounding import Array, fma
+from harness.arithmetic.rounding import Array, fma, through_torch
 
 Exp = Callable[[Array, Place], Array]
 
@@ -26,6 +27,7 @@ class Online(Order):
     # tile's own, and both sums are rescaled. once: all are rescaled to the final maximum, and then added.
     merge: Literal["running", "local", "once"] = "running"
     fused: bool = False  # sum * scale + terms is one fma
+    two_passes: bool = False  # each lane finds its maximum first, so only the lanes' sums are rescaled
 
     def add(self, terms: Array, place: Place) -> Array:
         return self.order.add(terms, place)
@@ -38,6 +40,8 @@ class Online(Order):
         def total(rows: Array | slice, deal: Array) -> Array:
             at, packs = Place(place.rows[rows], place.inner), padded(x[rows], 0, 1, -np.inf)[..., deal]
             maxima = np.maximum.accumulate(packs.max(-1, initial=_lowest(x)), -1)
+            if self.two_passes:
+                maxima = np.broadcast_to(maxima[..., -1:], maxima.shape)
             sums = (lanes.pack or Chain()).add(exp(packs - maxima[..., None], at), at)
             sums, maxima = self._walk(sums, maxima, exp, at), maxima[..., -1]
             if self.merge == "local":
@@ -91,3 +95,31 @@ class Online(Order):
         if self.merge == "local":
             return self._in_pairs(tiles.across, sums, maxima, exp, place)
         return tiles.across.add(sums * exp(maxima - maxima.max(-1, keepdims=True), place), place)
+
+
+@dataclass(frozen=True)
+class OfLogs(Order):
+    """Each tile's sum becomes a logsumexp of its own, and only those are combined."""
+
+    order: Runs
+    by_logaddexp: bool = False  # one after another, and not by a second logsumexp
+
+    def add(self, terms: Array, place: Place) -> Array:
+        return self.order.add(terms, place)
+
+    def logsumexp(self, x: Array, exp: Exp, log: Exp, place: Place) -> Array:
+        def of(values: Array, order: Order) -> Array:
+            top = values.max(-1, keepdims=True, initial=_lowest(x))
+            return np.asarray(log(order.add(exp(values - top, place), place)[..., None], place) + top)[..., 0]
+
+        whole, rest = in_runs(x, self.order.size)
+        logs = np.concatenate([of(runs, self.order.within) for runs in (whole, rest[..., None, :]) if runs.size], -1)
+        if not self.by_logaddexp:
+            return of(logs, self.order.across)
+        # torch.logaddexp has another loop for a tensor's last elements, so each draw gets calls of its own.
+        draws = np.split(logs, np.flatnonzero(place.rows == 0)[1:])
+        return np.concatenate([reduce(_logaddexp, draw.T) for draw in draws])
+
+
+def _logaddexp(a: Array, b: Array) -> Array:
+    return through_torch(lambda a, b: a.logaddexp(b), a, b)

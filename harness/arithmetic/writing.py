@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from harness.arithmetic.functions import RECIPES, WithLeftovers
 from harness.arithmetic.orders import Order
 from harness.arithmetic.program import Assignment, Choice, Decision, Program, Step, SumSite
-from harness.arithmetic.rescaling import Online
+from harness.arithmetic.rescaling import OfLogs, Online
 from harness.arithmetic.rounding import DIGITS, working_type
 
 Operand: TypeAlias = "Value | float"
@@ -146,7 +146,7 @@ class Writer:
 
     def order(self, choice: Choice, default: Order, site: SumSite) -> Order:
         order: Order = self._settle(choice, default, site)
-        return order.order if isinstance(order, Online) and site.terms != "exponentials" else order
+        return order.order if isinstance(order, Online | OfLogs) and site.terms != "exponentials" else order
 
     def sum(self, choice: Choice, terms: Value, count: int, default: Order, factors: Value | None = None) -> Value:
         """Over the classes, of terms or of terms * factors."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from harness.backends.base import Backend, error_text
@@ -108,6 +109,14 @@ class Lab:
             if name not in outputs or TensorSpec.of(outputs[name]) != call.spec(name):
                 raise Inconclusive(f"its {name} is missing, or has another shape or dtype")
         return outputs
+
+    def probe(self, side: Backend, call: Call, inputs: Inputs) -> Outputs:
+        """For guessing a program, and never for a proof: a refused call may be pieced together from others."""
+        try:
+            return self.run(side, call, inputs)
+        except Inconclusive:
+            outputs: Outputs = call.model().by_other_calls(partial(self.run, side), inputs)
+            return outputs
 
     def ask(self, call: Call, inputs: Inputs) -> Outputs:
         return self.run(self.candidate, call, inputs)

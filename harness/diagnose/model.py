@@ -12,13 +12,13 @@ from harness.arithmetic.program import Assignment, Choice, Program, SumSite
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import resized, retyped
-from harness.diagnose.lab import rows_in
+from harness.diagnose.lab import Inconclusive, rows_in
 from harness.findings import Finding
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, widen
 
 LARGE = 1 << 17  # elements. A larger case is first recovered on a part of its batch
-_ALLOWANCE = 1 << 26
+_ALLOWANCE = 1 << 29
 
 Ask: TypeAlias = Callable[[Call, Inputs], Outputs]  # runs the side that is being recovered
 Lens: TypeAlias = Callable[[Array], Array]
@@ -34,6 +34,7 @@ class Probe(NamedTuple):
     seen: str  # what it means if two sides differ on it, as the candidate's verb phrase
     lens: Lens = lambda values: values  # keeps what no other choice can move, of (draws, samples, classes)
     fits: bool = True  # otherwise it only tells whether two sides differ there
+    seen_through: Choice | None = None  # an earlier probe's. If the sides differ in that, this one says nothing
 
 
 class Variation(NamedTuple):
@@ -51,8 +52,9 @@ class Model(ABC, Generic[_Call]):
     def __init__(self, call: _Call) -> None:
         self.call, self.samples = call, rows_in(call)
         self.classes = math.prod(call.input.shape[axis] for axis in call.reduced_axes)
-        # Elements that searches may still replay, so that a failing one on a large call ends soon.
+        # The interpreter's work that searches may still ask for, so that a failing one on a large call ends soon.
         self.allowance = _ALLOWANCE // (4 if call.dtype in HALVES else 1)
+        self.dtypes = {name: call.spec(name).dtype for name in (*call.outputs, *call.gradients)}
         self._programs: dict[Hashable, Program] = {}
 
     @abstractmethod
@@ -107,6 +109,10 @@ class Model(ABC, Generic[_Call]):
         if call.dtype != call.input.dtype:
             return [retyped(call, call.dtype)]
         return [retyped(call, "float32")] if call.dtype in HALVES else []
+
+    def by_other_calls(self, ask: Ask, inputs: Inputs) -> Outputs:
+        """This call's outputs from a side that refuses it, pieced together from calls that it may take."""
+        raise Inconclusive("no other call gives these outputs")
 
     def prerequisites(self, output: str) -> Sequence[str]:
         """The outputs without whose bits it is futile to search for this one's."""
@@ -163,7 +169,7 @@ class Model(ABC, Generic[_Call]):
         if key not in self._programs:
             w = Writer(assignment)
             for name, value in self.write(w, outputs).items():
-                w.program.outputs[name] = value.cast(self.call.spec(name).dtype).step
+                w.program.outputs[name] = value.cast(self.dtypes[name]).step
             self._programs[key] = w.program
         return self._programs[key]
 

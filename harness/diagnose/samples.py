@@ -1,7 +1,7 @@
 """A side's outputs on several draws of a call's inputs, and how near a program comes to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -35,6 +35,8 @@ class Sample:
     interpreter: Interpreter
     outputs: Outputs
     lens: Lens | None = None
+    # Each output's latest comparison. Most switches leave most outputs as they were.
+    _compared: dict[str, tuple[Array, Array, float]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: AnyModel, interpreter: Interpreter, results: Sequence[Outputs]) -> "Sample":
@@ -55,13 +57,18 @@ class Sample:
 
     def misfits(self, program: Program) -> dict[str, float]:
         """Zero for each output whose bits the program gives."""
-        spec = self.model.call.spec
-        return {name: misfit(got, self.outputs[name], spec(name).dtype) for name, got in self.replay(program).items()}
+        return {name: self._misfit(name, replayed) for name, replayed in self.replay(program).items()}
+
+    def _misfit(self, name: str, replayed: Array) -> float:
+        observed, latest = self.outputs[name], self._compared.get(name)
+        if latest is None or latest[0] is not replayed or latest[1] is not observed:
+            latest = self._compared[name] = replayed, observed, misfit(replayed, observed, self.model.dtypes[name])
+        return latest[2]
 
     def far_from(self, program: Program) -> bool:
-        spec = self.model.call.spec
-        return any(is_gross(got, self.outputs[name], spec(name).dtype) for name, got in self.replay(program).items())
+        differing = ((name, got) for name, got in self.replay(program).items() if self._misfit(name, got))
+        return any(is_gross(got, self.outputs[name], self.model.dtypes[name]) for name, got in differing)
 
 
 def observe(lab: Lab, side: Backend, model: AnyModel, draws: Sequence[Inputs]) -> Sample:
-    return Sample.of(model, interpreter_for(model, draws), [lab.run(side, model.call, draw) for draw in draws])
+    return Sample.of(model, interpreter_for(model, draws), [lab.probe(side, model.call, draw) for draw in draws])

@@ -29,7 +29,7 @@ def plan_of_fixes(results: Iterable[Result]) -> list[Fix]:
     for result in results:
         if result.status in ("strict_pass", "reference_error"):
             continue
-        own: dict[_Key, Finding] = {finding[:4]: finding for finding in result.findings}
+        own: dict[_Key, Finding] = {finding.key: finding for finding in result.findings}
         for key, finding in own.items():
             examples.setdefault(key, finding._replace(detail=""))
             case_ids[key].append(result.case_id)

@@ -60,5 +60,5 @@ def other_listed(choice: Choice, decision: Decision, dtype: str, large_error: bo
     if choice.is_exceptional and not choice.unfaithful and not unusual_inputs:
         return [decision.default]
     if choice.kind == "rounding":
-        return [None, dtype] if dtype in HALVES else [None]
+        return [option for option in decision.options if option in (None, dtype)]
     return list(decision.options)

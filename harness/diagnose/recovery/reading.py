@@ -102,7 +102,7 @@ class _Rationed:
 
 def readings(lab: Lab, side: Backend, model: AnyModel, choice: Choice, program: Program) -> Iterator[Any]:
     """Values for one choice. Half types hide both trees and tables, and take them from float32."""
-    site, ask, dtype = program.decisions[choice].options, partial(lab.run, side), model.call.dtype
+    site, ask, dtype = program.decisions[choice].options, partial(lab.probe, side), model.call.dtype
     if dtype in HALVES:
         return
     if not isinstance(site, SumSite):

@@ -10,7 +10,7 @@ from harness.arithmetic.program import Assignment, Choice
 from harness.backends.base import Backend
 from harness.diagnose.draws import fitting_draws, probes_of, simpler_calls, times_for_totals
 from harness.diagnose.lab import Inconclusive, Lab, key_of
-from harness.diagnose.model import AnyModel
+from harness.diagnose.model import AnyModel, Probe
 from harness.diagnose.recovery.alternatives import Effort
 from harness.diagnose.recovery.reading import readings
 from harness.diagnose.recovery.search import Search
@@ -25,17 +25,19 @@ class Recovered(NamedTuple):
     failed: frozenset[str] = frozenset()  # those that a search did not fit
     settled: frozenset[Choice] = frozenset()  # the choices behind the replayed outputs
     settled_by_rows: frozenset[Choice] = frozenset()  # those of them that more than a total showed
+    failed_by_rows: frozenset[str] = frozenset()  # those of `failed` that are more than a total
 
 
 def _inherited(lab: Lab, side: Backend, model: AnyModel) -> Recovered:
     """What the simpler calls say of this one."""
     assignment: dict[Choice, Any] = {}
-    failed, settled, by_rows = set[str](), set[Choice](), set[Choice]()
+    failed, failed_by_rows, settled, by_rows = set[str](), set[str](), set[Choice](), set[Choice]()
     for call in simpler_calls(lab, model):
         parent = recover(lab, side, call)
         failed |= parent.failed
         if call.input == model.call.input:
             by_rows |= parent.settled_by_rows
+            failed_by_rows |= parent.failed_by_rows
         if call.dtype != model.call.dtype:  # it shows the formulas best, but has orders and roundings of its own
             formulas = {choice for choice in parent.settled if choice.cause in ("formula", "semantics")}
             assignment = dict(parent.assignment) | {c: value for c, value in assignment.items() if c not in formulas}
@@ -44,7 +46,13 @@ def _inherited(lab: Lab, side: Backend, model: AnyModel) -> Recovered:
             assignment |= parent.assignment
             same_shape = call.input.shape == model.call.input.shape
             settled |= {choice for choice in parent.settled if same_shape or choice.kind != "order"}
-    return Recovered(assignment, frozenset(), frozenset(failed), frozenset(settled), frozenset(by_rows))
+    return Recovered(
+        assignment,
+        failed=frozenset(failed),
+        settled=frozenset(settled),
+        settled_by_rows=frozenset(by_rows),
+        failed_by_rows=frozenset(failed_by_rows),
+    )
 
 
 class _Recovery:
@@ -77,12 +85,14 @@ class _Recovery:
             if any(choice.last_resort for choice in self._behind([name])):
                 self._fit(name, self._behind(self.replayed), Effort.COMMON, last_resorts=True)
         rows = [name for name in self.replayed if name in self.model.call.outputs and name not in self.model.totals]
+        failed, totals = frozenset(self.model.outputs) - set(self.replayed), set(self.model.totals)
         return Recovered(
             self.assignment,
             replayed=frozenset(self.replayed),
-            failed=frozenset(self.model.outputs) - set(self.replayed),
+            failed=failed,
             settled=self._behind(self.replayed) | self.known_trees,
             settled_by_rows=self.inherited.settled_by_rows | self._behind(rows),
+            failed_by_rows=(failed - totals) | (self.inherited.failed_by_rows & totals),
         )
 
     def _waiting(self, failed: bool = True) -> list[str]:
@@ -121,16 +131,22 @@ class _Recovery:
             return
         trees: dict[Choice, Any] = {}
         for probe in probes_of(self.lab, self.model):
-            if probe.fits:
-                sample = observe(self.lab, self.side, self.model, probe.draws).only([probe.output], probe.lens)
-                search = Search([sample], {probe.choice}.__contains__, self.read)
-                found = search.run({**self.assignment, **trees}, Effort.THOROUGH)
-                if not found.misfit and probe.choice in found.program.decisions:
-                    trees[probe.choice] = found.program.assignment[probe.choice]
+            if probe.fits and (tree := self._tree_on(probe, {**self.assignment, **trees})):
+                trees[probe.choice] = tree
         changed = {choice: tree for choice, tree in trees.items() if tree != fit.program.assignment.get(choice)}
         self.assignment = {**self.assignment, **changed}
         # A formula that never adds the largest term to the others looks like a wide accumulator on a probe.
         self.known_trees = frozenset(choice for choice, tree in trees.items() if not isinstance(tree, Accumulator))
+
+    def _tree_on(self, probe: Probe, start: Assignment) -> Any:
+        sample = observe(self.lab, self.side, self.model, probe.draws).only([probe.output], probe.lens)
+        found = Search([sample], {probe.choice}.__contains__, self.read).run(start, Effort.THOROUGH)
+        if probe.choice not in found.program.decisions:
+            return None
+        if not found.misfit:
+            return found.program.assignment[probe.choice]
+        # A poor log spoils every fit to the probe, but not the answers that a tree is read from.
+        return next(self.read(probe.choice, found.program), None)
 
     def _draw_more_totals(self) -> None:
         times = times_for_totals(self.lab, self.model)
@@ -153,6 +169,8 @@ class _Recovery:
     ) -> None:
         """Keeps a program that gives this output's bits and the earlier ones'. It leaves the `closed` choices alone."""
         if name in self.model.totals:  # one number says too little to overturn what every row showed
+            if name in self.inherited.failed_by_rows:  # and a wrong program often gives it by chance
+                return
             closed |= {choice for choice in self.inherited.settled_by_rows if is_first or not choice.is_function}
         is_repeat = (name, closed) in self.tried and not last_resorts
         if is_repeat or not set(self.model.prerequisites(name)) <= set(self.replayed):
@@ -172,11 +190,11 @@ class _Recovery:
 
 
 def recover(lab: Lab, side: Backend, call: Call) -> Recovered:
-    """A side that refuses the call gives an empty program, so that the next call starts from the defaults."""
+    """Where a side refuses the call, what the simpler ones showed passes on to the next."""
 
     def compute() -> Recovered:
         with suppress(Inconclusive):
             return _Recovery(lab, side, call.model()).run()
-        return Recovered({})
+        return _inherited(lab, side, call.model())
 
     return lab.remember((side is lab.candidate, key_of(call)), compute)

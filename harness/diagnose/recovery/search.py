@@ -19,8 +19,8 @@ _FEW_FLIPS = 0.01  # of the elements
 _GAIN = 0.97  # a smaller gain is as likely to be chance
 _REPLAYS = {Effort.QUICK: 150, Effort.SHORT: 150, Effort.COMMON: 250, Effort.THOROUGH: 700}  # for each tactic
 _SMALL = 1 << 17  # elements. A larger sample gets fewer replays
-_FREE = 1 << 14  # elements of a replay that do not count against the model's allowance
-_TABLE_COST = 12  # replays, for reading one
+_FREE = 1 << 16  # the work of a replay that does not count against the model's allowance
+_TABLE_REPLAYS, _TABLE_WORK = 12, 256  # what reading one costs, the latter for each element
 _EXPANSIONS, _FAR_EXPANSIONS = 8, 3
 
 
@@ -72,6 +72,7 @@ class Search:
             (Effort.COMMON, self._with_tables),
             (Effort.THOROUGH, partial(self._descend, effort=Effort.THOROUGH)),
             (Effort.THOROUGH, self._with_trees),
+            (Effort.THOROUGH, self._with_tables),  # a wrong tree or another table may have hidden one's gain
             (Effort.THOROUGH, partial(self._afresh, start=fit.assignment, effort=Effort.COMMON, restarts=3)),
         ]
         for least, tactic in tactics:
@@ -105,11 +106,12 @@ class Search:
         """One replay, with its cost counted."""
         program, misfit = self.model.program(assignment, self.outputs), 0.0
         for sample in self.samples:
-            before = sample.interpreter.tables_read
+            interpreter = sample.interpreter
+            interpreter.work = interpreter.tables_read = 0
             misfit += sum(sample.misfits(program).values())
-            tables_cost = _TABLE_COST * (sample.interpreter.tables_read - before)
-            self.model.allowance -= max(sample.elements - _FREE, 0) * (1 + 4 * tables_cost)
-            self._replays_left -= tables_cost
+            work = interpreter.work + interpreter.tables_read * _TABLE_WORK * sample.elements
+            self.model.allowance -= max(work - _FREE, 0)
+            self._replays_left -= _TABLE_REPLAYS * interpreter.tables_read
         self._replays_left -= 1
         return Fit(misfit, assignment, program)
 

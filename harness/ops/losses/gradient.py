@@ -42,7 +42,7 @@ class LossWithGradient(Loss):
         apart = self.apart and self._scaling not in ("last", "after")
         g = self.upstream if apart else scale
         at_label = g * self.keep
-        share = g * (self.spread * self.rows.classes if self.terms == "class_mean" else self.spread)
+        share = g * (self.smoothing if self.terms == "class_mean" else self.spread)
         if apart:
             at_label, share = self._scaled(at_label), self._scaled(share, uniform=True)
         if self.terms == "class_mean":
@@ -62,10 +62,14 @@ class LossWithGradient(Loss):
         if how == "scaled":
             return stage.flushed(p * scale - self.smoothed * scale)
         slope = p - self.smoothed
+        if how == "label_then_spread":
+            slope = (p - self.label * self.keep) - self.spread
+        elif how == "spread_then_label":
+            slope = (p - self.spread) - self.label * self.keep
         if how == "others":
             at_label = -self.sum_of_others / stage.sum
             if self.spread:
-                at_label = at_label - self.spread + self.spread * self.rows.classes
+                at_label = at_label - self.spread + self.smoothing
             slope = w.where(self.is_label, at_label, slope)
         return stage.flushed(slope * scale)
 
@@ -79,9 +83,9 @@ class LossWithGradient(Loss):
     def _formula(self) -> str:
         if not self.dense and self.weighting == "unused":
             return str(self.w.choose(c.PLAIN_BACKWARD))
-        among = [
-            how for how in c.LOSS_BACKWARD.deeds if how != "target_first" and (how != "others" or not self.call.soft)
-        ]
+        among = ["through_logs", "minus_target", "minus_target_unfused", "minus_label", "scaled"]
+        if not self.call.soft:
+            among += ["others", "label_then_spread", "spread_then_label"] if self.spread else ["others"]
         likely = self.w.assignment.get(c.PLAIN_BACKWARD)
         return str(self.w.choose(c.LOSS_BACKWARD, likely if likely in among else None, among))
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,10 +14,11 @@ from harness.arithmetic.program import Assignment, Choice, SumSite
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import rebound, resized, with_options
+from harness.diagnose.lab import Inconclusive
 from harness.diagnose.model import LARGE, Ask, Model, Probe, Variation
 from harness.findings import Finding
-from harness.ops import GRADIENT, Call, Inputs, TensorSpec
-from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
+from harness.ops import GRADIENT, Call, Inputs, Outputs, TensorSpec
+from harness.ops.dtypes import HALVES, NUMPY, Array, convert, name_of, widen
 from harness.ops.infer import with_size, without_axis
 from harness.ops.losses import choices as c
 from harness.ops.losses import probes
@@ -120,6 +122,25 @@ class LossModel(RowModel[LossCall]):
         )
         return Inputs(convert(self.tensor(x), call.dtype), convert(np.ones(loss.shape), loss.dtype), label)
 
+    def by_other_calls(self, ask: Ask, inputs: Inputs) -> Outputs:
+        """Many fused kernels give only a mean or a sum. Of a single row, either is that row's loss."""
+        call = self.call
+        if not (self.is_plain and "reduction" in call.arguments and call.on_last_axis and len(call.input.shape) == 2):
+            return super().by_other_calls(ask, inputs)
+        with suppress(Inconclusive):
+            return self._row_by_row(ask, inputs, "mean")
+        return self._row_by_row(ask, inputs, "sum")
+
+    def _row_by_row(self, ask: Ask, inputs: Inputs, reduction: str) -> Outputs:
+        call, label = self.call, inputs.tensors["label"]
+        single = rebound(resized(call, 0, 1), reduction=reduction)
+        outputs = {name: np.zeros(call.spec(name).shape, NUMPY[call.spec(name).dtype]) for name in self.outputs}
+        for row in np.flatnonzero(label != call.ignore_index):
+            alone = Inputs(inputs.x[row : row + 1], inputs.upstream[row : row + 1].reshape(()), label[row : row + 1])
+            for name, values in ask(single, alone).items():
+                outputs[name][row] = values.reshape(outputs[name].shape[1:])
+        return outputs
+
     @property
     def _ignores_a_class(self) -> bool:
         return 0 <= self.call.ignore_index < self.classes
@@ -145,7 +166,7 @@ class LossModel(RowModel[LossCall]):
         if not self._ignores_a_class:
             yield from super().questions(choice, ask)
         if choice is c.BATCH_SUM and self._is_plain_total and self.samples <= probes.MOST_SAMPLES:
-            yield partial(probes.about_the_batch, self, ask)
+            yield from (partial(probes.about_the_batch, self, ask, large) for large in probes.large_losses(call.dtype))
         if choice is c.SHARE_SUM and call.soft and call.reduction == "none" and 3 < self.classes <= probes.MOST_SAMPLES:
             yield partial(
                 probes.about_the_shares, type(self)(rebound(call, label_smoothing=0.0, use_softmax=True)), ask

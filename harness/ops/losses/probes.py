@@ -35,14 +35,19 @@ def batch_probe(model: "LossModel", rng: np.random.Generator, draws: int) -> Pro
     return Probe(c.BATCH_SUM, "loss", [_with_losses(model, each) for each in losses], "adds in another order or width")
 
 
-def about_the_batch(model: "LossModel", ask: Ask, i: Array, j: Array, k: Array) -> Array:
-    small = np.rint(_LARGE_LOSS * SMALL) * epsilon(model.call.dtype)
+def large_losses(dtype: str) -> tuple[float, float]:
+    """The second is for a kernel whose tiny losses are inexact: beside it, even a loss of 45 is below the last bit."""
+    return _LARGE_LOSS, 128 / epsilon(dtype)
+
+
+def about_the_batch(model: "LossModel", ask: Ask, large: float, i: Array, j: Array, k: Array) -> Array:
+    small = np.rint(large * SMALL) * epsilon(model.call.dtype)
 
     def total(losses: Array) -> Array:
         return ask(model.call, _with_losses(model, losses))["loss"]
 
-    alone = total(np.eye(1, model.samples)[0] * _LARGE_LOSS)
-    return np.array([total(losses) > alone for losses in triples(model.samples, i, j, k, _LARGE_LOSS, small)])
+    alone = total(np.eye(1, model.samples)[0] * large)
+    return np.array([total(losses) > alone for losses in triples(model.samples, i, j, k, large, small)])
 
 
 def about_the_terms(model: "LossModel", ask: Ask, i: Array, j: Array, k: Array) -> Array:

@@ -15,7 +15,7 @@ from harness.ops.losses.call import LossCall
 from harness.ops.softmax.choices import LOG, LOG_PROBABILITIES
 from harness.ops.softmax.program import Rows, SoftmaxStage
 
-BLENDS = ("blend", "class_mean", "logits", "shifted")
+BLENDS = ("blend", "class_mean", "logits", "from_lse", "mean_logit", "shifted")
 
 
 class Targets:
@@ -29,7 +29,7 @@ class Targets:
             "dropped" if call.soft else w.choose(c.IGNORED, among=[*c.IGNORED.deeds][: 3 + bool(call.smoothing)])
         )
         self.keep, self.spread = self._shares() if call.smoothing else (1.0, 0.0)
-        self.dense = call.soft or self.spread > 0
+        self.smoothing, self.dense = self.spread * rows.classes, call.soft or self.spread > 0
         among = [*c.WEIGHTING.deeds][: 2 + self.dense + (self.dense and not call.soft)]
         self.weighting = w.choose(c.WEIGHTING, among=among) if call.weight else "unused"
 
@@ -148,7 +148,7 @@ class Loss(Targets):
     def terms(self) -> str:
         among = [how for how in c.TERMS.deeds if not (self.call.soft and how in BLENDS)]
         if not self.from_logits:
-            among = [how for how in among if how not in ("logits", "shifted", "expanded")]
+            among = [how for how in among if how in ("blend", "class_mean", "label", "targets")]
         how: str = self.w.choose(c.TERMS, among=among) if self.dense else "blend"
         return how
 
@@ -187,7 +187,7 @@ class Loss(Targets):
 
     def _blend(self, nll: Value, uniform: Value) -> Value:
         if self.terms == "class_mean":
-            return nll * self.keep + uniform / float(self.rows.classes) * (self.spread * self.rows.classes)
+            return nll * self.keep + uniform / float(self.rows.classes) * self.smoothing
         return nll * self.keep + uniform * self.spread
 
     def _dense_losses(self) -> Value:
@@ -202,8 +202,13 @@ class Loss(Targets):
         if how == "shifted":
             at_label = self.at_label(stage.shifted) * self.keep
             return stage.log_sum - self.w.fma(self.row_sum(stage.shifted), self.spread, at_label)
+        classes, smoothing = float(self.rows.classes), self.smoothing
+        if how == "from_lse":
+            return stage.normaliser - self.row_sum(stage.x) * smoothing / classes - self.at_label(stage.x) * self.keep
+        if how == "mean_logit":
+            return (stage.normaliser - self.row_sum(stage.x) / classes) * smoothing + self.nll * self.keep
         logits = self.row_sum(self.by_class(stage.x * -self.spread))
-        return self.nll * self.keep + (logits + stage.normaliser * (self.spread * self.rows.classes))
+        return self.nll * self.keep + (logits + stage.normaliser * smoothing)
 
     @line
     def losses(self) -> Value:

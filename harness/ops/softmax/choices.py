@@ -65,6 +65,15 @@ PARKED = Choice(
 CLASS_SUM = Choice("Sum over classes", "reduction_order", "order")
 SUM = Choice("Sum over classes", "precision", "rounding", subject="the finished sum")
 LOG = Choice("Logarithm", "math_function", "log")
+LARGEST_TERM = Choice(
+    "Logarithm of the sum",
+    "formula",
+    deeds={
+        "added": "takes the log of all the terms",
+        "apart": "leaves the maximum's 1 out of the sum, and takes log1p",
+    },
+)
+LOG1P = Choice("Logarithm of the sum", "math_function", "log1p")
 LOG_SUM = Choice("Logarithm", "precision", "rounding", subject="log(sum)")
 LOG_FORMULA = Choice(
     "Log-probabilities",
@@ -150,7 +159,11 @@ TOP_CLASS = Choice(
 THROUGH_MAXIMUM = Choice(
     "Backward pass of the maximum",
     "formula",
-    deeds={"stopped": "sends no gradient through it", "flows": "sends minus the row's sum through it"},
+    deeds={
+        "stopped": "sends no gradient through it",
+        "flows": "sends minus the row's sum through it",
+        "twice": "sends minus the sum of g, and minus that of the exponentials' gradient, through it",
+    },
 )
 GRADIENT_ROUNDING = Choice("Gradient", "precision", "rounding", subject="it")
 

@@ -77,13 +77,13 @@ def forward_probes(model: "RowModel[Any]", rng: np.random.Generator, draws: int)
     yield Probe(c.CLASS_SUM, output, drawn(x), "adds in another order or width", lambda y: _excess(model, y, focus))
 
     if dtype not in HALVES:
-        x = np.where(is_focus, 0, np.where(np.roll(is_focus, 1, -1), rng.uniform(-4, -2, shape), ABSENT))
-        seen = "gives other sums on rows of two classes, where no order can matter"
-        yield Probe(c.EXP, output, drawn(x), seen, lambda y: _excess(model, y, focus), fits=False)
         if model.log:
             x = np.where(is_focus | (rng.random(shape) < rng.random((*shape[:2], 1))), 0, ABSENT)
             seen = "gives another log(n) on rows of n equal logits"
             yield Probe(c.LOG, output, drawn(x), seen, lambda y: at(y, focus), fits=False)
+        x = np.where(is_focus, 0, np.where(np.roll(is_focus, 1, -1), rng.uniform(-4, -2, shape), ABSENT))
+        seen = "gives other sums on rows of two classes, where no order can matter"
+        yield Probe(c.EXP, output, drawn(x), seen, lambda y: _excess(model, y, focus), fits=False, seen_through=c.LOG)
 
         # Two equal logits give 1/2 at any level, unless the level meets log(sum) before it is taken out.
         level = rng.integers(40, 60, (*shape[:2], 1)) * 1024.0
@@ -121,9 +121,15 @@ def fourth(i: Array, j: Array, k: Array) -> Array:
 
 
 def about_the_sum(model: "RowModel[Any]", ask: Ask, i: Array, j: Array, k: Array) -> Array:
-    small = np.log(SMALL * epsilon(model.call.dtype)).astype(model.call.dtype)
-    outputs = model.on_rows(ask, triples(model.classes, i, j, k, 0, small, ABSENT), i)
-    return _excess(model, outputs[model.call.main_output], i) > 0
+    """A poor log may not show the sum's last bit, so term j first brings the sum to where one more bit does show."""
+    unit, output, steps = epsilon(model.call.dtype), model.call.main_output, np.arange(8)
+    x = np.full((len(steps), model.classes), ABSENT)
+    x[:, 0], x[:, 1] = 0, np.log((steps + SMALL) * unit)
+    results = model.on_rows(ask, x, 0 * steps)[output][:, 0]
+    step = int((results[1:] != results[:-1]).argmax())
+    x = triples(model.classes, i, j, k, 0, np.log(SMALL * unit).astype(model.call.dtype), ABSENT)
+    x[np.arange(len(x)), j] = np.log((step + SMALL) * unit)
+    return np.asarray(at(model.on_rows(ask, x, i)[output], i) != results[step])
 
 
 def about_the_backward_sum(model: "RowModel[Any]", ask: Ask, i: Array, j: Array, k: Array) -> Array:
@@ -155,8 +161,10 @@ def crude_functions(model: "RowModel[Any]", ask: Ask) -> Iterator[tuple[Choice, 
         return
     x = np.full((model.samples, model.classes), ABSENT)
     x[:, 0], x[:, 1] = 0, gaps
-    errors = np.log(np.expm1(log_sums(x))) - gaps
-    if np.ptp(errors / gaps) > np.abs(errors / gaps).max() / 2:  # otherwise the logits are scaled
+    logs = log_sums(x)
+    errors, sums = np.log(np.expm1(logs)) - gaps, np.exp(logs)
+    is_narrow = any(np.allclose(widen(convert(v, half)), v, 1e-6, 0) for v in (logs, sums) for half in HALVES)
+    if not is_narrow and np.ptp(errors / gaps) > np.abs(errors / gaps).max() / 2:  # otherwise the logits are scaled
         yield c.EXP, float(np.abs(errors).max())
 
 

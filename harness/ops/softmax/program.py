@@ -4,11 +4,11 @@ import math
 from functools import partial
 from typing import Any, NamedTuple
 
-from harness.arithmetic.functions import EXACT_RECIPROCAL, LIBM_EXP, SLEEF_EXP, SLEEF_LOG, WithLeftovers
+from harness.arithmetic.functions import EXACT_RECIPROCAL, LIBM_EXP, RECIPES, SLEEF_EXP, SLEEF_LOG, WithLeftovers
 from harness.arithmetic.guesses import register_lanes
-from harness.arithmetic.orders import Chain, Halve, Lanes, Leftover, Order
+from harness.arithmetic.orders import Chain, Halve, Lanes, Leftover, Order, StaysWide
 from harness.arithmetic.program import Choice, SumSite
-from harness.arithmetic.rescaling import Online
+from harness.arithmetic.rescaling import OfLogs, Online
 from harness.arithmetic.rounding import HALVES
 from harness.arithmetic.writing import Value, Writer, line
 from harness.ops.softmax import choices as c
@@ -95,33 +95,47 @@ class SoftmaxStage:
     def exponentials(self) -> Value:
         return self._real(self._exponentials)
 
-    def sum_of(self, terms: Value) -> Value:
-        w, rows = self.w, self.rows
+    @property
+    def _order(self) -> Order:
+        rows = self.rows
         default = Leftover(8, Lanes(8)) if rows.half and rows.last_axis and not rows.log else rows.order()
-        site = SumSite(rows.classes + self.padding, terms.dtype, "exponentials")
-        order = w.order(self.own(c.CLASS_SUM), default, site)
+        site = SumSite(rows.classes + self.padding, self.x.dtype, "exponentials")
+        return self.w.order(self.own(c.CLASS_SUM), default, site)
+
+    def sum_of(self, terms: Value) -> Value:
+        w, order = self.w, self._order
         if isinstance(order, Online) and terms is self._exponentials:
             return w.arithmetic("online", self.padded, detail=(order, w.recipe(self.own(c.EXP), None)))
-        return w.arithmetic("sum", terms, detail=order)
+        return w.arithmetic("sum", terms.cast(order.dtype) if isinstance(order, StaysWide) else terms, detail=order)
 
     @line
     def sum(self) -> Value:
         return self.w.rounding(self.own(c.SUM), self.sum_of(self._exponentials), self._stored_sum).named("s")
 
     def log(self, value: Value) -> Value:
-        return self.w.function(self.own(c.LOG), value, SLEEF_LOG)
+        return self.w.function(self.own(c.LOG), value, SLEEF_LOG).cast(self.x.dtype)
 
     @line
     def log_sum(self) -> Value:
-        return self.w.rounding(self.own(c.LOG_SUM), self.log(self.sum), self._stored_sum).named("log_s")
+        w = self.w
+        if self.rows.log and w.choose(self.own(c.LARGEST_TERM)) == "apart":
+            others = w.where(w.exact("is_argmax", self.padded), 0.0, self._exponentials)
+            log = w.function(c.LOG1P, self.sum_of(others).named("others"), RECIPES["log1p"][0]).cast(self.x.dtype)
+        else:
+            log = self.log(self.sum)
+        return w.rounding(self.own(c.LOG_SUM), log, self._stored_sum).named("log_s")
 
     @line
     def normaliser(self) -> Value:
-        return (self.maximum + self.log_sum).named("lse")
+        whole, w = self.maximum + self.log_sum, self.w
+        if isinstance(self._order, OfLogs):
+            functions = w.recipe(self.own(c.EXP), None), w.recipe(self.own(c.LOG), SLEEF_LOG)
+            whole = w.arithmetic("logsumexp", self.padded, detail=(self._order, *functions))
+        return whole.named("lse")
 
     def _log_for_each_class(self) -> Value:
         """An expression template takes the log anew for every element, and not always with the same function."""
-        log_sum, log = self.log_sum, self.w.recipe(self.own(c.LOG), SLEEF_LOG)
+        log_sum, log = self.log_sum, self.w.assignment.get(self.own(c.LOG))
         if isinstance(log, WithLeftovers) and log.along == "straddling_elements":
             return self.log(self.w.exact("spread", self.sum, self.x)).named("log_s")
         return log_sum
@@ -152,10 +166,12 @@ class SoftmaxStage:
             e = self.exponentials
             if rows.half and (block := w.choose(self.own(c.PARKED), 0 if rows.last_axis or rows.log else 16)):
                 e = e.to(rows.half) if block == 1 else w.where(w.exact("leftover", e, detail=block), e.to(rows.half), e)
-            p = e * w.function(c.RECIPROCAL, self.sum, EXACT_RECIPROCAL) if how == "reciprocal" else e / self.sum
-        return w.rounding(rounding, self.flushed(p, c.BACKWARD_SUBNORMALS if default else c.SUBNORMALS), stored).named(
-            "p"
-        )
+            if how == "reciprocal":
+                p = e * w.function(c.RECIPROCAL, self.sum, EXACT_RECIPROCAL).cast(e.dtype)
+            else:
+                p = (e / self.sum).cast(e.dtype)
+        p = self.flushed(p, c.BACKWARD_SUBNORMALS if default else c.SUBNORMALS)
+        return w.rounding(rounding, p, stored).named("p")
 
     @line
     def probabilities(self) -> Value:
@@ -178,8 +194,13 @@ class SoftmaxStage:
         with w.rounding_every_step(w.narrowing(c.BACKWARD_STEPS, self.x.dtype)):
             g = w.rounding(c.UPSTREAM, g.cast(self.x.dtype))
             dx = self._log_backward(g, w.choose(c.LOG_BACKWARD)) if self.rows.log else self._softmax_backward(g)
-            if w.choose(c.THROUGH_MAXIMUM) == "flows":
+            through = w.choose(c.THROUGH_MAXIMUM, among=["stopped", "flows", *["twice"] * self.rows.log])
+            if through == "flows":
                 dx = w.where(self._is_top, dx.named("dz") - self._backward_sum(dx), dx)
+            elif through == "twice":
+                total = self._backward_sum(g)
+                dz = self._through_exp(-total / self.sum)
+                dx = w.where(self._is_top, dx.named("dz") - (total + self._backward_sum(dz)), dx)
             return self.flushed(dx)
 
     @property

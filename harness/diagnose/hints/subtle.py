@@ -1,0 +1,73 @@
+"""Another function, whose error is so small that its size alone would pass for rounding."""
+
+import numpy as np
+
+from harness.compare import unequal
+from harness.diagnose.changes import in_dtype
+from harness.diagnose.distance import epsilons_off
+from harness.diagnose.hints import gross
+from harness.diagnose.lab import Lab, Trial
+from harness.diagnose.locate import places
+from harness.diagnose.model import LARGE
+from harness.diagnose.recovery.replay import Replay
+from harness.findings import Finding
+from harness.ops import Call, Inputs
+from harness.ops.dtypes import Array, widen
+from harness.ops.exact import Exact, exact
+
+_NUDGE = 2.0**-5  # redraws every rounding error, in bfloat16 too, and hardly moves a smooth error
+_NUDGES = 3
+_STANDS_OUT = 4  # times the error of the other rows, or of one rounding
+
+
+def _total(errors: Array) -> float:
+    return float(np.abs(errors).sum(where=np.isfinite(errors)))
+
+
+def _errors(lab: Lab, call: Call, inputs: Inputs) -> dict[str, Array]:
+    outputs, truth = lab.ask(call, inputs), exact(call, inputs, lab.meaning(call))
+    return {name: (outputs[name] - truth.values[name]) / truth.scales[name] for name in truth.values}
+
+
+def steady_error(lab: Lab, trial: Trial, truth: Exact) -> list[Finding]:
+    """An error that the candidate makes in float64 too, and that stays when the inputs move a little."""
+    if trial.call.dtype == "float64" or trial.call.input.size > LARGE:
+        return []
+    call, inputs = in_dtype(trial.call, trial.inputs, "float64")
+    wide = lab.trial(call, inputs)
+
+    def shares_it(name: str) -> bool:
+        own, scales = widen(trial.actual[name]), truth.scales[name]
+        return _total((own - wide.actual[name]) / scales) < 0.8 * _total((own - truth.values[name]) / scales)
+
+    if not (names := list(filter(shares_it, trial.failing))):
+        return []
+    errors, rng = _errors(lab, call, inputs), np.random.default_rng(0)
+    for _ in range(_NUDGES):
+        nudge = rng.uniform(-_NUDGE, _NUDGE, inputs.x.shape) * np.minimum(np.abs(inputs.x), 1)
+        moved = _errors(lab, call, inputs.changed(input=np.asarray(inputs.x + nudge)))
+        names = [name for name in names if _total(moved[name] - errors[name]) < _total(errors[name]) / 4]
+    wide = wide._replace(actual=wide.expected | {name: wide.actual[name] for name in names})
+    found = gross.beyond(lab, call.model(), wide, exact(call, inputs, lab.meaning(call)))
+    shared = f"; its {trial.call.dtype} result has the same error"
+    return [finding._replace(experiment=f"in float64 {finding.experiment}{shared}") for finding in found]
+
+
+def rows_apart(trial: Trial, replay: Replay, truth: Exact) -> list[Finding]:
+    """A few rows that the candidate's program misses, and in which it is much further off than in the others."""
+    sample, model = replay.on_case[0], replay.on_case[0].model
+    names = [name for name in trial.failing if name in model.outputs and len(sample.outputs[name][0]) > 2]
+    replayed = sample.only(names).replay(model.program(replay.assignments[0], names))
+    for name in names:
+        missed = unequal(*np.broadcast_arrays(replayed[name][0], sample.outputs[name][0]))
+        rows = np.asarray(missed.any(1))
+        if not 0 < rows.sum() < len(rows) / 2:
+            continue
+        errors = model.view(name, epsilons_off(trial.actual[name], truth.values[name], truth.scales[name]))
+        there, elsewhere = errors[rows].max(), errors[~rows].max()
+        if there > _STANDS_OUT * max(elsewhere, 1):
+            experiment = f"a replay gives its bits in the other rows, which are within {elsewhere:.2g} epsilons"
+            detail = f"In {name} it touches {places(model, trial.inputs, missed)}, by up to {there:.3g} epsilons."
+            deed = "treats some rows in another way than the rest, and is further from the exact value there"
+            return [Finding("semantics", "Result", deed, "", (name,), experiment=experiment, detail=detail)]
+    return []
