@@ -76,6 +76,8 @@ def how(order: Order) -> str:
     match order:
         case Lanes():
             return _lanes(order)
+        case Runs(1, _, across):
+            return how(across)
         case Runs(size, within, across, centred):
             padding = ", padded at both ends" if centred else ""
             return f"in tiles of {size}{padding}, each {_inner(within)}, then the tiles {_inner(across)}"
@@ -87,9 +89,10 @@ def how(order: Order) -> str:
         case Online(shape, merge, two_passes=True):
             when = "at every merge" if merge == "local" else "once at the end"
             return f"{how(shape)}; each lane from its own maximum, rescaled {when}"
-        case OfLogs(Runs(size, within, across), by_logaddexp):
+        case OfLogs(Runs(size, within, across), by_logaddexp, is_padded):
             joined = "logaddexp, first to last" if by_logaddexp else f"a second logsumexp, {_inner(across)}"
-            return f"in tiles of {size}, each {_inner(within)}; the tiles' logsumexps then meet by {joined}"
+            tiles = f"{'padded ' if is_padded else ''}tiles of {size}"
+            return f"in {tiles}, each {_inner(within)}; the tiles' logsumexps then meet by {joined}"
         case StaysWide(dtype):
             return f"in {dtype}, and keeps the sum that wide for its reciprocal or its log"
         case Online(shape, merge, fused):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from harness.arithmetic import eigen
+from harness.arithmetic import cephes
 from harness.arithmetic.orders import Place, padded
 from harness.arithmetic.rounding import Array, fma, rounded, through_torch
 
@@ -181,7 +181,8 @@ RECIPES: dict[str, list[Function]] = {
         LIBM_EXP2,
         Function("exp2(x * log2 e), with NumPy's exp2", lambda x: np.exp2(x * _LOG2_E)),
         Function("exp2(x * log2 e), correctly rounded", lambda x: np.exp2(_wider(x * _LOG2_E)).astype(x.dtype)),
-        Function("Eigen's vector exp, which never reaches 0", eigen.exp),
+        Function("Eigen's vector exp, which never reaches 0", cephes.eigen_exp),
+        Function("XLA's exp", cephes.xla_exp),
     ],
     "log": [
         SLEEF_LOG,
@@ -193,7 +194,8 @@ RECIPES: dict[str, list[Function]] = {
         Function("log2(x) * log 2, with NumPy's log2", lambda x: np.log2(x) * _LN_2),
         _by_torch("log10(x) * log 10, with torch's log10", lambda x: x.log10() * math.log(10)),
         _by_torch("log1p(x - 1)", lambda x: (x - 1).log1p()),
-        Function("Eigen's vector log", eigen.log),
+        Function("Eigen's vector log", cephes.eigen_log),
+        Function("XLA's log", cephes.xla_log),
     ],
     "rsqrt": [IEEE_RSQRT, EXACT_RSQRT, _by_torch("1 / torch.sqrt(x)", lambda x: 1 / x.sqrt())],
     "root": [IEEE_ROOT, _by_torch("the sqrt of torch.sqrt", lambda x: x.sqrt())],

@@ -136,6 +136,8 @@ def variants(order: Order, site: SumSite) -> Iterator[Order]:
     """The same tree, carried out in another way."""
     if isinstance(order, Accumulator | Online | OfLogs | Kept):
         yield order.order
+    if isinstance(order, OfLogs):
+        yield replace(order, padded=not order.padded)
     bare = order.order if isinstance(order, Accumulator) else order
     if site.terms == "exponentials":
         yield from _online(bare, site.count)

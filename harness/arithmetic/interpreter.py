@@ -13,6 +13,7 @@ from harness.arithmetic.rounding import Array, cast, flushed, fma, rounded
 _REMEMBERED_BYTES = 1 << 26
 
 _COSTS = {"exp": 3, "sum": 3, "dot": 4, "down": 4, "online": 8, "welford": 8}  # against one addition
+_TABLE_COST = 256
 
 _PLAIN: dict[str, Callable[..., Any]] = {
     "add": np.add,
@@ -95,7 +96,9 @@ class Interpreter:
             return (self._total if op == "total" else self._down)(detail, *operands)
         rows = [self._rows(operand) for operand in operands]
         function = detail[1] if op in ("online", "logsumexp") else detail
-        self.tables_read += isinstance(getattr(function, "body", function), Table)
+        if isinstance(getattr(function, "body", function), Table):
+            self.tables_read += 1
+            self.work += rows[0].size * _TABLE_COST
         if op == "sum":
             result = detail.add(*rows, self.place)
         elif op == "dot":

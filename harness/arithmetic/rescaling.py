@@ -103,6 +103,7 @@ class OfLogs(Order):
 
     order: Runs
     by_logaddexp: bool = False  # one after another, and not by a second logsumexp
+    padded: bool = False  # the last tile is filled up with -inf
 
     def add(self, terms: Array, place: Place) -> Array:
         return self.order.add(terms, place)
@@ -112,7 +113,8 @@ class OfLogs(Order):
             top = values.max(-1, keepdims=True, initial=_lowest(x))
             return np.asarray(log(order.add(exp(values - top, place), place)[..., None], place) + top)[..., 0]
 
-        whole, rest = in_runs(x, self.order.size)
+        size = self.order.size
+        whole, rest = in_runs(padded(x, 0, -x.shape[-1] % size if self.padded else 0, -np.inf), size)
         logs = np.concatenate([of(runs, self.order.within) for runs in (whole, rest[..., None, :]) if runs.size], -1)
         if not self.by_logaddexp:
             return of(logs, self.order.across)

@@ -111,7 +111,8 @@ def _too_large(lab: Lab, trial: Trial) -> Diagnosis:
 
 def diagnose(lab: Lab, trial: Trial) -> Diagnosis:
     """Why two sides' outputs differ, given that their shapes and dtypes agree."""
-    lab.start_case()
+    model = _model_of(trial.call)
+    lab.start_case(model.ordinary_values(trial.inputs) if model else "normal")
     with np.errstate(all="ignore"):
         diagnosis = (_investigate if trial.call.input.size <= WHOLE_ELEMENTS else _too_large)(lab, trial)
     budget = "" if lab.probe_budget is None else f" of a budget of {lab.probe_budget:,}"

@@ -38,13 +38,13 @@ def times_for_totals(lab: Lab, model: AnyModel) -> int:
     return 4 if model.totals and is_cheap else 1
 
 
-def ordinary_draws(model: AnyModel, count: int, series: int) -> list[Inputs]:
+def ordinary_draws(lab: Lab, model: AnyModel, count: int, series: int) -> list[Inputs]:
     """Two series share no draw."""
-    return [generate(model.call, "normal", 1000 * series + draw) for draw in range(count)]
+    return [generate(model.call, lab.values, 1000 * series + draw) for draw in range(count)]
 
 
 def fitting_draws(lab: Lab, model: AnyModel, times: int = 1) -> list[Inputs]:
-    draws = ordinary_draws(model, times * draw_count(lab, model, model.outputs), _FITTING)
+    draws = ordinary_draws(lab, model, times * draw_count(lab, model, model.outputs), _FITTING)
     return draws + model.telling_draws(np.random.default_rng(_FITTING))
 
 
@@ -70,7 +70,7 @@ def like_the_case(model: AnyModel, trial: Trial, series: int) -> list[Inputs]:
 
 def fresh_draws(lab: Lab, model: AnyModel, trial: Trial, series: int) -> list[Inputs]:
     """For the verifier. No program was fitted to them."""
-    ordinary = ordinary_draws(model, draw_count(lab, model, trial.failing), series)
+    ordinary = ordinary_draws(lab, model, draw_count(lab, model, trial.failing), series)
     return [*like_the_case(model, trial, series), *ordinary, *model.sharp_draws(np.random.default_rng(series))]
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -51,14 +52,15 @@ class Lab:
     device: str = "cpu"
     paddle_meaning: bool = False
     probe_budget: int | None = None  # rows that the candidate may be asked for, to diagnose one case
+    values: str = "normal"  # the family of this case's ordinary draws
     notes: list[str] = field(default_factory=list)  # this case's experiments
     _remembered: dict[Hashable, tuple[Any, dict[Hashable, int]]] = field(default_factory=dict)
     # The rows charged to this case and to each result being computed for it, by the result that spent them.
     _bills: list[dict[Hashable, int]] = field(default_factory=lambda: [{}])
     _computing: list[Hashable] = field(default_factory=lambda: [None])
 
-    def start_case(self) -> None:
-        self.notes, self._bills, self._computing = [], [{}], [None]
+    def start_case(self, values: str = "normal") -> None:
+        self.values, self.notes, self._bills, self._computing = values, [], [{}], [None]
 
     @property
     def rows_spent(self) -> int:
@@ -75,10 +77,11 @@ class Lab:
             bill.update(items)
 
     def remember(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
-        """Computes once a result that depends on its key alone.
+        """Computes once a result that depends only on its key and the family of values.
 
         Every case that uses it is charged its rows, so no diagnosis depends on which cases came before.
         """
+        key = self.values, key
         if key not in self._remembered:
             spent_before = dict(self._bills[0])
             self._bills.append({})
@@ -115,8 +118,10 @@ class Lab:
         try:
             return self.run(side, call, inputs)
         except Inconclusive:
-            outputs: Outputs = call.model().by_other_calls(partial(self.run, side), inputs)
-            return outputs
+            with suppress(Inconclusive):
+                outputs: Outputs = call.model().by_other_calls(partial(self.run, side), inputs)
+                return outputs
+            raise
 
     def ask(self, call: Call, inputs: Inputs) -> Outputs:
         return self.run(self.candidate, call, inputs)

@@ -122,6 +122,10 @@ class Model(ABC, Generic[_Call]):
         """Formulas to search from when a large error stays, since they have choices that the default lacks."""
         yield from ()
 
+    def ordinary_values(self, inputs: Inputs) -> str:
+        """The family to draw from, for a case with these inputs. It must suit the simpler calls too."""
+        return "normal"
+
     def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
         """More inputs to fit to, which show what ordinary ones rarely do."""
         return []

@@ -1,5 +1,6 @@
 """A side's outputs on several draws of a call's inputs, and how near a program comes to them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -20,11 +21,11 @@ def interpreter_for(model: AnyModel, draws: Sequence[Inputs]) -> Interpreter:
     return Interpreter({name: np.stack([a[name] for a in arrays]) for name in arrays[0]}, model.samples, model.inner)
 
 
-def is_gross(replayed: Array, observed: Array, dtype: str) -> bool:
-    """Further apart than a few roundings in `dtype` can take the largest values."""
+def is_gross(replayed: Array, observed: Array, dtype: str, terms: int = 0) -> bool:
+    """Further apart than a few roundings in `dtype`, and a serial sum of `terms`, can take the largest values."""
     gaps = np.abs(np.where((replayed == observed) | (np.isnan(replayed) & np.isnan(observed)), 0, replayed - observed))
     size = np.abs(observed).max(initial=0, where=np.isfinite(observed))
-    return not gaps.max(initial=0) <= size * epsilon(dtype) * (4 if dtype in HALVES else 32)
+    return not gaps.max(initial=0) <= size * epsilon(dtype) * (4 if dtype in HALVES else max(32, 2 * math.sqrt(terms)))
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class Sample:
 
     def far_from(self, program: Program) -> bool:
         differing = ((name, got) for name, got in self.replay(program).items() if self._misfit(name, got))
-        return any(is_gross(got, self.outputs[name], self.model.dtypes[name]) for name, got in differing)
+        terms = max(self.model.classes, self.model.samples if self.model.totals else 0)
+        return any(is_gross(got, self.outputs[name], self.model.dtypes[name], terms) for name, got in differing)
 
 
 def observe(lab: Lab, side: Backend, model: AnyModel, draws: Sequence[Inputs]) -> Sample:

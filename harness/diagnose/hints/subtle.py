@@ -12,7 +12,7 @@ from harness.diagnose.model import LARGE
 from harness.diagnose.recovery.replay import Replay
 from harness.findings import Finding
 from harness.ops import Call, Inputs
-from harness.ops.dtypes import Array, widen
+from harness.ops.dtypes import Array, epsilon, widen
 from harness.ops.exact import Exact, exact
 
 _NUDGE = 2.0**-5  # redraws every rounding error, in bfloat16 too, and hardly moves a smooth error
@@ -43,7 +43,9 @@ def steady_error(lab: Lab, trial: Trial, truth: Exact) -> list[Finding]:
     if not (names := list(filter(shares_it, trial.failing))):
         return []
     errors, rng = _errors(lab, call, inputs), np.random.default_rng(0)
-    for _ in range(_NUDGES):
+    # A float32 constant is a steady error in float64, but only a rounding in float32.
+    names = [name for name in names if (np.abs(errors[name]) > epsilon(trial.call.dtype)).any()]
+    for _ in range(_NUDGES if names else 0):
         nudge = rng.uniform(-_NUDGE, _NUDGE, inputs.x.shape) * np.minimum(np.abs(inputs.x), 1)
         moved = _errors(lab, call, inputs.changed(input=np.asarray(inputs.x + nudge)))
         names = [name for name in names if _total(moved[name] - errors[name]) < _total(errors[name]) / 4]

@@ -74,8 +74,11 @@ class _Recovery:
         self._draw_more_totals()
         # What is new in this call is suspected first, then what a simpler call settled, and then what an earlier
         # output did. An output that already failed on a simpler call gets one short search.
+        # A mean need not add in the order of the simpler call's sum.
+        settled = {c for c in self.inherited.settled if c.kind != "order" or c in self.inherited.settled_by_rows}
         for name in self._waiting(failed=False):
-            self._fit(name, self._behind(self.replayed) | self.inherited.settled, Effort.THOROUGH, is_first=True)
+            closed = settled if name in self.model.totals else self.inherited.settled
+            self._fit(name, self._behind(self.replayed) | closed, Effort.THOROUGH, is_first=True)
         for name in self._waiting():
             effort = Effort.SHORT if name in self.inherited.failed else Effort.COMMON
             self._fit(name, self._behind(self.replayed), effort)

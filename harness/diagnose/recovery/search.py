@@ -18,9 +18,8 @@ from harness.ops.dtypes import HALVES
 _FEW_FLIPS = 0.01  # of the elements
 _GAIN = 0.97  # a smaller gain is as likely to be chance
 _REPLAYS = {Effort.QUICK: 150, Effort.SHORT: 150, Effort.COMMON: 250, Effort.THOROUGH: 700}  # for each tactic
-_SMALL = 1 << 17  # elements. A larger sample gets fewer replays
-_FREE = 1 << 16  # the work of a replay that does not count against the model's allowance
-_TABLE_REPLAYS, _TABLE_WORK = 12, 256  # what reading one costs, the latter for each element
+_SMALL = 1 << 17  # elements. A larger sample gets fewer replays, and they count against the model's allowance
+_TABLE_REPLAYS = 12  # what reading one costs
 _EXPANSIONS, _FAR_EXPANSIONS = 8, 3
 
 
@@ -70,8 +69,8 @@ class Search:
             (Effort.SHORT, partial(self._descend, effort=Effort.COMMON)),
             (Effort.COMMON, partial(self._afresh, start=fit.assignment, effort=Effort.QUICK, restarts=6)),
             (Effort.COMMON, self._with_tables),
-            (Effort.THOROUGH, partial(self._descend, effort=Effort.THOROUGH)),
             (Effort.THOROUGH, self._with_trees),
+            (Effort.THOROUGH, partial(self._descend, effort=Effort.THOROUGH)),
             (Effort.THOROUGH, self._with_tables),  # a wrong tree or another table may have hidden one's gain
             (Effort.THOROUGH, partial(self._afresh, start=fit.assignment, effort=Effort.COMMON, restarts=3)),
         ]
@@ -109,8 +108,7 @@ class Search:
             interpreter = sample.interpreter
             interpreter.work = interpreter.tables_read = 0
             misfit += sum(sample.misfits(program).values())
-            work = interpreter.work + interpreter.tables_read * _TABLE_WORK * sample.elements
-            self.model.allowance -= max(work - _FREE, 0)
+            self.model.allowance -= interpreter.work if sample.elements > _SMALL else 0
             self._replays_left -= _TABLE_REPLAYS * interpreter.tables_read
         self._replays_left -= 1
         return Fit(misfit, assignment, program)

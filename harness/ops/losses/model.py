@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,14 +13,13 @@ from harness.arithmetic.program import Assignment, Choice, SumSite
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import rebound, resized, with_options
-from harness.diagnose.lab import Inconclusive
 from harness.diagnose.model import LARGE, Ask, Model, Probe, Variation
 from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, Outputs, TensorSpec
-from harness.ops.dtypes import HALVES, NUMPY, Array, convert, name_of, widen
+from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
 from harness.ops.infer import with_size, without_axis
 from harness.ops.losses import choices as c
-from harness.ops.losses import probes
+from harness.ops.losses import probes, substitutes
 from harness.ops.losses.call import LossCall
 from harness.ops.losses.gradient import LossWithGradient
 from harness.ops.softmax.choices import BACKWARD_SUM, CLASS_SUM
@@ -122,24 +120,12 @@ class LossModel(RowModel[LossCall]):
         )
         return Inputs(convert(self.tensor(x), call.dtype), convert(np.ones(loss.shape), loss.dtype), label)
 
-    def by_other_calls(self, ask: Ask, inputs: Inputs) -> Outputs:
-        """Many fused kernels give only a mean or a sum. Of a single row, either is that row's loss."""
-        call = self.call
-        if not (self.is_plain and "reduction" in call.arguments and call.on_last_axis and len(call.input.shape) == 2):
-            return super().by_other_calls(ask, inputs)
-        with suppress(Inconclusive):
-            return self._row_by_row(ask, inputs, "mean")
-        return self._row_by_row(ask, inputs, "sum")
+    def ordinary_values(self, inputs: Inputs) -> str:
+        """A kernel that knows no ignore_index can still be proven on a case that has no use for it."""
+        return "normal" if self.call.soft or self.row_groups(inputs)["ignored rows"].any() else "none_ignored"
 
-    def _row_by_row(self, ask: Ask, inputs: Inputs, reduction: str) -> Outputs:
-        call, label = self.call, inputs.tensors["label"]
-        single = rebound(resized(call, 0, 1), reduction=reduction)
-        outputs = {name: np.zeros(call.spec(name).shape, NUMPY[call.spec(name).dtype]) for name in self.outputs}
-        for row in np.flatnonzero(label != call.ignore_index):
-            alone = Inputs(inputs.x[row : row + 1], inputs.upstream[row : row + 1].reshape(()), label[row : row + 1])
-            for name, values in ask(single, alone).items():
-                outputs[name][row] = values.reshape(outputs[name].shape[1:])
-        return outputs
+    def by_other_calls(self, ask: Ask, inputs: Inputs) -> Outputs:
+        return substitutes.row_losses(ask, self.call, inputs)
 
     @property
     def _ignores_a_class(self) -> bool:

@@ -128,6 +128,9 @@ class RowModel(Model[_Call]):
             sibling = bind("softmax", [own.call.input, own.call.axis]).made(gradients="none")
             assert isinstance(sibling, SoftmaxCall)
             yield partial(probes.read_exp, SoftmaxModel(sibling), ask)
+            is_readable = self.is_plain and (not self.log or GRADIENT in self.call.gradients) and self.classes >= 12
+            if is_readable and self.call.input != own.call.input and self.call.input.size <= 1 << 14:
+                yield partial(probes.read_exp, self, ask)  # a compiler may pick another exp for a small shape
         elif choice is c.LOG and self.log and c.EXP in known:
             yield partial(probes.read_log, own, ask, known[c.EXP])
 

@@ -1,4 +1,4 @@
-"""Eigen's vector exp and log, built without FMA, as in Paddle on a CPU.
+"""Cephes' exp and log as two libraries have them: Eigen built without FMA, as in Paddle, and XLA on a CPU.
 
 Constants: Cephes, by way of Eigen's GenericPacketMathFunctions.h (MPL 2.0).
 """
@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from harness.arithmetic.rounding import Array
+from harness.arithmetic.rounding import Array, fma
 
 _EXP_32 = (1.9875691500e-4, 1.3981999507e-3, 8.3334519073e-3, 4.1665795894e-2, 1.6666665459e-1, 5.0000001201e-1)
 _EXP_64_ODD = (1.26177193074810590878e-4, 3.02994407707441961300e-2, 9.99999999999999999910e-1)
@@ -41,7 +41,7 @@ def _in_threes(x: Array, triples: tuple[tuple[float, ...], ...]) -> Array:
     return _horner(x * x * x, *(_horner(x, *triple) for triple in triples))
 
 
-def exp(given: Array) -> Array:
+def eigen_exp(given: Array) -> Array:
     limit, ln2_high, ln2_low = _REDUCTION[given.itemsize]
     x = np.clip(given, -limit, limit)
     m = np.floor(x * math.log2(math.e) + 0.5)
@@ -54,13 +54,42 @@ def exp(given: Array) -> Array:
     return np.asarray(np.maximum(np.ldexp(y, np.nan_to_num(m).astype(np.int32)), given))
 
 
-def log(given: Array) -> Array:
+def _near_one(given: Array) -> tuple[Array, Array]:
+    """x and e, where the argument is (1 + x) * 2^e."""
     m, exponent = np.frexp(given)
     is_low = m < math.sqrt(0.5)
-    x, e = (m - 1) + np.where(is_low, m, 0), (exponent - is_low).astype(given.dtype)
+    return (m - 1) + np.where(is_low, m, 0), (exponent - is_low).astype(given.dtype)
+
+
+def eigen_log(given: Array) -> Array:
+    x, e = _near_one(given)
     if given.itemsize == 4:
         series = _in_threes(x, _LOG_32) * (x * x * x)
     else:
         series = _in_threes(x, _LOG_64_ABOVE) * (x * x * x) / _in_threes(x, _LOG_64_BELOW)
     y = -0.5 * (x * x) + series
     return np.where((given > 0) & (given < np.inf), e * math.log(2) + (x + y), np.log(given))
+
+
+def _fused_horner(x: Array, *coefficients: Array | float) -> Array:
+    total = coefficients[0]
+    for coefficient in coefficients[1:]:
+        total = fma(total, x, coefficient)
+    return np.asarray(total)
+
+
+def xla_exp(given: Array) -> Array:
+    """In float32."""
+    _, ln2_high, ln2_low = _REDUCTION[4]
+    x = np.clip(given, -87.8, 88.8)
+    m = np.clip(np.floor(fma(x, math.log2(math.e), 0.5)), -127, 127)
+    r = fma(m, -ln2_low, fma(m, -ln2_high, x))
+    y = np.ldexp(1 + fma(_fused_horner(r, *_EXP_32), r * r, r), np.nan_to_num(m).astype(np.int32))
+    return np.where(m == -127, 0, y)
+
+
+def xla_log(given: Array) -> Array:
+    """In float32."""
+    (_, ln2_high, ln2_low), (x, e) = _REDUCTION[4], _near_one(given)
+    series = _fused_horner(x * x * x, *(_fused_horner(x, *triple) for triple in _LOG_32), e * ln2_low)
+    return np.where((given > 0) & (given < np.inf), fma(e, ln2_high, fma(x * x, -0.5, x) + series), np.log(given))
