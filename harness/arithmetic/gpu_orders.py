@@ -39,12 +39,9 @@ def _team(threads: int, width: int, online: bool = False) -> Order:
 def teams(site: SumSite, width: int) -> Iterator[Order]:
     """Threads that each load `width` terms at a time, and then meet by shuffles."""
     for threads in launch_sizes(site.count, width):
-        if site.terms != "exponentials":
-            yield _team(threads, width)
-            continue
-        yield _team(threads, 1)
-        if site.count <= MOST_STEPS * threads * width:
+        if site.terms == "exponentials" and site.count <= MOST_STEPS * threads * width:
             yield _team(threads, width, online=True)
+        yield _team(threads, 1 if site.terms == "exponentials" else width)
 
 
 def _split_sums(site: SumSite, width: int) -> Iterator[Order]:

@@ -50,21 +50,28 @@ class Interpreter:
         self.inputs, self.draws, self.samples = inputs, len(next(iter(inputs.values()))), samples
         self.place = Place(np.tile(np.arange(samples), self.draws), inner)
         self._numbers: dict[tuple[Any, ...], int] = {}  # equal steps on equal operands share one
+        self._latest: tuple[Program, list[int]] | None = None
         self._results: dict[int, Any] = {}
         self._bytes = 0
         self.tables_read = 0  # each takes many calls of a side
         self.work = 0  # elements read by the steps that were not remembered
 
     def forget(self) -> None:
-        self._numbers, self._results, self._bytes = {}, {}, 0
+        self._numbers, self._results, self._bytes, self._latest = {}, {}, 0, None
+
+    def _numbered(self, program: Program) -> list[int]:
+        if self._latest is None or self._latest[0] is not program:
+            numbers: list[int] = []
+            for op, operands, detail in program.steps:
+                key = (op, detail, *[numbers[operand] for operand in operands])
+                numbers.append(self._numbers.setdefault(key, len(self._numbers)))
+            self._latest = program, numbers
+        return self._latest[1]
 
     def run(self, program: Program, names: Iterable[str]) -> dict[str, Array]:
         if self._bytes > max(_REMEMBERED_BYTES, 16 * max(array.nbytes for array in self.inputs.values())):
             self.forget()
-        numbers: list[int] = []
-        for op, operands, detail in program.steps:
-            key = (op, detail, *[numbers[operand] for operand in operands])
-            numbers.append(self._numbers.setdefault(key, len(self._numbers)))
+        numbers = self._numbered(program)
 
         def result(step: int) -> Any:
             if numbers[step] not in self._results:

@@ -6,12 +6,14 @@ adds floats of any width and builds the tree that explain draws.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from functools import lru_cache, partial
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from harness.arithmetic.rounding import Array, cast, fused_chain
+
+Deal: TypeAlias = Callable[..., Array]  # Lanes._dealt
 
 
 class Place(NamedTuple):
@@ -73,6 +75,11 @@ class Halve(Order):
     def add(self, terms: Array, place: Place) -> Array:
         count = terms.shape[-1]
         terms = padded(terms, 0, (1 << max(count - 1, 0).bit_length()) - count)
+        if count <= 8:  # NumPy is slow along a short last axis
+            columns = [terms[..., column] for column in range(terms.shape[-1])]
+            while half := len(columns) // 2:
+                columns = [a + b for a, b in zip(columns[:half], columns[half:], strict=True)]
+            return columns[0]
         while half := terms.shape[-1] // 2:
             terms = terms[..., :half] + terms[..., half:]
         return terms[..., 0]
@@ -188,24 +195,6 @@ class StaysWide(Accumulator):
     """The sum is still that wide when its reciprocal or its log is taken, as in ggml."""
 
 
-@lru_cache(maxsize=512)
-def _dealt(count: int, lanes: int, width: int, head: int | None) -> Array:
-    """The term that each lane takes at each step, as (lanes, steps, width). `count` stands for none."""
-
-    def steps(start: int, end: int, size: int) -> Array:
-        packs = -(-(end - start) // size)
-        table = np.full((packs + -packs % lanes, width), count, np.int32)
-        table[:packs, :size] = padded(np.arange(start, end), 0, -(end - start) % size, count).reshape(-1, size)
-        return table.reshape(-1, lanes, width)
-
-    if head is None:
-        table = steps(0, count, width)
-    else:
-        tail = count - (count - head) % width
-        table = np.concatenate([steps(0, head, 1), steps(head, tail, width), steps(tail, count, 1)])
-    return np.ascontiguousarray(table.swapaxes(0, 1))
-
-
 @dataclass(frozen=True)
 class Lanes(Order):
     """Terms dealt in turn to several running sums, as SIMD and GPU code does."""
@@ -219,36 +208,53 @@ class Lanes(Order):
     within: Order = Chain()
     fused: Literal["", "all", "leftover"] = ""  # the products that are not rounded before they are added
 
-    def by_alignment(self, count: int, place: Place, total: Callable[[Array | slice, Array], Array]) -> Array:
+    def _dealt(self, terms: Array, filler: float = 0, *, head: int = 0) -> Array:
+        """What each lane takes at each step, as (..., lanes, steps, width). `head` terms are dealt singly first."""
+        count, outer, width = terms.shape[-1], terms.shape[:-1], self.width
+        tail = count if self.ends == "padded" else count - (count - head) % width
+
+        def steps(part: Array, size: int) -> Array:
+            whole = padded(part, 0, -part.shape[-1] % (self.count * size), filler)
+            return padded(whole.reshape(*outer, -1, self.count, size), 0, width - size, filler)
+
+        stretches = (terms[..., :head], 1), (terms[..., head:tail], width), (terms[..., tail:], 1)
+        parts = [steps(part, size) for part, size in stretches if part.size]
+        return (parts[0] if len(parts) == 1 else np.concatenate(parts, -3)).swapaxes(-2, -3)
+
+    def by_alignment(self, count: int, place: Place, total: Callable[[Array | slice, Deal], Array]) -> Array:
         """Calls total(rows, deal) for each set of rows that are dealt alike."""
         if self.ends != "aligned" or count % self.width == 0:
-            return total(slice(None), _dealt(count, self.count, self.width, None if self.ends == "padded" else 0))
+            return total(slice(None), self._dealt)
         heads = np.minimum(-place.rows * count % self.width, count)
         groups = [np.flatnonzero(heads == head) for head in np.unique(heads)]
-        totals = [total(rows, _dealt(count, self.count, self.width, int(heads[rows[0]]))) for rows in groups]
+        totals = [total(rows, partial(self._dealt, head=int(heads[rows[0]]))) for rows in groups]
         return np.concatenate(totals)[np.argsort(np.concatenate(groups))]
 
     def add(self, terms: Array, place: Place) -> Array:
-        def total(rows: Array | slice, deal: Array) -> Array:
-            dealt, at = padded(terms[rows], 0, 1)[..., deal], Place(place.rows[rows], place.inner)
-            steps = self.pack.add(dealt, at) if self.pack else dealt.reshape(*dealt.shape[:-2], -1)
+        def total(rows: Array | slice, deal: Deal) -> Array:
+            dealt, at = deal(terms[rows]), Place(place.rows[rows], place.inner)
+            steps = self.pack.add(dealt, at) if self.pack else _one_by_one(dealt)
             return self.join.add(self.within.add(steps, at), at)
 
-        return self.by_alignment(terms.shape[-1], place, total)
+        return self.by_alignment(terms.shape[-1], place, total) if terms.size else chain(terms)
 
     def dot(self, a: Array, b: Array, place: Place) -> Array:
-        if not self.fused:
+        if not (self.fused and a.size):
             return self.add(a * b, place)
         count = a.shape[-1]
 
-        def total(rows: Array | slice, deal: Array) -> Array:
-            left, right = (padded(factor[rows], 0, 1)[..., deal.reshape(self.count, -1)] for factor in (a, b))
+        def total(rows: Array | slice, deal: Deal) -> Array:
+            left, right = (_one_by_one(deal(factor[rows])) for factor in (a, b))
             unfused = count // self.count if self.fused == "leftover" else 0
             sums = chain(left[..., :unfused] * right[..., :unfused])
             sums = fused_chain(left[..., unfused:], right[..., unfused:], sums)
             return self.join.add(sums, Place(place.rows[rows], place.inner))
 
         return self.by_alignment(count, place, total)
+
+
+def _one_by_one(dealt: Array) -> Array:
+    return dealt.reshape(*dealt.shape[:-2], -1)
 
 
 @dataclass(frozen=True)

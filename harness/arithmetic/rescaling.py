@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from harness.arithmetic.orders import Chain, Halve, Lanes, Order, Place, Runs, in_runs, padded
+from harness.arithmetic.orders import Chain, Deal, Halve, Lanes, Order, Place, Runs, in_runs, padded
 from harness.arithmetic.rounding import Array, fma, through_torch
 
 Exp = Callable[[Array, Place], Array]
@@ -37,9 +37,9 @@ class Online(Order):
             return self._tiles(self.order, x, exp, place)
         lanes = self.order
 
-        def total(rows: Array | slice, deal: Array) -> Array:
-            at, packs = Place(place.rows[rows], place.inner), padded(x[rows], 0, 1, -np.inf)[..., deal]
-            maxima = np.maximum.accumulate(packs.max(-1, initial=_lowest(x)), -1)
+        def total(rows: Array | slice, deal: Deal) -> Array:
+            at, packs = Place(place.rows[rows], place.inner), deal(x[rows], -np.inf)
+            maxima = np.maximum.accumulate(reduce(np.maximum, np.moveaxis(packs, -1, 0), x.dtype.type(_lowest(x))), -1)
             if self.two_passes:
                 maxima = np.broadcast_to(maxima[..., -1:], maxima.shape)
             sums = (lanes.pack or Chain()).add(exp(packs - maxima[..., None], at), at)

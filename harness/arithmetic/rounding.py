@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 HALVES = ("float16", "bfloat16")
+_MEASURED = 1 << 13  # differences whose size is enough to go by
 DIGITS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53, "longdouble": 64}
 
 
@@ -103,12 +104,21 @@ def fused_chain(a: Array, b: Array, total: Array, stored: str | None = None) -> 
     return total
 
 
+def are_equal(actual: Array, expected: Array) -> bool:
+    differing = actual != expected
+    return not differing.any() or not (differing & ((actual == actual) | (expected == expected))).any()
+
+
 def misfit(actual: Array, expected: Array, dtype: str) -> float:
     """Zero for equal values. Otherwise about the share that differs, and more where they differ by many ULP."""
     differing = actual != expected
     if not differing.any():
         return 0.0
     places = np.flatnonzero(differing)
-    a, b = (np.broadcast_to(values, differing.shape).take(places) for values in (actual, expected))
+    a, b = (np.broadcast_to(values, differing.shape).reshape(-1) for values in (actual, expected))
+    if np.isnan(b).any():
+        places = places[~(np.isnan(a[places]) & np.isnan(b[places]))]
+    measured = places[:: len(places) // _MEASURED + 1]
+    a, b = a[measured], b[measured]
     ulps = np.fmin(np.abs(a - b) / np.maximum(np.abs(a), np.abs(b)) / epsilon(dtype), 2.0**80)
-    return float((1 + np.log2(1 + ulps) / 4).sum(where=(a == a) | (b == b))) / int(differing.size)
+    return float((1 + np.log2(1 + ulps) / 4).mean()) * len(places) / int(differing.size) if len(places) else 0.0

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.arithmetic.interpreter import Interpreter
 from harness.arithmetic.program import Program
-from harness.arithmetic.rounding import epsilon, misfit
+from harness.arithmetic.rounding import are_equal, epsilon, misfit
 from harness.backends.base import Backend
 from harness.diagnose.lab import Lab
 from harness.diagnose.model import AnyModel, Lens
@@ -59,6 +59,12 @@ class Sample:
     def misfits(self, program: Program) -> dict[str, float]:
         """Zero for each output whose bits the program gives."""
         return {name: self._misfit(name, replayed) for name, replayed in self.replay(program).items()}
+
+    def is_given_by(self, program: Program) -> bool:
+        """As no misfit, but it stops at the first output that differs."""
+        assert self.lens is None
+        replays = ((name, self.interpreter.run(program, [name])[name]) for name in self.outputs)
+        return all(are_equal(replayed, self.outputs[name]) for name, replayed in replays)
 
     def _misfit(self, name: str, replayed: Array) -> float:
         observed, latest = self.outputs[name], self._compared.get(name)

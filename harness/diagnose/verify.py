@@ -43,7 +43,7 @@ class Claim(NamedTuple):
 
     def holds(self, switches: Assignment | None = None) -> bool:
         program = self.program(switches)
-        return not any(any(sample.misfits(program).values()) for sample in (self.case, self.fresh))
+        return self.case.is_given_by(program) and self.fresh.is_given_by(program)
 
     def switched(self, switches: Assignment) -> "Claim":
         return self._replace(assignment={**self.assignment, **switches})

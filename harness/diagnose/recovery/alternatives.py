@@ -32,13 +32,14 @@ def other_orders(
     assert isinstance(site, SumSite)
     yield from variants(decision.value, site)
     yield decision.default
+    if effort >= Effort.COMMON:
+        yield from model.guesses(choice, site)
     for order in dict.fromkeys([*_in_use(assignment, "order"), decision.value]):
         has_idle_lanes = isinstance(order, Lanes) and order.count >= site.count  # its join is the plainer name
         if not has_idle_lanes:
             yield order
         yield from neighbours(order, site)
     if effort >= Effort.COMMON:
-        yield from model.guesses(choice, site)
         yield from listed_orders(site, rare=effort == Effort.THOROUGH)
 
 

@@ -57,7 +57,7 @@ class _Attempt:
 
     def gives(self, name: str) -> bool:
         """Whether the program gives this output's bits on the case."""
-        return not self.on_case.only([name]).misfits(self.model.program(self.assignment, [name]))[name]
+        return self.on_case.only([name]).is_given_by(self.model.program(self.assignment, self.model.outputs))
 
     def is_far(self, names: Sequence[str]) -> bool:
         return self.on_case.only(names).far_from(self.model.program(self.assignment, names))
@@ -110,7 +110,7 @@ def _of_the_reference(lab: Lab, on_case: Sample) -> Recovered:
         simplest = simpler[-1].model()
     root = recover(lab, lab.reference, simplest.call)
     is_default = root.replayed and not root.assignment and not root.failed
-    if is_default and not any(on_case.misfits(model.program({}, model.outputs)).values()):
+    if is_default and on_case.is_given_by(model.program({}, model.outputs)):
         return Recovered({}, replayed=frozenset(model.outputs))
     return recover(lab, lab.reference, model.call)
 

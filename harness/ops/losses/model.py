@@ -146,6 +146,7 @@ class LossModel(RowModel[LossCall]):
         if (ranks := self.call.nranks) > 1 and choice in (CLASS_SUM, c.TERMS_SUM):
             shard = site._replace(count=-(-site.count // ranks), terms="plain")
             yield from (Parts(ranks, order) for order in listed_orders(shard, rare=False))
+        yield from super().guesses(choice, site)
 
     def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
         call = self.call

@@ -6,7 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from harness.arithmetic.program import Assignment, Choice
+from harness.arithmetic.gpu_orders import teams, vector_width
+from harness.arithmetic.orders import Order
+from harness.arithmetic.program import Assignment, Choice, SumSite
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import in_dtype, rebound
@@ -115,6 +117,10 @@ class RowModel(Model[_Call]):
     def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
         if self.is_plain and self.classes > 1:
             yield from probes.forward_probes(self, rng, draws)
+
+    def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
+        if site.count == self.classes:
+            yield from teams(site, vector_width(self.call.dtype) if self.inner == 1 else 1)
 
     def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
         if choice is c.CLASS_SUM and self.is_plain:
