@@ -17,7 +17,10 @@ class Function:
     compute: Callable[[Array], Array] = field(repr=False)
 
     def __call__(self, x: Array, place: Place) -> Array:
-        return self.compute(x)
+        if x.flags.c_contiguous:
+            return self.compute(x)
+        axes = np.argsort(x.strides)[::-1]  # in the order of memory, which saves a copy
+        return self.compute(x.transpose(axes)).transpose(np.argsort(axes))
 
 
 class Table(Function):

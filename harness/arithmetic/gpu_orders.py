@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, product
+from typing import Literal
 
 from harness.arithmetic.orders import Accumulator, Chain, Halve, Lanes, Order, Runs
 from harness.arithmetic.program import MOST_STEPS, Choice, Program, SumSite
@@ -28,20 +29,24 @@ def launch_sizes(count: int, width: int) -> list[int]:
     return sorted(sizes, key=lambda threads: abs((count // (threads * width)).bit_length() - 3.4))
 
 
-def _team(threads: int, width: int, online: bool = False) -> Order:
-    if width == 1:
-        team = Lanes(threads, shuffles(threads))
+def _teams(threads: int, width: int, online: bool = False) -> Iterator[Order]:
+    """Threads that load vectors meet by shuffles. Those that each walk a column more often meet in shared memory."""
+    if width > 1:
+        lanes = [Lanes(threads, shuffles(threads), width, "single", None if online else Halve())]
     else:
-        team = Lanes(threads, shuffles(threads), width, "single", Chain() if online else Halve())
-    return Online(team) if online else team
+        lanes = [Lanes(threads, join) for join in dict.fromkeys([Halve(), shuffles(threads)])]
+    yield from map(Online, lanes) if online else lanes
 
 
 def teams(site: SumSite, width: int) -> Iterator[Order]:
-    """Threads that each load `width` terms at a time, and then meet by shuffles."""
+    """Threads that each load `width` terms at a time."""
     for threads in launch_sizes(site.count, width):
         if site.terms == "exponentials" and site.count <= MOST_STEPS * threads * width:
-            yield _team(threads, width, online=True)
-        yield _team(threads, 1 if site.terms == "exponentials" else width)
+            yield from _teams(threads, width, online=True)
+        if width > 1 and site.terms != "plain" and site.count <= MOST_STEPS * threads:
+            fused: Literal["", "all"] = "all" if site.terms == "products" else ""
+            yield Lanes(threads, shuffles(threads), width, "single", fused=fused)
+        yield from _teams(threads, 1 if site.terms == "exponentials" else width)
 
 
 def _split_sums(site: SumSite, width: int) -> Iterator[Order]:
@@ -50,10 +55,9 @@ def _split_sums(site: SumSite, width: int) -> Iterator[Order]:
     for loads, threads in product((32, 16, 64, 8), reversed(_THREADS)):
         size = threads * width * loads
         if size < site.count <= 64 * size:
-            counts = launch_sizes(-(-site.count // size), 1)[:2]
-            for across in (*(Lanes(count, within=Accumulator("float64")) for count in counts), Chain()):
-                pieces = Runs(size, _team(threads, width, online), across)
-                yield Online(pieces, "once") if online else pieces
+            wide = [Lanes(count, within=Accumulator("float64")) for count in launch_sizes(-(-site.count // size), 1)]
+            for within, across in product(_teams(threads, width, online), (*wide[:2], Chain())):
+                yield Online(Runs(size, within, across), "once") if online else Runs(size, within, across)
 
 
 def teams_or_pieces(site: SumSite, width: int) -> Iterator[Order]:

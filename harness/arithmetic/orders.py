@@ -31,7 +31,9 @@ class Place(NamedTuple):
 
 
 def chain(terms: Array) -> Array:
-    count = terms.shape[-1]
+    count, step = terms.shape[-1], terms.strides[-1]
+    if count > 8 and any(size >= 8 and 0 < gap < step for size, gap in zip(terms.shape, terms.strides, strict=True)):
+        return np.asarray(np.add.reduce(terms, -1, terms.dtype))  # in order, along any axis but the fastest in memory
     if count > 8 and terms.size < 256 * count:  # accumulate is slow on many short rows
         return np.add.accumulate(terms, -1, dtype=terms.dtype)[..., -1]
     total = terms[..., 0] if count else np.zeros(terms.shape[:-1], terms.dtype)
@@ -254,7 +256,9 @@ class Lanes(Order):
 
 
 def _one_by_one(dealt: Array) -> Array:
-    return dealt.reshape(*dealt.shape[:-2], -1)
+    """As (..., lanes, terms), with neighbouring lanes side by side in memory."""
+    by_step = np.moveaxis(dealt, -3, -1)
+    return by_step.reshape(*by_step.shape[:-3], -1, by_step.shape[-1]).swapaxes(-1, -2)
 
 
 @dataclass(frozen=True)
@@ -278,6 +282,8 @@ class Runs(Order):
     def dot(self, a: Array, b: Array, place: Place) -> Array:
         if not (isinstance(self.within, Lanes) and self.within.fused) or self.centred:
             return self.add(a * b, place)
+        if a.shape[-1] <= self.size:
+            return self.within.dot(a, b, place)
         left, right = (in_runs(padded(factor, 0, -a.shape[-1] % self.size), self.size)[0] for factor in (a, b))
         return self.across.add(self.within.dot(left, right, place), place)
 

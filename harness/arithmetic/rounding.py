@@ -54,8 +54,11 @@ def flushed(values: Array) -> Array:
 def through_torch(function: Callable[..., Any], *arrays: Array) -> Array:
     import torch
 
-    tensors = (torch.from_numpy(array if array.flags.carray else np.array(array, order="C")) for array in arrays)
-    result: Array = function(*tensors).numpy()
+    def packed(array: Array) -> Array:
+        is_packed = array.flags.carray and min(array.strides, default=0) >= 0  # NumPy ignores an axis of length 1
+        return array if is_packed else np.array(array, order="C")
+
+    result: Array = function(*(torch.from_numpy(packed(array)) for array in arrays)).numpy()
     return result
 
 
@@ -92,13 +95,13 @@ def fma(a: Array | float, b: Array | float, c: Array | float) -> Array:
 
 def fused_chain(a: Array, b: Array, total: Array, stored: str | None = None) -> Array:
     """Adds each product along the last axis onto `total` by an fma, and rounds the result to `stored`."""
-    if a.dtype != np.float32 or a.shape[-1] < 64:
+    if a.dtype != np.float32:
         for step in range(a.shape[-1]):
             total = fma(a[..., step], b[..., step], total)
             total = rounded(total, stored) if stored else total
         return total
     # Ten times as fast. float64 holds each product, and rounding twice is wrong once in 2^29 steps.
-    for product in np.ascontiguousarray(np.moveaxis(a.astype(np.float64) * b, -1, 0)):
+    for product in np.multiply(np.moveaxis(a, -1, 0), np.moveaxis(b, -1, 0), dtype=np.float64, order="C"):
         total = (total + product).astype(np.float32)
         total = rounded(total, stored) if stored else total
     return total

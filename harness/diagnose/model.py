@@ -18,7 +18,7 @@ from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, widen
 
 LARGE = 1 << 17  # elements. A larger case is first recovered on a part of its batch
-_ALLOWANCE = 1 << 29
+_ALLOWANCE = 1 << 28
 
 Ask: TypeAlias = Callable[[Call, Inputs], Outputs]  # runs the side that is being recovered
 Lens: TypeAlias = Callable[[Array], Array]

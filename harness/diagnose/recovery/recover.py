@@ -18,8 +18,6 @@ from harness.diagnose.samples import observe
 from harness.ops import Call
 from harness.ops.dtypes import HALVES
 
-_TELLING_ROWS = 8
-
 
 class Recovered(NamedTuple):
     assignment: Assignment
@@ -140,8 +138,6 @@ class _Recovery:
                 trees[probe.choice] = tree
         changed = {choice: tree for choice, tree in trees.items() if tree != fit.program.assignment.get(choice)}
         self.assignment = {**self.assignment, **changed}
-        if self.sample.interpreter.draws * self.model.samples < _TELLING_ROWS:  # some order fits a few by chance
-            return
         # A formula that never adds the largest term to the others looks like a wide accumulator on a probe.
         self.known_trees = frozenset(choice for choice, tree in trees.items() if not isinstance(tree, Accumulator))
 

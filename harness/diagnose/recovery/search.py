@@ -115,8 +115,9 @@ class Search:
 
     def relaunched(self, fit: Fit) -> Fit:
         """A GPU kernel's sums all change with its launch, and none of them fits while another is wrong."""
+        movable = set(self._open(fit)) - self.known_trees
         launches = relaunched(fit.program, self.model.classes, self.model.call.dtype)
-        switches = ({c: order for c, order in launch.items() if self.is_open(c)} for launch in launches)
+        switches = ({c: order for c, order in launch.items() if c in movable} for launch in launches)
         return _best((self.fit({**fit.assignment, **each}) for each in switches if each), fit)
 
     def is_far(self, fit: Fit) -> bool:

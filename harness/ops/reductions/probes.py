@@ -6,7 +6,7 @@ from harness.arithmetic.rounding import DIGITS, epsilon, working_type
 from harness.ops.dtypes import HALVES, Array
 from harness.ops.softmax.probes import ABSENT
 
-_MOST_TERMS = 512
+_MOST_TERMS = 1 << 14
 
 
 def signed_triples(count: int, i: Array, j: Array, k: Array, dtype: str) -> Array:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 ABSENT = -1000.0  # a logit whose exponential is 0. With -inf, a tile of them could give NaN
 SMALL = 0.35  # of an epsilon: lost when added to 1 alone, and kept when two are added first
-_MOST_TERMS = 512
+_MOST_TERMS = 1 << 14  # with more, a crude exp's errors would reach the sum's last bit
 _TUNINGS = 48
 
 
