@@ -147,7 +147,7 @@ def pseudo_code(program: Program) -> dict[str, str]:
         if step in wanted:
             return line(step)
         text = expression(step, remarks)
-        return f"({text})" if nested and program.steps[step].op in _INFIX else text
+        return f"({text})" if nested and program.steps[step][0] in _INFIX else text
 
     def expression(step: int, remarks: list[str]) -> str:
         op, operands, detail = program.steps[step]

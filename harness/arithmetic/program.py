@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from harness.arithmetic.orders import Lanes
@@ -24,6 +25,10 @@ class Choice:
     last_resort: bool = False  # it opens so many others that it could stand in for any of them
     incidental: tuple[Any, ...] = ()  # values that come of writing a formula with a library's operators
     unfaithful: tuple[Any, ...] = ()  # values that are another function, though only on some inputs
+
+    @cached_property
+    def values(self) -> tuple[Any, ...]:
+        return tuple(self.deeds)
 
     @property
     def is_listed(self) -> bool:
@@ -67,12 +72,9 @@ class Decision(NamedTuple):
         return not choice.is_listed or value in self.options
 
 
-class Step(NamedTuple):
-    """One operation, rounded once. interpreter.py has their meanings."""
-
-    op: str
-    operands: tuple[int, ...]  # earlier steps
-    detail: Hashable = None  # an input's name, a constant, a dtype, an order or a function
+# One operation, rounded once: its name, the earlier steps that it reads, and an input's name, a constant, a dtype,
+# an order or a function. interpreter.py has their meanings.
+Step: TypeAlias = tuple[str, tuple[int, ...], Hashable]
 
 
 class Program(NamedTuple):

@@ -8,9 +8,10 @@ from harness.arithmetic.functions import RECIPES, WithLeftovers
 from harness.arithmetic.orders import Order
 from harness.arithmetic.program import Assignment, Choice, Decision, Program, Step, SumSite
 from harness.arithmetic.rescaling import OfLogs, Online
-from harness.arithmetic.rounding import DIGITS, working_type
+from harness.arithmetic.rounding import DIGITS, HALVES, working_type
 
 Operand: TypeAlias = "Value | float"
+_NARROWER = {"float32": (None, *HALVES), "float64": (None, *HALVES, "float32")}
 _Stage = TypeVar("_Stage", bound=Any)
 
 
@@ -76,12 +77,11 @@ class Writer:
         self._known: dict[Step, int] = {}
 
     def step(self, op: str, operands: Iterable[Operand], detail: Hashable, dtype: str) -> Value:
-        step = Step(
-            op, tuple([(v if isinstance(v, Value) else self.constant(v, dtype)).step for v in operands]), detail
-        )
-        number = self._known.setdefault(step, len(self._known))
-        if number == len(self.program.steps):
-            self.program.steps.append(step)
+        sources = [v.step if isinstance(v, Value) else self.constant(v, dtype).step for v in operands]
+        step, steps = (op, tuple(sources), detail), self.program.steps
+        number = self._known.setdefault(step, len(steps))
+        if number == len(steps):
+            steps.append(step)
         return Value(self, number, dtype)
 
     def constant(self, number: float, dtype: str) -> Value:
@@ -92,7 +92,10 @@ class Writer:
 
     def exact(self, op: str, *operands: Operand, detail: Hashable = None) -> Value:
         """A step that `every_step` does not round."""
-        dtype = max([value.dtype for value in operands if isinstance(value, Value)])  # float32 < float64
+        dtype = "float32"
+        for value in operands:
+            if isinstance(value, Value) and value.dtype == "float64":
+                dtype = "float64"
         return self.step(op, operands, detail, dtype)
 
     def arithmetic(self, op: str, *operands: Operand, detail: Hashable = None) -> Value:
@@ -114,13 +117,12 @@ class Writer:
 
     def choose(self, choice: Choice, default: Any = None, among: Iterable[Any] | None = None) -> Any:
         """One of a listed choice's values. The first is the default, unless another is given."""
-        options = tuple(choice.deeds if among is None else among)
+        options = choice.values if among is None else tuple(among)
         return self._settle(choice, options[0] if default is None else default, options)
 
     def narrowing(self, choice: Choice, dtype: str, default: str | None = None) -> str | None:
         """A type narrower than `dtype` to round to, or None."""
-        options = (None, "float16", "bfloat16", *["float32"] * (dtype == "float64"))
-        chosen: str | None = self._settle(choice, default, options)
+        chosen: str | None = self._settle(choice, default, _NARROWER[dtype])
         return chosen
 
     def rounding(self, choice: Choice, value: Value, default: str | None = None) -> Value:

@@ -57,7 +57,7 @@ def _finding(trial: Trial, base: Assignment, choice: Choice, value: Any, samples
     touched = [name for name in case.outputs if misfits.get(name)]
     if isinstance(decision.options, SumSite):
         cause = "precision" if _width(value) != _width(decision.value) else cause
-        by_rows = any(step.op != "total" and step.detail == value for step in program.steps)
+        by_rows = any(op != "total" and order == value for op, _, order in program.steps)
         trees = _trees(value, decision.value, decision.options.count, model.inner if by_rows else 1)
     gross = [name for name in touched if is_gross(replayed[name], case.outputs[name], model.call.spec(name).dtype)]
     if gross and (value in choice.unfaithful or decision.value in choice.unfaithful):

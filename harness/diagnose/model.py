@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from harness.arithmetic.program import Assignment, Choice, Program, SumSite
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import resized, retyped
-from harness.diagnose.lab import Inconclusive, rows_in
+from harness.diagnose.lab import Inconclusive, key_of, rows_in
 from harness.findings import Finding
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, widen
@@ -46,6 +47,12 @@ class Variation(NamedTuple):
     inputs: Inputs
 
 
+@lru_cache(maxsize=16)
+def _programs_of(model: type, call: Hashable) -> dict[Hashable, Program]:
+    """Neighbouring cases often differ only in their values, and need the same programs."""
+    return {}
+
+
 class Model(ABC, Generic[_Call]):
     """Programs see every tensor as (samples, classes), where the classes are the call's reduced axes."""
 
@@ -55,7 +62,7 @@ class Model(ABC, Generic[_Call]):
         # The interpreter's work that searches may still ask for, so that a failing one on a large call ends soon.
         self.allowance = _ALLOWANCE // (4 if call.dtype in HALVES else 1)
         self.dtypes = {name: call.spec(name).dtype for name in (*call.outputs, *call.gradients)}
-        self._programs: dict[Hashable, Program] = {}
+        self._programs = _programs_of(type(self), key_of(call))
 
     @abstractmethod
     def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:

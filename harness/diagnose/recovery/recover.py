@@ -40,7 +40,8 @@ def _inherited(lab: Lab, side: Backend, model: AnyModel) -> Recovered:
             failed_by_rows |= parent.failed_by_rows
         if call.dtype != model.call.dtype:  # it shows the formulas best, but has orders and roundings of its own
             formulas = {choice for choice in parent.settled if choice.cause in ("formula", "semantics")}
-            assignment = dict(parent.assignment) | {c: value for c, value in assignment.items() if c not in formulas}
+            stays = {c for c in assignment if c not in formulas and (c.kind != "order" or c in settled)}
+            assignment = dict(parent.assignment) | {c: value for c, value in assignment.items() if c in stays}
             settled |= formulas
         else:
             assignment |= parent.assignment
@@ -113,7 +114,8 @@ class _Recovery:
         """Those of the forward pass, and roundings to a half type, swamp all else."""
         if self.model.call.dtype in HALVES:
             roundings = self._search(self.model.outputs, lambda choice: choice.cause == "precision")
-            self.assignment = roundings.run(self.assignment, Effort.QUICK).assignment
+            if not roundings.is_within_chance(roundings.fit(self.assignment)):
+                self.assignment = roundings.run(self.assignment, Effort.QUICK).assignment
         forward = self._search(name for name in self.model.outputs if name in self.model.call.outputs)
         failed_before = not self.inherited.failed.isdisjoint(forward.outputs)
         fit = forward.approach(self.assignment, Effort.SHORT if failed_before else Effort.THOROUGH)

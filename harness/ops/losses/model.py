@@ -106,7 +106,7 @@ class LossModel(RowModel[LossCall]):
             narrow = rebound(resized(call, call.axis, _FEW_CLASSES), ignore_index=-100)  # shows the batch's order
             return [narrow, rebound(call, reduction="none")]
         fewer = self._fewer_options()
-        if self.call.dtype in HALVES:
+        if fewer and call.dtype in HALVES:
             return [*fewer, *Model.simpler(self)]
         return fewer or super().simpler()
 

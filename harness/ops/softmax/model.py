@@ -65,10 +65,11 @@ class RowModel(Model[_Call]):
         return super().arrays(inputs.changed(input=convert(inputs.x, self.call.dtype)))
 
     def simpler(self) -> list[Call]:
-        if simpler := super().simpler():
+        simpler, standard = super().simpler(), self.reshaped(_STANDARD_ROWS, _STANDARD_CLASSES)
+        if standard.arguments == self.call.arguments:
             return simpler
-        standard = self.reshaped(_STANDARD_ROWS, _STANDARD_CLASSES)
-        return [] if standard.arguments == self.call.arguments else [standard]
+        in_float32_only = self.call.dtype in HALVES and all(call.dtype == "float32" for call in simpler)
+        return [standard, *simpler] if in_float32_only or not simpler else simpler  # it shows the roundings
 
     def on_rows(self, ask: Ask, x: Array, focus: Array, g: Array | None = None) -> Outputs:
         """The outputs for any number of rows, asked for in this call's shape."""
