@@ -13,17 +13,17 @@ _MAX_BATCH = 400
 _BATCH_BYTES = 1 << 30  # summed over a batch's cases, as a measure of its work
 
 
-def next_batch(pending: deque[Task], workers: int, free_memory: int) -> tuple[list[Task], int]:
+def next_batch(pending: deque[Task], workers: int, free_memory: int, last: bool = False) -> tuple[list[Task], int]:
     """A batch, and the memory of its largest case. Batches shrink near the end, to keep all workers busy."""
     batch: list[Task] = []
     limit, total, peak = min(_MAX_BATCH, 1 + len(pending) // (2 * workers)), 0, 0
     while pending and len(batch) < limit and total < _BATCH_BYTES:
-        needed = memory_needed(pending[0].case)
+        needed = memory_needed(pending[-1 if last else 0].case)
         if needed > free_memory:
             break
-        batch.append(pending.popleft())
+        batch.append(pending.pop() if last else pending.popleft())
         total, peak = total + needed, max(peak, needed)
-    return batch, peak
+    return batch[::-1] if last else batch, peak
 
 
 def run_in_turn(slot: Slot, tasks: Sequence[Task], memory: int) -> Iterator[list[Result]]:
@@ -48,10 +48,14 @@ def run_tasks(slots: Sequence[Slot], tasks: Sequence[Task], memory: int) -> Iter
             ended.put((slot, error))
 
     def deal() -> None:
-        while idle and (dealt := next_batch(pending, len(slots), memory - sum(held.values())))[0]:
-            slot = idle.pop()
-            held[slot] = dealt[1]
-            threading.Thread(target=run, args=(slot, dealt[0]), daemon=True).start()
+        # Neighbouring cases need the same kernels and probes, so every other worker starts from the far end.
+        for slot in list(idle):
+            from_the_end = len(tasks) > _MAX_BATCH and slots.index(slot) % 2 == 1
+            batch, peak = next_batch(pending, len(slots), memory - sum(held.values()), from_the_end)
+            if batch:
+                idle.remove(slot)
+                held[slot] = peak
+                threading.Thread(target=run, args=(slot, batch), daemon=True).start()
 
     deal()
     while held:
