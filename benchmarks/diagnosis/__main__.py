@@ -3,12 +3,16 @@
 import argparse
 import importlib.util
 import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import harness.backends.pinned_torch  # noqa: F401
+import zeroulp
+from benchmarks.diagnosis.known_faults import causes_of, is_wrong_proof
 from benchmarks.diagnosis.random_programs import verdicts
 from harness.cases.case import Case
 from harness.cases.collect import collect
@@ -16,7 +20,6 @@ from harness.cases.lines import read_line
 from harness.evaluate.evaluation import OWN_FAULT, evaluate
 from harness.evaluate.sides import Sides
 from harness.ops.dtypes import FLOATS, HALVES
-from harness.ops.slices import SliceCall
 from harness.store.results import Result
 from harness.store.settings import Settings
 
@@ -43,7 +46,8 @@ def report(title: str, results: Sequence[Result]) -> None:
 def random_programs(options: argparse.Namespace) -> int:
     wrong = 0
     for dtype in FLOATS:
-        found = list(verdicts(dtype, range(options.first_seed, options.first_seed + options.seeds)))
+        seeds = range(options.first_seed, options.first_seed + options.seeds)
+        found = list(verdicts(dtype, seeds, options.forward_only))
         right, false = sum(verdict.right for verdict in found), [verdict.seed for verdict in found if verdict.wrong]
         print(
             f"random, {dtype}: {right} of {len(found)} proven with the right causes; wrong proofs: {false}", flush=True
@@ -52,19 +56,33 @@ def random_programs(options: argparse.Namespace) -> int:
     return wrong
 
 
+def wrong_proofs(module: Path, results: Sequence[Result]) -> int:
+    true_causes = causes_of(module)
+    report(f"{module.stem}, main cause true in {sum(result.cause in true_causes for result in results)}", results)
+    wrong = [result for result in results if is_wrong_proof(result, true_causes)]
+    for result in wrong:
+        print(f"  WRONG {result.config}: {result.message}")
+    return len(wrong)
+
+
 def planted(options: argparse.Namespace) -> int:
-    """A module's name starts with its fault's cause. One made of PyTorch's operators has their roundings too."""
-    cases, wrong, everything = collect([FAULTS.with_suffix(".yaml")]).cases[:: options.every], 0, []
-    for module in sorted(FAULTS.glob("*__*.py")):
-        cause, results = module.stem.partition("__")[0], mismatches(module, cases)
-        everything += results
-        report(f"{module.stem}, main cause right in {sum(result.cause == cause for result in results)}", results)
-        for result in results:
-            proven = set(result.causes.split("+")) if result.evidence == "proven" else {cause}
-            if (cause == "semantics") != ("semantics" in proven):
-                wrong += 1
-                print(f"  WRONG {result.config}: {result.message}")
-    report("planted", everything)
+    cases = collect([FAULTS.with_suffix(".yaml")]).cases[:: options.every]
+    found = {module: mismatches(module, cases) for module in sorted(FAULTS.glob("*__*.py"))}
+    wrong = sum(wrong_proofs(module, results) for module, results in found.items())
+    first = sum(r.cause == module.stem.partition("__")[0] for module, results in found.items() for r in results)
+    report(f"planted, with the planted cause first in {first} and {wrong} wrong proofs", [*chain(*found.values())])
+    return wrong
+
+
+def modules(options: argparse.Namespace) -> int:
+    """In worker processes, since these may change any state."""
+    wrong, everything = 0, []
+    for module in sorted(options.folder.glob("*.py")) if options.folder else ():
+        with tempfile.TemporaryDirectory() as out:
+            run = zeroulp.run(*options.sweep, candidate=module, mode="fast", device="cpu", out=Path(out) / "run")
+            results = [result.record for result in run.results if result.status == "mismatch"]
+        wrong, everything = wrong + wrong_proofs(module, results), everything + results
+    report(f"modules, with {wrong} wrong proofs", everything)
     return wrong
 
 
@@ -74,7 +92,7 @@ def peers(options: argparse.Namespace) -> int:
         ("onnxruntime", "ONNX Runtime, softmax and log_softmax", "onnx_softmax.py", softmax, None),
         ("jax", "JAX, softmax and log_softmax", "jax_losses.py", softmax, None),
         ("jax", "JAX, cross entropy", "jax_losses.py", losses, None),
-        ("liger_kernel", "Liger, cross entropy", "liger.py", losses[:6], 1000),
+        ("liger_kernel", "Liger, cross entropy", "liger.py", losses, 1000),
     ):
         if importlib.util.find_spec(package):
             report(title, results := mismatches(PEERS / module, cases, budget))
@@ -87,10 +105,7 @@ def peers(options: argparse.Namespace) -> int:
 
 
 def default_sweep(candidate: str, options: argparse.Namespace) -> int:
-    cases = [case for case in collect([]).cases if isinstance(case.call, SliceCall)][:: options.every]
-    if candidate == "paddle":  # its nll_loss corrupts the heap, and would end this process
-        print(f"Left out: {sum(case.call.op == 'nll_loss' for case in cases if case.call)} cases of nll_loss")
-        cases = [case for case in cases if case.call and case.call.op != "nll_loss"]
+    cases = collect([]).cases[:: options.every]
     start, results = time.process_time(), mismatches(candidate, cases)
     report(f"{candidate}, float32 and float64", [result for result in results if result.dtype not in HALVES])
     report(f"{candidate}, all, in {time.process_time() - start:.0f} s of CPU", results)
@@ -107,6 +122,7 @@ def long_row(options: argparse.Namespace) -> int:
 SECTIONS: dict[str, Callable[[argparse.Namespace], int]] = {
     "random": random_programs,
     "planted": planted,
+    "modules": modules,
     "peers": peers,
     "fast": lambda options: default_sweep("kernels", options),
     "paddle": lambda options: default_sweep("paddle", options),
@@ -120,6 +136,9 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, default=100, help="random kernels for each dtype")
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--every", type=int, default=1, help="take only every n-th case of a sweep")
+    parser.add_argument("--forward-only", action="store_true", help="random kernels without their gradients")
+    parser.add_argument("--folder", type=Path, help="of modules whose causes are known: see known_faults.yaml")
+    parser.add_argument("--sweep", action="append", default=[], help="to run them on, in place of the default sweep")
     options = parser.parse_args()
     if unknown := set(options.sections) - SECTIONS.keys():
         parser.error(f"{', '.join(sorted(unknown))} is not a section. Use {', '.join(SECTIONS)}.")

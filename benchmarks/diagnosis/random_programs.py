@@ -39,11 +39,12 @@ def _side(kernel: Kernel) -> FunctionalBackend:
     return FunctionalBackend("cpu", kernel.functions, trusted=False)
 
 
-def verdicts(dtype: str, seeds: range) -> Iterator[Verdict]:
+def verdicts(dtype: str, seeds: range, forward_only: bool = False) -> Iterator[Verdict]:
     """One for each seed whose kernel differs from PyTorch on its case."""
     for seed in seeds:
         kernel = random_kernel(seed, dtype)
         call, lab = _call(kernel), Lab(_side(kernel), reference_backend("cpu", "torch"))
+        call = call.made(gradients="none") if forward_only else call
         trial = lab.trial(call, generate(call, "normal", 10**6 + seed))
         if trial.failing:
             alone = {
