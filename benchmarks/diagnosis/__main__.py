@@ -76,7 +76,7 @@ def planted(options: argparse.Namespace) -> int:
 
 def modules(options: argparse.Namespace) -> int:
     """In worker processes, since these may change any state."""
-    wrong, everything = 0, []
+    wrong, everything = 0, list[Result]()
     for module in sorted(options.folder.glob("*.py")) if options.folder else ():
         with tempfile.TemporaryDirectory() as out:
             run = zeroulp.run(*options.sweep, candidate=module, mode="fast", device="cpu", out=Path(out) / "run")

@@ -23,5 +23,5 @@ def is_wrong_proof(result: Result, true_causes: set[str]) -> bool:
     if result.evidence != "proven" or result.status != "mismatch":
         return False
     named = set(result.causes.split("+"))
-    is_gross = any(error.candidate > _GROSS + 10 * error.reference for error in result.errors)
+    is_gross = any(error.candidate > _GROSS + 10 * (error.reference or 0) for error in result.errors)
     return not named <= true_causes or (is_gross and "semantics" in true_causes and named <= _ROUNDINGS)

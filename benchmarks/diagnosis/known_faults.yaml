@@ -12,11 +12,12 @@ math_function__log_by_log10: [formula, reduction_order]
 non_finite__no_shift: [formula, math_function, reduction_order]
 precision__double_accumulator: [reduction_order]
 semantics__mean_over_all_rows: [formula]
+semantics__zero_padding: [math_function, reduction_order]  # it moves an inner axis last, to another kernel
 
 # Modules after public reports of faults, which are not shipped here.
 assumes_labels_sum_to_one: [semantics]
 changes_the_reference: [semantics]
-four_training_faults: [layout, side_effect, nondeterministic]
+four_training_faults: [layout, side_effect, nondeterministic, shape_or_dtype]  # its log_softmax drops dtype
 half_gradient_too_large: [semantics]
 half_mean_overflows: [non_finite, precision]
 ignores_strides: [layout]

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from fractions import Fraction
@@ -89,3 +90,35 @@ def test_the_judge_imports_no_candidate():
     code += "harness.arithmetic.writing; print(*{n.split('.')[1] for n in sys.modules if n.startswith('harness.')})"
 
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split() == ["arithmetic"]
+
+
+def test_the_diagnosis_takes_no_launch_plan_from_our_kernels():
+    folders = (ROOT / "harness" / name for name in ("arithmetic", "diagnose", "ops"))
+    texts = (path.read_text() for folder in folders for path in folder.rglob("*.py"))
+
+    imported = {module for text in texts for module in re.findall(r"from (harness\.kernels\S*) import", text)}
+
+    assert imported == {"harness.kernels.devices.nvidia_math"}  # NVIDIA's functions, held to a card's recordings
+
+
+@pytest.mark.parametrize("ends", ["padded", "single", "aligned"])
+@pytest.mark.parametrize(("count", "lanes", "width"), [(3, 4, 4), (133, 8, 1), (1001, 8, 4), (1024, 16, 8)])
+def test_lanes_add_as_a_loop_over_their_terms_does(count, lanes, width, ends):
+    terms = RNG.random((4, count), np.float32)
+
+    def by_a_loop(row):
+        head = min(-row * count % width, count) if ends == "aligned" else 0
+        tail = count if ends == "padded" else count - (count - head) % width
+        sums = [np.float32(0)] * lanes
+        for start, end, size in ((0, head, 1), (head, tail, width), (tail, count, 1)):
+            for place in range(start, end):
+                sums[(place - start) // size % lanes] += terms[row, place]
+        return sum(sums)
+
+    assert Lanes(lanes, Chain(), width, ends).add(terms, Place(np.arange(4))).tolist() == [*map(by_a_loop, range(4))]
+
+
+def test_an_fma_takes_a_reversed_axis_of_one():
+    a = np.ones((3, 1))[:, ::-1]
+
+    assert fma(a, a, a).tolist() == [[2.0]] * 3

@@ -60,3 +60,21 @@ def test_a_run_and_its_explanation_work_from_the_command_line(zeroulp):
     rows = rows_of("run")
     assert [row["status"] for row in rows] == ["mismatch"] * 2 + ["candidate_error"] * 2
     assert "Shrunk to 4 of 12 elements" in zeroulp("explain", "run", rows[0]["case_id"]).out
+
+
+def test_nll_loss_with_ignored_rows_leaves_the_heap_whole(zeroulp):
+    lines = [
+        f'nll_loss(Tensor([{rows}, 10],"float32"), Tensor([{rows}],"int64"), Tensor([10],"float32"))'
+        for rows in (37, 300)
+    ]
+
+    zeroulp("run", "--case", lines[0], "--case", lines[1], "--candidate", "paddle", "--mode", "fast", "--out", "run")
+
+    assert [(row["status"], row["evidence"]) for row in rows_of("run")] == [("mismatch", "proven")] * 2
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_eigens_functions_are_named_along_an_inner_axis(dtype):
+    result = result_of(sides_of("paddle"), case("log_softmax", shape=[6, 8, 19], axis=1, dtype=dtype))
+
+    assert result.evidence == "proven" and "Eigen's vector log (its scalar form where a vector" in result.message

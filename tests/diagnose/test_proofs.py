@@ -35,7 +35,7 @@ def reversed_classes(x, dim):
 
 def test_only_the_verifier_says_proven():
     says = re.compile(r'(?<![=!]= )"proven"(?![.])')
-    sources = [*(ROOT / "harness/diagnose").glob("*.py"), *(ROOT / "harness/ops").rglob("*.py")]
+    sources = [*(ROOT / "harness/diagnose").rglob("*.py"), *(ROOT / "harness/ops").rglob("*.py")]
 
     assert [path.name for path in sources if says.search(re.sub(r'""".*?"""', "", path.read_text(), flags=re.S))] == [
         "verify.py"

@@ -73,15 +73,20 @@ def _guarded(kind: str, read: Callable[[Array], Array]) -> Callable[[Array], Arr
     return compute
 
 
+def _is_scaled(x: Array, errors: Array, dtype: str) -> bool:
+    """Whether these are the errors of exp(a * x), which is another temperature and no approximation."""
+    slope = float(errors @ x / (x @ x))
+    return abs(slope) > 4 * epsilon(dtype) and bool(np.std(errors - slope * x) < np.std(errors) / 3)
+
+
 def _table(kind: str, dtype: str, read: Callable[[Array], Array]) -> Table | None:
     compute, x = _guarded(kind, read), _TYPICAL[kind].astype(dtype)
     values, exact = compute(x), EXACT[kind].compute(x)
     errors = values.astype(np.float64) / exact - 1
     if not np.isfinite(errors).all():
         return None
-    slopes = np.log1p(errors) / x
-    if kind == "exp" and np.abs(slopes).min() > 2.0**-17 and np.ptp(slopes) < np.abs(slopes).min() / 2:
-        return None  # exp(a * x): the logits are scaled
+    if kind == "exp" and _is_scaled(x, errors, dtype):
+        return None
     worst = float(np.abs(errors).max())
     size = f"{math.ceil(worst / epsilon(dtype)):,} ULP" if worst < 1000 * epsilon(dtype) else f"{worst:.1g} (relative)"
     return Table(f"its own {kind}, read as a table: within {size} on {len(x)} arguments", compute)

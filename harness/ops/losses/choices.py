@@ -94,7 +94,11 @@ CONSTANTS = Choice(
 SMOOTHED_LABEL = Choice(
     "Smoothed label",
     "formula",
-    deeds={"unfused": "computes label * (1 - e) + e / classes", "fused": "computes fma(label, 1 - e, e / classes)"},
+    deeds={
+        "unfused": "computes label * (1 - e) + e / classes",
+        "fused": "computes fma(label, 1 - e, e / classes)",
+        "filled": "fills in 1 - e + e / classes and e / classes, each rounded once",
+    },
 )
 LABEL_LOSS = Choice(
     "Loss at the label",
@@ -113,6 +117,7 @@ TERMS = Choice(
     deeds={
         "blend": "blends the label's loss with a sum of the log-probabilities",
         "class_mean": "blends the label's loss with a mean of the log-probabilities",
+        "lerp": "moves the label's loss towards a mean of the log-probabilities: loss + e * (mean - loss)",
         "logits": "blends the label's loss with logsumexp and a sum of the logits",
         "from_lse": "computes (logsumexp - e * sum(x) / classes) - (1 - e) * x[label]",
         "mean_logit": "blends the label's loss with logsumexp less a mean of the logits",
@@ -146,6 +151,7 @@ MEAN = Choice(
         "divide": "divides the total once",
         "reciprocal": "multiplies the total by the denominator's reciprocal",
         "each": "divides each loss before adding them",
+        "each_reciprocal": "multiplies each loss by the denominator's reciprocal before adding them",
     },
 )
 MEAN_WIDTH = Choice(

@@ -41,11 +41,12 @@ class LossWithGradient(Loss):
             return self.masked(dy).named("dy")
         apart = self.apart and self._scaling not in ("last", "after")
         g = self.upstream if apart else scale
-        at_label = g * self.keep
-        share = g * (self.smoothing if self.terms == "class_mean" else self.spread)
+        by_a_mean = self.terms in ("class_mean", "lerp")
+        share = g * (self.smoothing if by_a_mean else self.spread)
+        at_label = g - share if self.terms == "lerp" else g * self.keep
         if apart:
             at_label, share = self._scaled(at_label), self._scaled(share, uniform=True)
-        if self.terms == "class_mean":
+        if by_a_mean:
             share = share / float(self.rows.classes)
         share = share if self.ignored == "smoothed" else self.masked(share)
         return (self.by_class(-share) + w.where(self.is_label, self.masked(self.by_label(-at_label)), 0.0)).named("dy")

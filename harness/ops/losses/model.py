@@ -141,6 +141,9 @@ class LossModel(RowModel[LossCall]):
             yield from super().probes(rng, draws)
         if self._is_plain_total and self.call.reduction == "sum" and self.call.input_kind != "probabilities":
             yield probes.batch_probe(self, rng, draws)
+        only_smooths = self.call.smoothing and not (self.call.soft or self.call.weight or self._ignores_a_class)
+        if only_smooths and self.call.reduction == "none" and self.call.dtype not in HALVES:
+            yield probes.smoothing_probe(self, rng, draws)
 
     def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
         if (ranks := self.call.nranks) > 1 and choice in (CLASS_SUM, c.TERMS_SUM):

@@ -35,6 +35,15 @@ def batch_probe(model: "LossModel", rng: np.random.Generator, draws: int) -> Pro
     return Probe(c.BATCH_SUM, "loss", [_with_losses(model, each) for each in losses], "adds in another order or width")
 
 
+def smoothing_probe(model: "LossModel", rng: np.random.Generator, draws: int) -> Probe:
+    """One class has all the probability, so every log-probability is a whole number."""
+    x = -rng.integers(50, 64, (draws, model.samples, model.classes)).astype(float)
+    x[..., 0] = 0
+    labels = rng.integers(model.classes, size=(draws, model.samples))
+    seen = "smooths by another formula: it differs even where the log-probabilities add exactly in any order"
+    return Probe(c.TERMS, "loss", list(map(model.inputs, x, labels)), seen, fits=False)
+
+
 def large_losses(dtype: str) -> tuple[float, float]:
     """The second is for a kernel whose tiny losses are inexact: beside it, even a loss of 45 is below the last bit."""
     return _LARGE_LOSS, 128 / epsilon(dtype)

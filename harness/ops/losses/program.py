@@ -15,7 +15,7 @@ from harness.ops.losses.call import LossCall
 from harness.ops.softmax.choices import LOG, LOG_PROBABILITIES
 from harness.ops.softmax.program import Rows, SoftmaxStage
 
-BLENDS = ("blend", "class_mean", "logits", "from_lse", "mean_logit", "shifted")
+BLENDS = ("blend", "class_mean", "lerp", "logits", "from_lse", "mean_logit", "shifted")
 
 
 class Targets:
@@ -77,7 +77,10 @@ class Targets:
     def smoothed(self) -> Value:
         if not self.spread:
             return self.label
-        if self.w.choose(c.SMOOTHED_LABEL) == "fused":
+        how = self.w.choose(c.SMOOTHED_LABEL, among=("unfused", "fused") if self.call.soft else None)
+        if how == "filled":
+            q = self.w.where(self.is_label, self.w.constant(self.keep + self.spread, self.label.dtype), self.spread)
+        elif how == "fused":
             q = self.w.fma(self.label, self.keep, self.spread)
         else:
             spread = self.w.constant(self.spread, self.label.dtype)
@@ -196,6 +199,8 @@ class Loss(Targets):
             return -self.row_sum(self.products)
         if how in ("label", "targets"):
             return -self.row_sum(self.unless_zero(self.targets, self.y), self.targets)
+        if how == "lerp":
+            return self.nll + (self.uniform / float(self.rows.classes) - self.nll) * self.smoothing
         stage = self.stage
         if how == "expanded":
             return stage.normaliser * self.mass - self.row_sum(self.unless_zero(self.targets, stage.x), self.targets)
@@ -293,8 +298,8 @@ class Loss(Targets):
         if how == "sum":
             return self._total(choice, terms, default, classes)
         n = self.uniform_denominator if choice is c.UNIFORM_SUM else self.denominator
-        if how == "each":
-            return self._total(choice, terms / n, default, classes)
+        if how.startswith("each"):
+            return self._total(choice, terms / n if how == "each" else terms * self.reciprocal(n), default, classes)
         total = self._total(choice, terms, default, classes).named("total")
         return total / n if how == "divide" else total * self.reciprocal(n)
 

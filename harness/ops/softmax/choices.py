@@ -104,6 +104,7 @@ SAVED = Choice(
     deeds={"saved": "reads its forward pass's values", "again": "computes the softmax stage again in another way"},
     last_resort=True,
 )
+BACKWARD_WIDTH = replace(STAGE_WIDTH, stage="Backward pass")
 BACKWARD_STEPS = Choice("Backward pass", "precision", "rounding", subject="every step")
 UPSTREAM = Choice("Backward pass", "precision", "rounding", subject="the gradient that reaches the softmax stage")
 BACKWARD_PROBABILITY = Choice("Backward pass's probabilities", "formula", deeds=_PROBABILITIES)

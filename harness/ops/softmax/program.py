@@ -192,7 +192,8 @@ class SoftmaxStage:
         """The input's, given that of the stage's result."""
         w = self.w
         with w.rounding_every_step(w.narrowing(c.BACKWARD_STEPS, self.x.dtype)):
-            g = w.rounding(c.UPSTREAM, g.cast(self.x.dtype))
+            is_wide = self.x.dtype == "float32" and w.choose(c.BACKWARD_WIDTH) == "float64"
+            g = w.rounding(c.UPSTREAM, g.cast("float64" if is_wide else self.x.dtype))
             dx = self._log_backward(g, w.choose(c.LOG_BACKWARD)) if self.rows.log else self._softmax_backward(g)
             through = w.choose(c.THROUGH_MAXIMUM, among=["stopped", "flows", *["twice"] * self.rows.log])
             if through == "flows":
