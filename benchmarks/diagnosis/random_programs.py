@@ -8,8 +8,21 @@ from harness.backends.functional import FunctionalBackend, reference_backend
 from harness.cases.inputs import generate
 from harness.diagnose.classify import diagnose
 from harness.diagnose.lab import Lab, differing
-from harness.findings import Diagnosis
+from harness.findings import Diagnosis, Finding
 from harness.ops import Call, TensorSpec, bind
+
+_STAGES = {
+    "class_tree": ["Sum over classes"],
+    "backward_tree": ["Backward sum over classes"],
+    "batch_tree": ["Sum over the batch"],
+    "exp": ["Exponentials"],
+    "log": ["Logarithm"],
+    "wide_sum": ["Sum over classes"],
+    "narrow": ["Shifted logits", "Exponentials", "Sum over classes"],
+    "last_step": ["Probabilities", "Log-probabilities"],
+    "backward_formula": ["Backward pass", "Backward pass of the softmax", "Backward pass of the loss"],
+    "reciprocal_mean": ["Mean", "Backward pass of the mean"],
+}
 
 
 class Verdict(NamedTuple):
@@ -18,12 +31,14 @@ class Verdict(NamedTuple):
     diagnosis: Diagnosis
     shown: set[str]  # the causes of the faults that change the case's own outputs
 
+    def _is_planted(self, finding: Finding) -> bool:
+        return any(finding.cause == FAULTS[name][0] and finding.stage in _STAGES[name] for name in self.kernel.faults)
+
     @property
     def wrong(self) -> bool:
-        """A proof of a cause that was not planted, or one that leaves out a cause that the case shows."""
-        return (
-            self.diagnosis.evidence == "proven" and not self.shown <= set(self.diagnosis.causes) <= self.kernel.causes
-        )
+        """A proof that blames a step with no such fault, or one that leaves out a cause that the case shows."""
+        is_true = all(map(self._is_planted, self.diagnosis.findings)) and self.shown <= set(self.diagnosis.causes)
+        return self.diagnosis.evidence == "proven" and not is_true
 
     @property
     def right(self) -> bool:

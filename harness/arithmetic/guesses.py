@@ -141,6 +141,8 @@ def variants(order: Order, site: SumSite) -> Iterator[Order]:
     bare = order.order if isinstance(order, Accumulator) else order
     if site.terms == "exponentials":
         yield from _online(bare, site.count)
+        if isinstance(bare, Runs) and site.count <= 64 * bare.size:
+            yield from (OfLogs(bare), OfLogs(bare, by_logaddexp=True))
         if order == Accumulator("float64"):
             yield StaysWide("float64")
     if isinstance(bare, Lanes) and 2 * bare.count < site.count <= bare.count * MOST_STEPS and bare.width == 1:

@@ -63,12 +63,13 @@ def test_rows_that_no_probe_reaches_spoil_the_proof_and_are_named():
     assert "rows 300 to 399 of 400 and every class, which are 2 times the reference's" in str(diagnosis)
 
 
-def test_a_small_steady_factor_in_a_half_type_is_not_rounding():
+@pytest.mark.parametrize("values", ["normal", "large"])
+def test_a_small_steady_factor_in_a_half_type_is_not_rounding(values):
     def softmax(x, dim):
         y = x.softmax(dim)
         return with_backward(y, y.detach(), lambda g, _: g * 1.04) if x.dtype == torch.bfloat16 else y
 
-    diagnosis = diagnosed(lab_of(softmax=softmax), "softmax", shape=[12, 40], dtype="bfloat16")
+    diagnosis = diagnosed(lab_of(softmax=softmax), "softmax", shape=[12, 40], dtype="bfloat16", values=values)
 
     assert diagnosis.causes == ("semantics",) and diagnosis.findings[0].stage == "Backward pass"
 

@@ -13,7 +13,7 @@ from harness.diagnose.locate import steady_ratio, where
 from harness.diagnose.model import LARGE, AnyModel, Variation
 from harness.findings import Finding
 from harness.ops import Call, Inputs, Outputs
-from harness.ops.dtypes import HALVES, Array, convert, widen
+from harness.ops.dtypes import HALVES, Array, convert, epsilon, widen
 from harness.ops.exact import Exact, exact
 
 _CRUDEST = 0.05  # relative. No function or number format in use is further off
@@ -116,40 +116,52 @@ def _narrower_grid(values: Array, dtype: str) -> str | None:
     return next((each for each in narrower if not unequal(convert(values, each), values).any()), None)
 
 
-def beyond(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> list[Finding]:
-    """Says what was seen, and names a mechanism only if a probe showed it."""
-    masks = {
-        n: m
-        for n, m in _far_off(trial, truth, trial.inputs).items()
-        if (m & unequal(trial.actual[n], trial.expected[n])).any()
-    }
-    if not masks:
-        return []
-    call, names = trial.call, tuple(masks)
-    errors = (np.abs(widen(trial.actual[n]) - truth.values[n])[m] / truth.scales[n][m] for n, m in masks.items())
-    worst = max(float(np.nan_to_num(each, nan=1, posinf=1).max()) for each in errors)
-    experiment = f"it is {worst:.2g} (relative) from the exact value, far beyond rounding in {call.dtype}"
-    grid = _narrower_grid(trial.actual[names[0]], call.spec(names[0]).dtype)
-    if grid and worst < 1024 * float(np.spacing(convert(np.ones(1), grid))[0]) and worst < _CRUDEST:
-        return [
-            Finding("precision", "Result", f"gives only values that {grid} holds", "", names, experiment=experiment)
-        ]
+def _by_a_probe(lab: Lab, model: AnyModel, names: tuple[str, ...], worst: float, experiment: str) -> Finding | None:
+    """A miscounted class, padding or a crude function, where rows made for the purpose show one."""
+    call = model.call
     with suppress(Inconclusive, OverBudget):
-        is_forward = model is not None and bool(masks.keys() & call.outputs.keys()) and call.input.size <= 8 * LARGE
-        for finding in model.structural_faults(lab.ask) if model and is_forward else ():
-            return [finding._replace(outputs=names)]
-        for choice, error in model.crude_functions(lab.ask) if model and worst < _CRUDEST else ():
+        if not call.outputs.keys().isdisjoint(names) and call.input.size <= 8 * LARGE:
+            for finding in model.structural_faults(lab.ask):
+                return finding._replace(outputs=names)
+        for choice, error in model.crude_functions(lab.ask) if worst < _CRUDEST else ():
             if worst / 100 < error < _CRUDEST:
                 deed, detail = f"has a crude {choice.kind}", f"Read alone, it is up to {error:.2g} (relative) off."
-                return [Finding(choice.cause, choice.stage, deed, "", names, experiment=experiment, detail=detail)]
+                return Finding(choice.cause, choice.stage, deed, "", names, experiment=experiment, detail=detail)
+    return None
+
+
+def _another_function(
+    lab: Lab, model: AnyModel | None, trial: Trial, masks: dict[str, Array], experiment: str
+) -> Finding:
     cures = _cures(lab, lab.candidate, model, trial.inputs, lambda t, e: bool(_far_off(t, e, trial.inputs)))
     detail = ""
     if model:
-        pairs = {n: (model.view(n, trial.actual[n]), model.view(n, trial.expected[n])) for n in names}
+        pairs = {n: (model.view(n, trial.actual[n]), model.view(n, trial.expected[n])) for n in masks}
         detail = where(model, trial.inputs, pairs, {name: model.view(name, mask) for name, mask in masks.items()})
     stage, deed = cures[0].stage if cures else "Result", "computes another function"
-    if not masks.keys() & call.outputs.keys():
+    if masks.keys().isdisjoint(trial.call.outputs):
         stage, deed = "Backward pass", "gives a gradient that is not the derivative"
     detail = (detail + _cured(cures)).strip()
-    finding = Finding("semantics", stage, deed, "", names, experiment=experiment, detail=detail)
-    return [_with_mechanism(finding, lab, lab.candidate, model, cures)]
+    finding = Finding("semantics", stage, deed, "", tuple(masks), experiment=experiment, detail=detail)
+    return _with_mechanism(finding, lab, lab.candidate, model, cures)
+
+
+def beyond(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> list[Finding]:
+    """Says what was seen, and names a mechanism only if a probe showed it."""
+    call, inputs, actual, expected = trial
+    far_off = _far_off(trial, truth, inputs)
+    masks = {name: mask for name, mask in far_off.items() if (mask & unequal(actual[name], expected[name])).any()}
+    if not masks:
+        return []
+    names = tuple(masks)
+    errors = (np.abs(widen(actual[n]) - truth.values[n])[m] / truth.scales[n][m] for n, m in masks.items())
+    worst = max(float(np.nan_to_num(each, nan=1, posinf=1).max()) for each in errors)
+    experiment = f"it is {worst:.2g} (relative) from the exact value, far beyond rounding in {call.dtype}"
+    if not any(beyond_rounding(call, inputs, actual[n], truth.values[n], truth.scales[n]).any() for n in names):
+        experiment = "nearly all its values are off by one factor, which no rounding does"
+    grid = _narrower_grid(actual[names[0]], call.spec(names[0]).dtype)
+    if grid and worst < min(1024 * epsilon(grid), _CRUDEST):
+        deed = f"gives only values that {grid} holds"
+        return [Finding("precision", "Result", deed, "", names, experiment=experiment)]
+    probed = _by_a_probe(lab, model, names, worst, experiment) if model else None
+    return [probed or _another_function(lab, model, trial, masks, experiment)]

@@ -23,7 +23,11 @@ def _named_meanings(trial: Trial, replay: Replay) -> list[Finding]:
 
 def _small_faults(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[Finding]:
     with suppress(Inconclusive, OverBudget):
-        return subtle.rows_apart(trial, replay, truth) or subtle.steady_error(lab, trial, truth)
+        return (
+            subtle.rows_apart(trial, replay, truth)
+            or subtle.steady_error(lab, trial, truth)
+            or subtle.on_ordinary_inputs(lab, trial, replay)
+        )
     return []
 
 

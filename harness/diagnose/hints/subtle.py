@@ -5,6 +5,7 @@ import numpy as np
 from harness.compare import unequal
 from harness.diagnose.changes import in_dtype
 from harness.diagnose.distance import epsilons_off
+from harness.diagnose.draws import ordinary_draws
 from harness.diagnose.hints import gross
 from harness.diagnose.lab import Lab, Trial
 from harness.diagnose.locate import places
@@ -53,6 +54,18 @@ def steady_error(lab: Lab, trial: Trial, truth: Exact) -> list[Finding]:
     found = gross.beyond(lab, call.model(), wide, exact(call, inputs, lab.meaning(call)))
     shared = f"; its {trial.call.dtype} result has the same error"
     return [finding._replace(experiment=f"in float64 {finding.experiment}{shared}") for finding in found]
+
+
+def on_ordinary_inputs(lab: Lab, trial: Trial, replay: Replay) -> list[Finding]:
+    """Where terms cancel, the case's own rounding errors hide a fault that other values of the same call show."""
+    model = replay.on_case[0].model
+    missed = [name for name in trial.failing if name not in replay.replayed]
+    if not missed or model.call.input.size > LARGE:
+        return []
+    other = lab.trial(model.call, ordinary_draws(lab, model, 1, 0)[0])
+    other = other._replace(actual=other.expected | {name: other.actual[name] for name in missed})
+    found = gross.beyond(lab, model, other, exact(other.call, other.inputs, lab.meaning(other.call)))
+    return [finding._replace(experiment=f"on ordinary inputs, {finding.experiment}") for finding in found]
 
 
 def rows_apart(trial: Trial, replay: Replay, truth: Exact) -> list[Finding]:
