@@ -40,6 +40,10 @@ class Finding(NamedTuple):
         """What it has in common with the same finding in another case."""
         return self.cause, self.stage, self.candidate, self.reference
 
+    def only_indicated(self, where: str) -> "Finding":
+        """For what was shown elsewhere than on the case itself, such as "on a slice"."""
+        return self._replace(evidence="indicated", experiment=f"{where}, {self.experiment}")
+
     @property
     def sentence(self) -> str:
         sides = (("the candidate", self.candidate), ("the reference", self.reference))

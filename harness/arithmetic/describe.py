@@ -29,7 +29,6 @@ _FIXED = {
     Chain: "first to last",
     Halve: "upper half onto lower half",
     Pairs: "neighbours in pairs",
-    Bisect: "by splitting in the middle, recursively",
     TorchSum: "in torch.sum's order",
     NumpySum: "in numpy.sum's order",
     NllCascade: "in nll_loss's order, which carries partial sums every 16 samples",
@@ -97,6 +96,8 @@ def how(order: Order) -> str:
             return f"in {dtype}, and keeps the sum that wide for its reciprocal or its log"
         case Online(shape, merge, fused):
             return f"{how(shape)}; {_MERGES[merge]}{' by an fma' if fused else ''}"
+        case Bisect(round_up):
+            return f"by splitting in the middle, recursively, with the larger half {'first' if round_up else 'last'}"
         case Reversed(Chain()):
             return "last to first"
         case Reversed(forwards):

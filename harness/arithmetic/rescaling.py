@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from harness.arithmetic.orders import Chain, Deal, Halve, Lanes, Order, Place, Runs, in_runs, padded
+from harness.arithmetic.orders import Chain, Deal, Halve, Lanes, Order, Pairs, Place, Runs, in_runs, padded
 from harness.arithmetic.rounding import Array, fma, through_torch
 
 Exp = Callable[[Array, Place], Array]
@@ -64,6 +64,14 @@ class Online(Order):
 
     def _in_pairs(self, join: Order, sums: Array, maxima: Array, exp: Exp, place: Place) -> Array:
         """Merges (maximum, sum) two at a time, rescaling both."""
+        if isinstance(join, Runs) and not join.centred:
+            missing = -sums.shape[-1] % join.size
+            sums = in_runs(padded(sums, 0, missing), join.size)[0]
+            maxima = in_runs(padded(maxima, 0, missing, _lowest(sums)), join.size)[0]
+            sums = self._in_pairs(join.within, sums, maxima, exp, place)
+            return self._in_pairs(join.across, sums, maxima.max(-1), exp, place)
+        if join not in (Chain(), Halve(), Pairs()):  # it fits nothing, sooner than add in a tree that it does not name
+            return np.full_like(sums[..., 0], np.nan)
         if join == Chain():
             running = np.maximum.accumulate(maxima, -1)
             return self._walk(sums * exp(maxima - running, place), running, exp, place)

@@ -1,10 +1,16 @@
-"""The order of the experiments."""
+"""The order of the experiments on a plain call. evaluate/causes.py first rules out what calls/ looks for.
+
+1. Run each side again.
+2. Recover both sides' programs, and put them to the verifier.
+3. Without a proof, hold the outputs against the exact value, and say what was seen.
+"""
 
 from contextlib import suppress
 
 import numpy as np
 
 from harness.compare import unequal
+from harness.diagnose.calls.reruns import unrepeatable
 from harness.diagnose.hints.indicate import indicate
 from harness.diagnose.hints.paddle_meaning import paddle_differences
 from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial, differing
@@ -21,18 +27,14 @@ WHOLE_ELEMENTS = 1 << 22  # a larger case is not replayed whole, so nothing abou
 
 
 def _nondeterminism(lab: Lab, trial: Trial, repeats: int) -> list[Finding]:
-    findings, deed = [], "gives other bits from run to run on the same inputs"
+    findings = []
     sides = ("candidate", lab.candidate, trial.actual), ("reference", lab.reference, trial.expected)
     for who, side, first in sides:
         runs = (lab.run(side, trial.call, trial.inputs) for _ in range(repeats))
         changed = next(filter(None, (differing(again, first) for again in runs)), None)
         lab.notes.append(f"Run again, the {who} {'gives other bits' if changed else 'repeats its bits'}.")
         if changed:
-            deeds = (deed, "") if who == "candidate" else ("", deed)
-            experiment = f"the {who} differs from itself"
-            findings.append(
-                observed(Finding("nondeterministic", "Result", *deeds, tuple(changed), experiment=experiment))
-            )
+            findings.append(unrepeatable(who, changed))
     return findings
 
 
@@ -96,16 +98,15 @@ def _without_proof(lab: Lab, model: AnyModel | None, trial: Trial, replayed: Rep
 
 def _too_large(lab: Lab, trial: Trial) -> Diagnosis:
     """What holds for a slice is only evidence about the whole."""
+    with suppress(Inconclusive, OverBudget):  # a slice may have too few blocks to race
+        if findings := _nondeterminism(lab, trial, 1):
+            return Diagnosis(tuple(findings))
     with suppress(Inconclusive, InvalidCall, OverBudget):
         if part := _failing_slice(lab, trial):
             found = _investigate(lab, part)
-            findings = (
-                f
-                if f.cause == "nondeterministic"
-                else f._replace(evidence="indicated", experiment=f"on a slice, {f.experiment}")
-                for f in found.findings
-            )
-            return found._replace(findings=tuple(findings))
+            if found.cause == "nondeterministic":
+                return found
+            return found._replace(findings=tuple(f.only_indicated("on a slice") for f in found.findings))
     return _without_proof(lab, None, trial, None) if trial.call.input.size <= 8 * WHOLE_ELEMENTS else Diagnosis()
 
 

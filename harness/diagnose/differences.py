@@ -47,42 +47,64 @@ def _trees(theirs: Order, ours: Order, count: int, inner: int) -> tuple[Any, Any
     return (first, second) if first and second and first != second else None
 
 
-def _finding(trial: Trial, base: Assignment, choice: Choice, value: Any, samples: Sequence[Sample]) -> tuple[Any, ...]:
-    """With the key that it sorts by. The effect is that of this switch alone on the reference's program."""
-    case, model = samples[0], samples[0].model
-    program = model.program({**base, choice: value}, list(case.outputs))
-    decision, on_case = model.program(base, list(case.outputs)).decisions[choice], case.misfits(program)
-    misfits = on_case if any(on_case.values()) else samples[-1].misfits(program)
-    cause, detail, trees, replayed = choice.cause, "", None, case.replay(program)
-    touched = [name for name in case.outputs if misfits.get(name)]
-    if isinstance(decision.options, SumSite):
-        cause = "precision" if _width(value) != _width(decision.value) else cause
-        by_rows = any(op != "total" and order == value for op, _, order in program.steps)
-        trees = _trees(value, decision.value, decision.options.count, model.inner if by_rows else 1)
-    gross = [name for name in touched if is_gross(replayed[name], case.outputs[name], model.call.spec(name).dtype)]
-    if gross and (value in choice.unfaithful or decision.value in choice.unfaithful):
-        cause = "semantics"
-    # Another difference may guard against this one's NaN, so it counts only where the candidate shows it too.
-    finite = {name: np.isfinite(case.outputs[name]) for name in gross}
-    spoiled = {
-        name: (np.isfinite(replayed[name]) != own) & (np.isfinite(model.view(name, trial.actual[name])) != own)
-        for name, own in finite.items()
-    }
-    if cause == "semantics" and gross:
-        detail = where(model, trial.inputs, {name: (replayed[name][0], case.outputs[name][0]) for name in gross})
-    elif any(places.any() for places in spoiled.values()):
-        cause, name = "non_finite", next(name for name in gross if spoiled[name].any())
-        who = "candidate" if finite[name][spoiled[name]][0] else "reference"
-        count = int((spoiled[name] & (finite[name] == (who == "candidate"))).sum())
-        detail = f"The {who}'s {name} is then not finite in {count:,} of its elements, where the other side's is."
-    forward = choice in model.program(base, [name for name in case.outputs if name in model.call.outputs]).decisions
-    deeds = deed(choice, value), deed(choice, decision.value)
-    finding = Finding(cause, choice.stage, *deeds, tuple(touched), detail=detail, trees=trees)
-    standing = cause not in ("semantics", "non_finite"), _is_incidental(choice, value), not forward
-    return *standing, -sum(on_case.values()), -sum(misfits.values()), finding
+class _Switch:
+    """One of the candidate's choices put into the reference's program, and what that alone does to its outputs."""
+
+    def __init__(self, trial: Trial, base: Assignment, choice: Choice, value: Any, samples: Sequence[Sample]) -> None:
+        self.trial, self.choice, self.value = trial, choice, value
+        case, self.model = samples[0], samples[0].model
+        names, forward = list(case.outputs), [name for name in case.outputs if name in trial.call.outputs]
+        self.program = self.model.program({**base, choice: value}, names)
+        self.reference = self.model.program(base, names).decisions[choice]
+        self.is_forward = choice in self.model.program(base, forward).decisions
+        self.on_case = case.misfits(self.program)
+        self.misfits = self.on_case if any(self.on_case.values()) else samples[-1].misfits(self.program)
+        self.touched = tuple(name for name in names if self.misfits.get(name))
+        replayed = case.replay(self.program)
+        pairs = {name: (replayed[name][0], case.outputs[name][0]) for name in self.touched}
+        self.gross = {name: pair for name, pair in pairs.items() if is_gross(*pair, self.model.dtypes[name])}
+
+    def _spoiled(self) -> str:
+        """Says where it brings NaN or infinity. Another difference may guard against that, so the case must show it."""
+        for name, (switched, own) in self.gross.items():
+            finite, actual = np.isfinite(own), self.model.view(name, self.trial.actual[name])
+            spoiled = (np.isfinite(switched) != finite) & (np.isfinite(actual) != finite)
+            if spoiled.any():
+                who = "candidate" if finite[spoiled][0] else "reference"
+                count = int((spoiled & (finite == (who == "candidate"))).sum())
+                return f"The {who}'s {name} is then not finite in {count:,} of its elements, where the other side's is."
+        return ""
+
+    def _cause_and_detail(self) -> tuple[str, str]:
+        choice, values = self.choice, (self.value, self.reference.value)
+        if self.gross and (choice.cause == "semantics" or any(value in choice.unfaithful for value in values)):
+            return "semantics", where(self.model, self.trial.inputs, self.gross)
+        if spoiled := self._spoiled():
+            return "non_finite", spoiled
+        if choice.kind == "order" and _width(values[0]) != _width(values[1]):
+            return "precision", ""
+        return choice.cause, ""
+
+    def finding(self) -> Finding:
+        (cause, detail), site, trees = self._cause_and_detail(), self.reference.options, None
+        if isinstance(site, SumSite):
+            by_rows = any(op != "total" and order == self.value for op, _, order in self.program.steps)
+            trees = _trees(self.value, self.reference.value, site.count, self.model.inner if by_rows else 1)
+        deeds = deed(self.choice, self.value), deed(self.choice, self.reference.value)
+        return Finding(cause, self.choice.stage, *deeds, self.touched, detail=detail, trees=trees)
+
+    def rank(self, finding: Finding) -> tuple[float, ...]:
+        """Another function first, then what the author decided, the forward pass, and the larger effect."""
+        is_rounding = finding.cause not in ("semantics", "non_finite")
+        effects = sum(self.on_case.values()), sum(self.misfits.values())
+        return is_rounding, _is_incidental(self.choice, self.value), not self.is_forward, -effects[0], -effects[1]
 
 
 def described(trial: Trial, base: Assignment, switches: Assignment, samples: Sequence[Sample]) -> list[Finding]:
     """`base` is the reference's program, and `samples` are its outputs, on the case first."""
-    ranked = [_finding(trial, base, choice, value, samples) for choice, value in switches.items()]
-    return [entry[-1] for entry in sorted(ranked, key=lambda entry: entry[:-1])]
+    ranks = []
+    for choice, value in switches.items():
+        switch = _Switch(trial, base, choice, value, samples)
+        finding = switch.finding()
+        ranks.append((switch.rank(finding), finding))
+    return [finding for _, finding in sorted(ranks, key=lambda ranked: ranked[0])]

@@ -5,13 +5,14 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from harness.backends.base import Backend, error_text
 from harness.compare import unequal
 from harness.ops import Call, Inputs, Outputs, TensorSpec
 
 _Result = TypeVar("_Result")
+_Bill: TypeAlias = dict[Hashable, int]  # rows, by the result that spent them, so that none is charged twice
 
 
 class Inconclusive(Exception):
@@ -45,6 +46,13 @@ def key_of(call: Call) -> Hashable:
     return call.op, tuple(call.arguments.items()), call.manner
 
 
+class _Account(NamedTuple):
+    """Of the case, or of a shared result that is being computed for it."""
+
+    key: Hashable
+    bill: _Bill
+
+
 @dataclass
 class Lab:
     candidate: Backend
@@ -54,27 +62,25 @@ class Lab:
     probe_budget: int | None = None  # rows that the candidate may be asked for, to diagnose one case
     values: str = "normal"  # the family of this case's ordinary draws
     notes: list[str] = field(default_factory=list)  # this case's experiments
-    _remembered: dict[Hashable, tuple[Any, dict[Hashable, int]]] = field(default_factory=dict)
-    # The rows charged to this case and to each result being computed for it, by the result that spent them.
-    _bills: list[dict[Hashable, int]] = field(default_factory=lambda: [{}])
-    _computing: list[Hashable] = field(default_factory=lambda: [None])
+    _remembered: dict[Hashable, tuple[Any, _Bill]] = field(default_factory=dict)
+    _accounts: list[_Account] = field(default_factory=lambda: [_Account(None, {})])  # the case's first
 
     def start_case(self, values: str = "normal") -> None:
-        self.values, self.notes, self._bills, self._computing = values, [], [{}], [None]
+        self.values, self.notes, self._accounts = values, [], [_Account(None, {})]
 
     @property
     def rows_spent(self) -> int:
-        return sum(self._bills[0].values())
+        return sum(self._accounts[0].bill.values())
 
     def affordable(self, rows: int, share: int) -> int:
         """At most `rows`, and at most one part in `share` of the budget."""
         return rows if self.probe_budget is None else min(rows, self.probe_budget // share)
 
-    def _charge(self, items: dict[Hashable, int]) -> None:
-        if self.probe_budget is not None and sum((self._bills[0] | items).values()) > self.probe_budget:
+    def _charge(self, items: _Bill) -> None:
+        if self.probe_budget is not None and sum((self._accounts[0].bill | items).values()) > self.probe_budget:
             raise OverBudget
-        for bill in self._bills:
-            bill.update(items)
+        for account in self._accounts:
+            account.bill.update(items)
 
     def remember(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
         """Computes once a result that depends only on its key and the family of values.
@@ -83,16 +89,16 @@ class Lab:
         """
         key = self.values, key
         if key not in self._remembered:
-            spent_before = dict(self._bills[0])
-            self._bills.append({})
-            self._computing.append(key)
+            case, own = self._accounts[0], _Account(key, {})
+            before = case._replace(bill=dict(case.bill))
+            self._accounts.append(own)
             try:
-                self._remembered[key] = compute(), self._bills[-1]
+                self._remembered[key] = compute(), own.bill
             except OverBudget:  # as when the result is remembered, and its bill is refused whole
-                self._bills[0] = spent_before
+                self._accounts[0] = before
                 raise
             finally:
-                del self._bills[-1], self._computing[-1]
+                self._accounts.pop()
         result: _Result = self._remembered[key][0]
         self._charge(self._remembered[key][1])
         return result
@@ -102,8 +108,8 @@ class Lab:
 
     def run(self, side: Backend, call: Call, inputs: Inputs) -> Outputs:
         if side is self.candidate:
-            spender = self._computing[-1]
-            self._charge({spender: self._bills[-1].get(spender, 0) + rows_in(call)})
+            spender, bill = self._accounts[-1]
+            self._charge({spender: bill.get(spender, 0) + rows_in(call)})
         try:
             outputs = side.run(call, inputs)
         except Exception as error:

@@ -6,6 +6,8 @@ A list of differences is proven when
 2. the two programs differ in just those choices;
 3. none can be spared: with the other side's value for it, each program loses its own side's bits;
 4. a choice that only extreme inputs show, such as a clamp, is not contradicted by other extreme inputs.
+
+A plain observation needs no replay: the code that made it passes it through `observed`.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -68,18 +70,23 @@ def _may_hide_in_a_table(claim: Claim, choice: Choice) -> bool:
 
 
 def _reconciled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
-    """The two without the differences that either side can spare, singly or as two formulas that cancel."""
+    """The two claims without the differences that either side's program can spare.
+
+    Two formulas can cancel, so the reference also tries them in pairs: what holds for it too is no difference.
+    """
     unequal = differences(candidate.program(), reference.program())
     formulas = [choice for choice in unequal if choice.kind == "listed" and choice.cause != "semantics"]
     spared: set[Choice] = set()
     for choices in (*combinations(unequal, 1), *combinations(formulas, 2)):
-        theirs, ours = ({choice: unequal[choice][side] for choice in choices} for side in (0, 1))
         if not spared.isdisjoint(choices):
             continue
-        if reference.holds(theirs):
-            reference, spared = reference.switched(theirs), spared | set(choices)
-        elif len(choices) == 1 and not _may_hide_in_a_table(candidate, choices[0]) and candidate.holds(ours):
-            candidate, spared = candidate.switched(ours), spared | set(choices)
+        as_candidate, as_reference = ({choice: unequal[choice][side] for choice in choices} for side in (0, 1))
+        if reference.holds(as_candidate):
+            reference = reference.switched(as_candidate)
+            spared.update(choices)
+        elif len(choices) == 1 and not _may_hide_in_a_table(candidate, choices[0]) and candidate.holds(as_reference):
+            candidate = candidate.switched(as_reference)
+            spared.update(choices)
     return _reconciled(candidate, reference) if spared else (candidate, reference)
 
 
@@ -106,6 +113,7 @@ def prove(trial: Trial, candidate: Claim, reference: Claim) -> Sequence[Finding]
     if any(contradicted(claim.assignment, claim.extremes) for claim in (candidate, reference)):
         return ()
     theirs, ours = candidate.program().assignment, reference.program().assignment
+    # Each program takes the other's values for the choices that it lacks, so that a switch of formula can bring them.
     candidate, reference = candidate._replace(assignment=ours | theirs), reference._replace(assignment=theirs | ours)
     candidate, reference = _reconciled(candidate, reference)
     draws = candidate.fresh.interpreter.draws

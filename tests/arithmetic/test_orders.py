@@ -8,10 +8,12 @@ import pytest
 import torch
 
 from harness.arithmetic.describe import draw, how
+from harness.arithmetic.guesses import simple_orders
 from harness.arithmetic.library_orders import NllCascade, TorchSum
 from harness.arithmetic.orders import Chain, Halve, Lanes, Pairs, Place, Runs
 from harness.arithmetic.patterns import pattern_of
 from harness.arithmetic.program import SumSite
+from harness.arithmetic.rescaling import Online
 from harness.arithmetic.rounding import fma, fma_by_libm
 from harness.arithmetic.trees import NotATree, read_tree, tree_of
 from harness.ops.softmax.probes import triples
@@ -122,3 +124,18 @@ def test_an_fma_takes_a_reversed_axis_of_one():
     a = np.ones((3, 1))[:, ::-1]
 
     assert fma(a, a, a).tolist() == [[2.0]] * 3
+
+
+def test_an_online_sum_merges_in_the_tree_that_it_names():
+    x, place = np.zeros((6, 256), np.float32), Place(np.arange(6))
+    terms = RNG.random(x.shape, np.float32)  # every maximum is 0, so nothing is rescaled and only the tree shows
+
+    for join in (Halve(), Pairs(), Chain(), Runs(32, Halve(), Halve()), Runs(32, Pairs(), Chain())):
+        online = Online(Lanes(256, join), "local")
+        merged = online._in_pairs(join, terms, x, lambda z, _: np.exp(z), place)
+
+        assert np.array_equal(merged, join.add(terms, place)), how(join)
+
+
+def test_no_two_simple_orders_have_the_same_words():
+    assert len({how(order) for order in simple_orders(8)}) == len(simple_orders(8))

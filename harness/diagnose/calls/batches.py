@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.backends.base import Side
 from harness.backends.rowwise import batch_axes
-from harness.diagnose.calls.reruns import UNREPEATABLE, attempt, changed, repeats_itself
+from harness.diagnose.calls.reruns import attempt, changed, differs_from_itself, unrepeatable
 from harness.diagnose.lab import Trial
 from harness.diagnose.verify import observed
 from harness.findings import Diagnosis, Finding
@@ -36,8 +36,8 @@ def _shortest(candidate: Side, trial: Trial, axis: int) -> Trial:
 
 def explain(candidate: Side, trial: Trial) -> Diagnosis:
     names = changed(trial.actual, trial.expected)
-    if not repeats_itself(candidate, trial.call, trial.inputs, trial.actual):
-        return Diagnosis((observed(UNREPEATABLE._replace(outputs=names)),))
+    if differs_from_itself(candidate, trial.call, trial.inputs, trial.actual):
+        return Diagnosis((unrepeatable("candidate", names),))
     axes = batch_axes(trial.call)
     for axis in axes:
         trial = _shortest(candidate, trial, axis)
@@ -51,5 +51,5 @@ def explain(candidate: Side, trial: Trial) -> Diagnosis:
         experiment="the same samples were run together and one at a time",
         detail=f"The bits change at a batch size of {size:,}, the shape {list(shape)}; one row fewer keeps them.",
     )
-    notes = ("Run again, the candidate repeats its bits.", f"The first {size:,} samples already differ as a batch.")
+    notes = ("Run again, the candidate gives no other bits.", f"The first {size:,} samples already differ as a batch.")
     return Diagnosis((observed(finding),), notes)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from harness.backends.base import Side
 from harness.backends.usage import AFTER, AGAIN
-from harness.diagnose.calls.reruns import UNREPEATABLE, attempt, changed, differ_grossly, repeats_itself
+from harness.diagnose.calls.reruns import attempt, changed, differ_grossly, repeats_itself, unrepeatable
 from harness.diagnose.lab import Trial
 from harness.diagnose.verify import observed
 from harness.errors import one_of
@@ -36,6 +36,10 @@ def _roles(roles: list[str]) -> str:
     return one_of([_WORDS.get(role, role) for role in roles], "and")
 
 
+def _again(outputs: Outputs) -> Outputs:
+    return {name.removesuffix(AGAIN): array for name, array in outputs.items() if name.endswith(AGAIN)}
+
+
 def _second_use(candidate: Side, trial: Trial) -> list[Finding]:
     """What `twice` shows by itself."""
     call, inputs, actual, _ = trial
@@ -49,7 +53,7 @@ def _second_use(candidate: Side, trial: Trial) -> list[Finding]:
                 )
             )
         ]
-    again = {name.removesuffix(AGAIN): array for name, array in actual.items() if name.endswith(AGAIN)}
+    again = _again(actual)
     once = attempt(candidate, _once(call), inputs) or actual
     first, second = changed(once, actual), changed(once, again)
     if not (first or second):
@@ -113,20 +117,23 @@ def _wanted_gradient(candidate: Side, reference: Side, trial: Trial, plain: Tria
     return [observed(Finding("side_effect", "Gradient mode", deed, outputs=names, experiment=experiment))]
 
 
-def explain(candidate: Side, reference: Side, trial: Trial, arithmetic: Callable[[Trial], Diagnosis]) -> Diagnosis:
-    """`arithmetic` explains what is left, on a packed call that is made once."""
-    whole, findings, notes = trial, list[Finding](), []
-    if trial.call.manner.usage == "twice":
-        findings += _second_use(candidate, trial)
-        names = [name for name in trial.expected if not name.endswith((AGAIN, AFTER))]
-        first_use = ({name: side[name] for name in names} for side in (trial.actual, trial.expected))
-        trial = Trial(_once(trial.call), trial.inputs, *first_use)
-        if findings and (once := attempt(candidate, trial.call, trial.inputs)):
-            trial = trial._replace(actual=once)
-            if not repeats_itself(candidate, trial.call, trial.inputs, once):  # nothing else can be read from it
-                return Diagnosis(tuple(findings))
-        if not findings and not changed(trial.actual, trial.expected):  # the second use differed by chance
-            findings.append(observed(UNREPEATABLE))
+def _first_use(candidate: Side, twice: Trial) -> tuple[list[Finding], Trial | None]:
+    """What a second use shows, and the call made once. None if the candidate can no longer be read."""
+    findings, call = _second_use(candidate, twice), _once(twice.call)
+    names = [name for name in twice.expected if not name.endswith((AGAIN, AFTER))]
+    actual, expected = ({name: side[name] for name in names} for side in (twice.actual, twice.expected))
+    if findings and (once := attempt(candidate, call, twice.inputs)):
+        is_readable = repeats_itself(candidate, call, twice.inputs, once)
+        return findings, Trial(call, twice.inputs, once, expected) if is_readable else None
+    if not findings and not changed(actual, expected):  # only the second uses differ, by chance
+        sides = {"candidate": twice.actual, "reference": twice.expected}
+        findings = [unrepeatable(who, moved) for who, side in sides.items() if (moved := changed(_again(side), side))]
+    return findings, Trial(call, twice.inputs, actual, expected)
+
+
+def _made_plainly(candidate: Side, reference: Side, trial: Trial) -> tuple[list[Finding], list[str], Trial]:
+    """What packing the tensors and wanting a gradient show, notes on that, and the plainest call that still matters."""
+    findings, notes = list[Finding](), []
     for simpler, experiment, words in (
         (_packed, _layout, "on packed tensors"),
         (_with_gradient, _wanted_gradient, "with a gradient wanted"),
@@ -142,16 +149,26 @@ def explain(candidate: Side, reference: Side, trial: Trial, arithmetic: Callable
         notes.append(f"Called {words}, the sides give {'other' if found else 'the same'} bits.")
         if found or experiment is _layout:
             findings, trial = findings + found, plain
-    if not changed(trial.actual, trial.expected):
+    return findings, notes, trial
+
+
+def explain(candidate: Side, reference: Side, trial: Trial, arithmetic: Callable[[Trial], Diagnosis]) -> Diagnosis:
+    """`arithmetic` explains what is left, on a packed call that is made once."""
+    is_twice = trial.call.manner.usage == "twice"
+    findings, once = _first_use(candidate, trial) if is_twice else ([], trial)
+    if once is None:
+        return Diagnosis(tuple(findings))
+    more, notes, plain = _made_plainly(candidate, reference, once)
+    findings += more
+    if not changed(plain.actual, plain.expected):
         return Diagnosis(tuple(findings), tuple(notes))
-    rest = arithmetic(trial)
+    rest = arithmetic(plain)
     others = list(rest.findings)
-    if changed(whole.actual, trial.actual) or changed(whole.expected, trial.expected):  # a replay of other bits
-        others = [f._replace(evidence="indicated", experiment=f"on the plain call, {f.experiment}") for f in others]
+    if changed(trial.actual, plain.actual) or changed(trial.expected, plain.expected):  # a replay of other bits
+        others = [finding.only_indicated("on the plain call") for finding in others]
     if findings and not others:
         findings[0] = findings[0]._replace(evidence="indicated")  # it is not all that differs
-    leads = whole.call.manner.usage == "twice" or differ_grossly(whole.actual, trial.actual)
-    ordered = findings + others if leads else others + findings
+    ordered = findings + others if is_twice or differ_grossly(trial.actual, plain.actual) else others + findings
     return rest._replace(findings=tuple(ordered), experiments=(*notes, *rest.experiments))
 
 

@@ -1,21 +1,25 @@
 """Running a side again, for the experiments on how a call is made."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from harness.backends.base import Side
 from harness.compare import compare
+from harness.diagnose.verify import observed
 from harness.findings import Finding
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import FLOATS, epsilon, name_of, widen
 
 _ROUNDING = 64  # epsilons of an output's largest value
 
-UNREPEATABLE = Finding(
-    "nondeterministic",
-    "Repeated runs",
-    "gives other bits on the same inputs",
-    experiment="the candidate differs from itself",
-)
+
+def unrepeatable(who: str, outputs: Sequence[str]) -> Finding:
+    """For two runs of the "candidate" or the "reference" that were seen to differ."""
+    deed = "gives other bits from run to run on the same inputs"
+    deeds = (deed, "") if who == "candidate" else ("", deed)
+    experiment = f"the {who} differs from itself"
+    return observed(Finding("nondeterministic", "Result", *deeds, tuple(outputs), experiment=experiment))
 
 
 def attempt(side: Side, call: Call, inputs: Inputs) -> Outputs | None:
@@ -49,6 +53,14 @@ def differ_grossly(first: Outputs, second: Outputs) -> bool:
     return False
 
 
+def _reruns(side: Side, call: Call, inputs: Inputs) -> Iterator[Outputs | None]:
+    return (attempt(side, call, inputs) for _ in range(6 if call.input.size <= 20_000 else 1))
+
+
 def repeats_itself(side: Side, call: Call, inputs: Inputs, outputs: Outputs) -> bool:
-    repeats = 6 if call.input.size <= 20_000 else 1
-    return all((again := attempt(side, call, inputs)) and not changed(outputs, again) for _ in range(repeats))
+    return all(again and not changed(outputs, again) for again in _reruns(side, call, inputs))
+
+
+def differs_from_itself(side: Side, call: Call, inputs: Inputs, outputs: Outputs) -> bool:
+    """Not the opposite of `repeats_itself`: a run that raises shows neither."""
+    return any(again and changed(outputs, again) for again in _reruns(side, call, inputs))

@@ -22,12 +22,10 @@ def _named_meanings(trial: Trial, replay: Replay) -> list[Finding]:
 
 
 def _small_faults(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[Finding]:
-    with suppress(Inconclusive, OverBudget):
-        return (
-            subtle.rows_apart(trial, replay, truth)
-            or subtle.steady_error(lab, trial, truth)
-            or subtle.on_ordinary_inputs(lab, trial, replay)
-        )
+    for experiment in (subtle.rows_apart, subtle.steady_error, subtle.on_ordinary_inputs):
+        with suppress(Inconclusive, OverBudget):
+            if findings := experiment(lab, trial, replay, truth):
+                return findings
     return []
 
 

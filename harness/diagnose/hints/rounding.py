@@ -82,13 +82,14 @@ def within_rounding(lab: Lab, trial: Trial, replay: Replay) -> list[Finding]:
     if explained == trial.failing:
         return own
 
-    def behind(outputs: list[str]) -> set[Choice]:
+    def choices_affecting(outputs: list[str]) -> set[Choice]:
         return set(model.program(replay.assignments[1], outputs).decisions if outputs else ())
 
-    relevant = behind([*model.totals, *trial.failing]) - behind(explained)
+    relevant = choices_affecting([*model.totals, *trial.failing]) - choices_affecting(explained)
     forward = [name for name in trial.failing if name in trial.call.outputs]
-    leading = behind(forward) if set(forward).isdisjoint(explained) else set()  # the forward pass comes first
-    before, after = list[Finding](), list[Finding]()
+    # A difference in the forward pass comes first, unless the case's own findings have one.
+    leading = choices_affecting(forward) if set(forward).isdisjoint(explained) else set()
+    before, after = list[Finding](), list[Finding]()  # findings from elsewhere, around the case's own
     with suppress(OverBudget):
         for choice, finding in _elsewhere(lab, trial.call):
             is_new = all((f.cause, f.stage) != (finding.cause, finding.stage) for f in (*before, *own, *after))

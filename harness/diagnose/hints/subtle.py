@@ -1,4 +1,7 @@
-"""Another function, whose error is so small that its size alone would pass for rounding."""
+"""Another function, whose error is so small that its size alone would pass for rounding.
+
+Each experiment takes the same arguments, so that indicate.py can try them in turn.
+"""
 
 import numpy as np
 
@@ -30,7 +33,7 @@ def _errors(lab: Lab, call: Call, inputs: Inputs) -> dict[str, Array]:
     return {name: (outputs[name] - truth.values[name]) / truth.scales[name] for name in truth.values}
 
 
-def steady_error(lab: Lab, trial: Trial, truth: Exact) -> list[Finding]:
+def steady_error(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[Finding]:
     """An error that the candidate makes in float64 too, and that stays when the inputs move a little."""
     if trial.call.dtype == "float64" or trial.call.input.size > LARGE:
         return []
@@ -56,7 +59,7 @@ def steady_error(lab: Lab, trial: Trial, truth: Exact) -> list[Finding]:
     return [finding._replace(experiment=f"in float64 {finding.experiment}{shared}") for finding in found]
 
 
-def on_ordinary_inputs(lab: Lab, trial: Trial, replay: Replay) -> list[Finding]:
+def on_ordinary_inputs(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[Finding]:
     """Where terms cancel, the case's own rounding errors hide a fault that other values of the same call show."""
     model = replay.on_case[0].model
     missed = [name for name in trial.failing if name not in replay.replayed]
@@ -68,7 +71,7 @@ def on_ordinary_inputs(lab: Lab, trial: Trial, replay: Replay) -> list[Finding]:
     return [finding._replace(experiment=f"on ordinary inputs, {finding.experiment}") for finding in found]
 
 
-def rows_apart(trial: Trial, replay: Replay, truth: Exact) -> list[Finding]:
+def rows_apart(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[Finding]:
     """A few rows that the candidate's program misses, and in which it is much further off than in the others."""
     sample, model = replay.on_case[0], replay.on_case[0].model
     names = [name for name in trial.failing if name in model.outputs and len(sample.outputs[name][0]) > 2]

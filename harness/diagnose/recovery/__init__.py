@@ -2,6 +2,7 @@
 
 replay.py        both sides' programs for a case, put to the verifier
 recover.py       one side's program for a call
+knowledge.py     what carries over from simpler calls
 reading.py       a tree or a function, read from the side itself
 search.py        changes one choice at a time
 alternatives.py  the values that it tries

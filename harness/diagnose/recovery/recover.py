@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from harness.arithmetic.orders import Accumulator
 from harness.arithmetic.program import Assignment, Choice
@@ -12,6 +12,7 @@ from harness.diagnose.draws import fitting_draws, probes_of, simpler_calls, time
 from harness.diagnose.lab import Inconclusive, Lab, key_of
 from harness.diagnose.model import AnyModel, Probe
 from harness.diagnose.recovery.alternatives import Effort
+from harness.diagnose.recovery.knowledge import Recovered, carried_over
 from harness.diagnose.recovery.reading import readings
 from harness.diagnose.recovery.search import Search
 from harness.diagnose.samples import observe
@@ -19,41 +20,8 @@ from harness.ops import Call
 from harness.ops.dtypes import HALVES
 
 
-class Recovered(NamedTuple):
-    assignment: Assignment
-    replayed: frozenset[str] = frozenset()  # the outputs whose bits it gave on the draws that it was fitted to
-    failed: frozenset[str] = frozenset()  # those that a search did not fit
-    settled: frozenset[Choice] = frozenset()  # the choices behind the replayed outputs
-    settled_by_rows: frozenset[Choice] = frozenset()  # those of them that more than a total showed
-    failed_by_rows: frozenset[str] = frozenset()  # those of `failed` that are more than a total
-
-
 def _inherited(lab: Lab, side: Backend, model: AnyModel) -> Recovered:
-    """What the simpler calls say of this one."""
-    assignment: dict[Choice, Any] = {}
-    failed, failed_by_rows, settled, by_rows = set[str](), set[str](), set[Choice](), set[Choice]()
-    for call in simpler_calls(lab, model):
-        parent = recover(lab, side, call)
-        failed |= parent.failed
-        if call.input == model.call.input:
-            by_rows |= parent.settled_by_rows
-            failed_by_rows |= parent.failed_by_rows
-        if call.dtype != model.call.dtype:  # it shows the formulas best, but has orders and roundings of its own
-            formulas = {choice for choice in parent.settled if choice.cause in ("formula", "semantics")}
-            stays = {c for c in assignment if c not in formulas and (c.kind != "order" or c in settled)}
-            assignment = dict(parent.assignment) | {c: value for c, value in assignment.items() if c in stays}
-            settled |= formulas
-        else:
-            assignment |= parent.assignment
-            same_shape = call.input.shape == model.call.input.shape
-            settled |= {choice for choice in parent.settled if same_shape or choice.kind != "order"}
-    return Recovered(
-        assignment,
-        failed=frozenset(failed),
-        settled=frozenset(settled),
-        settled_by_rows=frozenset(by_rows),
-        failed_by_rows=frozenset(failed_by_rows),
-    )
+    return carried_over(model.call, [(call, recover(lab, side, call)) for call in simpler_calls(lab, model)])
 
 
 class _Recovery:
@@ -73,21 +41,37 @@ class _Recovery:
         self._follow_the_launch()
         self._settle_trees()
         self._draw_more_totals()
-        # What is new in this call is suspected first, then what a simpler call settled, and then what an earlier
-        # output did. An output that already failed on a simpler call gets one short search.
-        # A mean need not add in the order of the simpler call's sum.
-        settled = {c for c in self.inherited.settled if c.kind != "order" or c in self.inherited.settled_by_rows}
-        for name in self._waiting(failed=False):
-            closed = settled if name in self.model.totals else self.inherited.settled
-            self._fit(name, self._behind(self.replayed) | closed, Effort.THOROUGH, is_first=True)
+        self._suspect_what_is_new()
+        self._suspect_what_was_inherited()
+        self._suspect_everything()
+        self._suspect_the_last_resorts()
+        return self._result()
+
+    def _suspect_what_is_new(self) -> None:
+        settled, by_rows = self.inherited.settled, self.inherited.settled_by_rows
         for name in self._waiting():
+            closed = settled
+            if name in self.model.totals:  # a mean need not add in the order of the simpler call's sum
+                closed = by_rows | {choice for choice in settled if choice.kind != "order"}
+            self._fit(name, closed | self._behind(self.replayed), Effort.THOROUGH, even_a_few_misses=True)
+
+    def _suspect_what_was_inherited(self) -> None:
+        """This is the one short search of an output that already failed on a simpler call."""
+        for name in self._waiting(include_failed=True):
             effort = Effort.SHORT if name in self.inherited.failed else Effort.COMMON
             self._fit(name, self._behind(self.replayed), effort)
-        for name in self._waiting(failed=False):
+
+    def _suspect_everything(self) -> None:
+        """An earlier output may have fitted by luck."""
+        for name in self._waiting():
             self._fit(name, frozenset(), Effort.COMMON)
-        for name in self._waiting(failed=False):
+
+    def _suspect_the_last_resorts(self) -> None:
+        for name in self._waiting():
             if any(choice.last_resort for choice in self._behind([name])):
                 self._fit(name, self._behind(self.replayed), Effort.COMMON, last_resorts=True)
+
+    def _result(self) -> Recovered:
         rows = [name for name in self.replayed if name in self.model.call.outputs and name not in self.model.totals]
         failed, totals = frozenset(self.model.outputs) - set(self.replayed), set(self.model.totals)
         return Recovered(
@@ -99,12 +83,13 @@ class _Recovery:
             failed_by_rows=(failed - totals) | (self.inherited.failed_by_rows & totals),
         )
 
-    def _waiting(self, failed: bool = True) -> list[str]:
-        """The outputs still to fit, with or without those that `failed` before. Totals say least, so they come last."""
-        names = (name for name in self.model.outputs if failed or name not in self.inherited.failed)
+    def _waiting(self, include_failed: bool = False) -> list[str]:
+        """The outputs still to fit. Totals say least, so they come last."""
+        names = (name for name in self.model.outputs if include_failed or name not in self.inherited.failed)
         return sorted((name for name in names if name not in self.replayed), key=self.model.totals.__contains__)
 
     def _behind(self, names: list[str]) -> frozenset[Choice]:
+        """The choices that these outputs depend on."""
         return frozenset(self.model.program(self.assignment, names).decisions if names else ())
 
     def _search(self, names: Iterable[str], is_open: Callable[[Choice], bool] = lambda choice: True) -> Search:
@@ -118,7 +103,7 @@ class _Recovery:
                 self.assignment = roundings.run(self.assignment, Effort.QUICK).assignment
         forward = self._search(name for name in self.model.outputs if name in self.model.call.outputs)
         failed_before = not self.inherited.failed.isdisjoint(forward.outputs)
-        fit = forward.approach(self.assignment, Effort.SHORT if failed_before else Effort.THOROUGH)
+        fit = forward.within_rounding(self.assignment, Effort.SHORT if failed_before else Effort.THOROUGH)
         self.assignment = fit.assignment
         if forward.is_far(fit):
             self.hopeless |= set(forward.outputs)
@@ -158,36 +143,41 @@ class _Recovery:
         if times > 1 and self._search(self.model.totals).fit(self.assignment).misfit:
             self.sample = observe(self.lab, self.side, self.model, fitting_draws(self.lab, self.model, times))
 
-    def _approach(self, name: str, effort: Effort) -> None:
-        """Ends a large error in this output, or marks it as hopeless."""
+    def _end_large_error(self, name: str, effort: Effort) -> None:
+        """Or else marks the output as hopeless."""
         search = self._search([*self.replayed, name])
-        near = search.approach(self.assignment, Effort.SHORT if self.hopeless else effort)
+        near = search.within_rounding(self.assignment, Effort.SHORT if self.hopeless else effort)
         if search.is_far(near) and self.replayed:
             search.last_resorts = True
-            near = search.approach(self.assignment, min(effort, Effort.COMMON))
+            near = search.within_rounding(self.assignment, min(effort, Effort.COMMON))
         self.assignment = near.assignment
         if search.is_far(near):
             self.hopeless.add(name)
 
     def _fit(
-        self, name: str, closed: frozenset[Choice], effort: Effort, is_first: bool = False, last_resorts: bool = False
+        self,
+        name: str,
+        closed: frozenset[Choice],
+        effort: Effort,
+        even_a_few_misses: bool = False,
+        last_resorts: bool = False,
     ) -> None:
         """Keeps a program that gives this output's bits and the earlier ones'. It leaves the `closed` choices alone."""
-        if name in self.model.totals:  # one number says too little to overturn what every row showed
-            if name in self.inherited.failed_by_rows:  # and a wrong program often gives it by chance
+        if name in self.model.totals:
+            if name in self.inherited.failed_by_rows:  # a wrong program often gives a total by chance
                 return
-            closed |= {choice for choice in self.inherited.settled_by_rows if is_first or not choice.is_function}
+            closed |= {choice for choice in self.inherited.settled_by_rows if not choice.is_function}
         is_repeat = (name, closed) in self.tried and not last_resorts
         if is_repeat or not set(self.model.prerequisites(name)) <= set(self.replayed):
             return
         self.tried.add((name, closed))
         if name not in self.hopeless:
-            self._approach(name, effort)
+            self._end_large_error(name, effort)
         if name in self.hopeless:
             return
         search = self._search([*self.replayed, name], lambda choice: choice not in closed)
         search.last_resorts, fit = last_resorts, search.fit(self.assignment)
-        if fit.misfit and (is_first or not search.is_within_chance(fit)):
+        if fit.misfit and (even_a_few_misses or not search.is_within_chance(fit)):
             fit = search.run(self.assignment, effort)
         if not fit.misfit:
             self.assignment = fit.assignment

@@ -13,8 +13,9 @@ from harness.diagnose.draws import fitting_draws, fresh_draws, like_the_case, si
 from harness.diagnose.lab import Inconclusive, Lab, Trial
 from harness.diagnose.model import AnyModel
 from harness.diagnose.recovery.alternatives import Effort
+from harness.diagnose.recovery.knowledge import Recovered
 from harness.diagnose.recovery.reading import readings
-from harness.diagnose.recovery.recover import Recovered, recover
+from harness.diagnose.recovery.recover import recover
 from harness.diagnose.recovery.search import Search
 from harness.diagnose.samples import Sample, interpreter_for, observe
 from harness.diagnose.verify import Claim, contradicted, prove
@@ -46,13 +47,18 @@ class _Attempt:
         self.lab, self.side, self.on_case, self.model = lab, side, on_case, on_case.model
         self.recovered, self.assignment = recovered, recovered.assignment
         self.extremes = cache(self._on_extreme_inputs)
+        self._read = partial(readings, lab, side, self.model)
+        self._is_half = self.model.call.dtype in HALVES
+        self._effort = Effort.SHORT if self._is_half else Effort.COMMON
 
     def _on_extreme_inputs(self) -> list[Sample]:
         samples, call = [], self.model.call
         for values in (values for values in _EXTREMES if values in call.VALUES):
             with suppress(InvalidCall, Inconclusive):
                 call.check_values(values)
-                samples.append(observe(self.lab, self.side, self.model, [generate(call, values, 0)]))
+                draw = generate(call, values, 0)
+                outputs = self.lab.run(self.side, call, draw)
+                samples.append(Sample.of(self.model, interpreter_for(self.model, [draw]), [outputs]))
         return samples
 
     def gives(self, name: str) -> bool:
@@ -67,40 +73,45 @@ class _Attempt:
         found = search(set())
         return search(barred) if (barred := contradicted(found, self.extremes)) else found
 
-    def approach(self, samples: list[Sample]) -> None:
+    def end_large_error(self, samples: list[Sample]) -> None:
         """Takes the meanings that bring the program within rounding of the case, if any do."""
 
         def search(barred: set[Choice]) -> Assignment:
             among = Search(samples, lambda c: c.is_exceptional and c not in barred, unusual_inputs=True)
-            return among.approach(self.assignment, Effort.COMMON).assignment
+            return among.within_rounding(self.assignment, Effort.COMMON).assignment
 
         self.assignment = self._uncontradicted(search)
 
+    def _fitted_to_draws(self, draws: list[Sample]) -> Assignment | None:
+        """Only an exact fit counts: a nearer one is no nearer to a proof, and would mislead the hints."""
+        # A total says too little to overturn a formula that every row showed.
+        has_totals = not draws[0].outputs.keys().isdisjoint(self.model.totals)
+        by_rows = self.recovered.settled_by_rows if has_totals else frozenset()
+        closed = {choice for choice in by_rows if choice.kind == "listed" and not choice.rare}
+        search = Search(draws, lambda choice: choice not in closed, self._read, unusual_inputs=True)
+        fit = search.run(self.assignment, self._effort)
+        return None if fit.misfit else fit.assignment
+
+    def _fitted_to_the_case(self, samples: list[Sample], start: Assignment, barred: set[Choice]) -> Assignment:
+        """Few choices are open: some order or other fits one element by chance, and in a half type anything does."""
+
+        def is_open(choice: Choice) -> bool:
+            return choice not in barred and (choice.is_exceptional or (choice.is_function and not self._is_half))
+
+        return Search(samples, is_open, self._read, unusual_inputs=True).run(start, self._effort).assignment
+
     def mend(self, refuted: Claim) -> None:
         """The draws that refuted the claim are no longer fresh, so the program may now be fitted to them."""
-        lab, model, names = self.lab, self.model, list(refuted.fresh.outputs)
-        case, is_half = self.on_case.only(names), model.call.dtype in HALVES
+        names = list(refuted.fresh.outputs)
+        case = self.on_case.only(names)
         if self.is_far(names):
-            self.approach([case, refuted.fresh])
+            self.end_large_error([case, refuted.fresh])
             if self.is_far(names) or refuted._replace(assignment=self.assignment).holds():
                 return
-        draws = [refuted.fresh, observe(lab, self.side, model, fitting_draws(lab, model)).only(names)]
-        read, effort = partial(readings, lab, self.side, model), Effort.SHORT if is_half else Effort.COMMON
-        # A total says too little to overturn a formula that every row showed.
-        by_rows = self.recovered.settled_by_rows if set(names) & set(model.totals) else frozenset()
-        closed = {choice for choice in by_rows if choice.kind == "listed" and not choice.rare}
-        fit = Search(draws, lambda c: c not in closed, read, unusual_inputs=True).run(self.assignment, effort)
-        if fit.misfit:
-            return
-
-        def on_the_case(barred: set[Choice]) -> Assignment:
-            # Some order or other fits one element by chance, and in a half type anything does.
-            def is_open(choice: Choice) -> bool:
-                return choice not in barred and (choice.is_exceptional or (choice.is_function and not is_half))
-
-            return Search([case, *draws], is_open, read, unusual_inputs=True).run(fit.assignment, effort).assignment
-
-        self.assignment = self._uncontradicted(on_the_case)
+        earlier = observe(self.lab, self.side, self.model, fitting_draws(self.lab, self.model))
+        draws = [refuted.fresh, earlier.only(names)]
+        if (fitted := self._fitted_to_draws(draws)) is not None:
+            self.assignment = self._uncontradicted(partial(self._fitted_to_the_case, [case, *draws], fitted))
 
 
 def _of_the_reference(lab: Lab, on_case: Sample) -> Recovered:
@@ -165,5 +176,6 @@ def replay(lab: Lab, model: AnyModel, trial: Trial) -> Replay:
     else:  # no proof is in reach, but a large error may still have a name
         for attempt in attempts:
             if attempt.is_far(model.outputs):
-                attempt.approach([attempt.on_case, observe(lab, attempt.side, model, like_the_case(model, trial, 0))])
+                others = observe(lab, attempt.side, model, like_the_case(model, trial, 0))
+                attempt.end_large_error([attempt.on_case, others])
     return Replay([attempt.assignment for attempt in attempts], [actual, expected], replayed, proven)

@@ -20,7 +20,8 @@ _GAIN = 0.97  # a smaller gain is as likely to be chance
 _REPLAYS = {Effort.QUICK: 150, Effort.SHORT: 150, Effort.COMMON: 250, Effort.THOROUGH: 700}  # for each tactic
 _SMALL = 1 << 17  # elements. A larger sample gets fewer replays, and they count against the model's allowance
 _TABLE_REPLAYS = 12  # what reading one costs
-_EXPANSIONS, _FAR_EXPANSIONS = 8, 3
+_EXPANSIONS = 8  # formulas whose neighbours are all tried: about what the replays of one tactic allow
+_FAR_EXPANSIONS = 3  # the first of them, in which other meanings and narrower types are tried too
 
 
 class Fit(NamedTuple):
@@ -60,7 +61,7 @@ class Search:
         self._replays_left = 0
 
     def run(self, start: Assignment, effort: Effort) -> Fit:
-        fit = self.approach(start, effort)
+        fit = self.within_rounding(start, effort)
         if self.is_far(fit):
             return fit
         tactics: list[tuple[Effort, Callable[[Fit], Fit]]] = [  # each with the least effort that takes it
@@ -81,8 +82,11 @@ class Search:
             fit = tactic(fit)
         return self._simplified(fit, start, lambda simpler, fit: simpler.misfit <= fit.misfit)
 
-    def approach(self, start: Assignment, effort: Effort) -> Fit:
-        """Removes a large error, if it can. It tries few orders, since only their width can cause one."""
+    def within_rounding(self, start: Assignment, effort: Effort) -> Fit:
+        """Removes a large error, or else returns the start. It tries few orders: only their width can cause one.
+
+        Each attempt begins at the start, since switches that lessen a large error and do not end it are chance.
+        """
         self._allow(Effort.COMMON)
         first = fit = self.fit(start)
         if not self.is_far(first):
@@ -179,7 +183,7 @@ class Search:
         return fit
 
     def _formulas(self, start: Fit) -> list[Fit]:
-        """Other formulas, the best first. Two wrong ones can hide each other, so it goes on from poor switches too."""
+        """A best-first search over formulas. It goes on from poor ones too, since two wrong switches can cancel."""
         found, waiting, far = {start.formula: start}, {start.formula}, self.is_far(start)
         for turn in range(_EXPANSIONS):
             fit = min((f for key, f in found.items() if key in waiting), key=lambda f: f.misfit, default=None)
