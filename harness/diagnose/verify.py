@@ -91,13 +91,13 @@ def _reconciled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
 
 
 def _narrowings(candidate: Claim, reference: Claim) -> Iterator[Finding]:
-    """Roundings to a half type that the candidate needs, within a formula that the reference does not have."""
-    theirs, ours = candidate.program().decisions, reference.program().decisions
-    for choice, (value, default, _) in theirs.items():
-        is_accumulator = isinstance(value, Accumulator)
-        dtype, wider = (value.dtype, value.order) if is_accumulator else (value, None)
-        narrows = (is_accumulator or choice.kind == "rounding") and dtype in HALVES and value != default
-        if narrows and choice not in ours and not candidate.holds({choice: wider}):
+    """Roundings that the candidate needs, within a formula or a width that the reference does not have."""
+    ours = reference.program().decisions
+    for choice, (value, default, _) in candidate.program().decisions.items():
+        is_half_sum = isinstance(value, Accumulator) and value.dtype in HALVES
+        narrows = (is_half_sum or (choice.kind == "rounding" and value is not None)) and value != default
+        is_comparable = choice in ours and ours[choice].allows(choice, value)
+        if narrows and not is_comparable and not candidate.holds({choice: value.order if is_half_sum else None}):
             yield Finding("precision", choice.stage, deed(choice, value))
 
 

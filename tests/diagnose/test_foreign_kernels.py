@@ -196,10 +196,34 @@ def test_another_way_to_smooth_is_a_formula(blend, evidence):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "faults"),
-    [(20068, {"class_tree", "log"}), (20045, {"exp", "log"}), (20013, {"batch_tree", "narrow"})],
-    ids=["a tree behind a poor log", "two tables", "a batch's tree behind a rounded sum"],
+    [
+        (20068, {"class_tree", "log"}),
+        (20045, {"exp", "log"}),
+        (20013, {"batch_tree", "narrow"}),
+        (30144, {"wide_sum", "log"}),
+    ],
+    ids=[
+        "a tree behind a poor log",
+        "two tables",
+        "a batch's tree behind a rounded sum",
+        "a wide sum is not a wide kernel",
+    ],
 )
 def test_one_unknown_does_not_hide_another(seed, faults):
     (verdict,) = verdicts("float32", range(seed, seed + 1))
 
     assert verdict.kernel.faults.keys() >= faults and verdict.right
+
+
+def test_a_wide_kernel_is_told_of_the_one_value_that_it_stores_narrow():
+    def log_softmax(x, dim):
+        y = F.log_softmax(x.detach().double(), dim).to(x.dtype)
+        return with_backward(x, y, lambda g, y: (g - y.double().exp() * g.double().sum(1, True)).to(g.dtype))
+
+    diagnosis = diagnosed(lab_of(log_softmax=log_softmax), "log_softmax", shape=[9, 40])
+
+    assert diagnosis.evidence == "proven"
+    assert stages(diagnosis) == {
+        "Working precision": "computes in float64",
+        "Log-probabilities": "rounds them to float32",
+    }

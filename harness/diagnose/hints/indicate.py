@@ -7,10 +7,11 @@ from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial
 from harness.diagnose.model import AnyModel
 from harness.diagnose.recovery.replay import Replay
 from harness.findings import Finding
+from harness.ops.dtypes import HALVES
 from harness.ops.exact import Exact
 
 
-def _named_meanings(trial: Trial, replay: Replay) -> list[Finding]:
+def _named_meanings(trial: Trial, replay: Replay, is_large: bool) -> list[Finding]:
     """For a large error: the choices under which both programs come within rounding of their sides."""
     model = replay.on_case[0].model
     names = [name for name in trial.failing if name in model.outputs]
@@ -18,7 +19,10 @@ def _named_meanings(trial: Trial, replay: Replay) -> list[Finding]:
     if not names or any(sample.only(names).far_from(model.program(each, names)) for sample, each in pairs):
         return []
     found = rounding.switches(trial, replay, names, "with that, a replay comes within rounding of each side")
-    return [finding for finding in found if finding.cause in ("semantics", "non_finite")]
+    meanings = [finding for finding in found if finding.cause in ("semantics", "non_finite")]
+    if meanings or not is_large or trial.call.dtype in HALVES:  # a half type's rounding has room for a fault
+        return meanings
+    return [finding for finding in found[:1] if finding.cause == "precision"]
 
 
 def _small_faults(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[Finding]:
@@ -34,7 +38,7 @@ def indicate(lab: Lab, model: AnyModel | None, trial: Trial, replay: Replay | No
     large = gross.non_finite(lab, model, trial, truth) + gross.beyond(lab, model, trial, truth)
     if replay is None:
         return large
-    named = _named_meanings(trial, replay)
+    named = _named_meanings(trial, replay, bool(large))
     if not named and (unnamed := large or _small_faults(lab, trial, replay, truth)):
         return unnamed
     if not set(trial.failing) <= set(replay.on_case[0].model.outputs):

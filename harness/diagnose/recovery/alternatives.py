@@ -60,6 +60,8 @@ def other_listed(choice: Choice, decision: Decision, dtype: str, large_error: bo
         return list(decision.options)
     if choice.is_exceptional and not choice.unfaithful and not unusual_inputs:
         return [decision.default]
+    if choice.subject == "every step" and dtype not in HALVES:  # float64 with every step in float32 is float32
+        return [None]
     if choice.kind == "rounding":
         return [option for option in decision.options if option in (None, dtype)]
     return list(decision.options)

@@ -55,10 +55,12 @@ def _order(site: SumSite, questions: Questions) -> Order | None:
     return None
 
 
-def _guarded(kind: str, read: Callable[[Array], Array]) -> Callable[[Array], Array]:
+def _guarded(kind: str, dtype: str, read: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """Gives NaN, which fits nothing, wherever the side's value is no approximation of the function."""
 
     def compute(x: Array) -> Array:
+        if x.dtype != dtype:  # in a wider program it would hide that the side is not wider
+            return np.full_like(x, np.nan)
         exact = EXACT[kind].compute(x)
         asked = np.isfinite(x) & np.isfinite(exact) & (exact != 0)
         arguments, places = np.unique(x[asked], return_inverse=True)
@@ -80,7 +82,7 @@ def _is_scaled(x: Array, errors: Array, dtype: str) -> bool:
 
 
 def _table(kind: str, dtype: str, read: Callable[[Array], Array]) -> Table | None:
-    compute, x = _guarded(kind, read), _TYPICAL[kind].astype(dtype)
+    compute, x = _guarded(kind, dtype, read), _TYPICAL[kind].astype(dtype)
     values, exact = compute(x), EXACT[kind].compute(x)
     errors = values.astype(np.float64) / exact - 1
     if not np.isfinite(errors).all():
