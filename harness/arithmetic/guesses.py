@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import product
 from typing import Literal
 
 from harness.arithmetic.gpu_orders import WARPS, shuffles
@@ -66,32 +67,38 @@ def _common(site: SumSite) -> Iterator[Order]:
             yield Leftover(register, Lanes(lanes), "apart")
 
 
+def _rare_lanes(lanes: int, count: int, register: int) -> Iterator[Order]:
+    """Every join, way with leftover terms and vector width for one number of lanes."""
+    for join in (_JOINS if lanes <= 32 else _BLOCK_JOINS) + (TorchSum(register),):
+        if lanes < count:
+            yield Lanes(lanes, join)
+        if lanes < count and lanes <= 64 and count % lanes:
+            yield from (Leftover(lanes, Lanes(lanes, join), how) for how in ("last", "apart"))
+        if lanes >= 32 and lanes * 4 < count:
+            yield from (Lanes(lanes, join, 4), Lanes(lanes, join, 4, pack=Chain()))
+    if 2 * lanes < count <= lanes * MOST_STEPS and 8 <= lanes <= 256:
+        yield from (Lanes(lanes, join, within=Compensated()) for join in (shuffles(lanes), Pairs(), Chain()))
+    for width, ends, pack in product((register // 2, 8), _ENDS, (None, Chain())):
+        if lanes * width < 2 * count and width < count and lanes.bit_count() == 1:
+            yield Lanes(lanes, shuffles(lanes), width, ends, pack)
+
+
+def _tiles_and_parts(count: int, register: int) -> Iterator[Order]:
+    for size, within in product(_powers(4, count), (Chain(), Halve(), Pairs(), TorchSum(register), NumpySum())):
+        yield from (Runs(size, within, across) for across in dict.fromkeys([Chain(), within]))
+    for parts, within in product((2, 3, 4, 8), (Chain(), TorchSum(register))):
+        if 2 * parts <= count:
+            yield from (Parts(parts, within), Runs(-(-count // parts), within))
+
+
 def _rare(site: SumSite) -> Iterator[Order]:
     count, register = site.count, register_lanes(site.dtype)
     yield from (Reversed(TorchSum(register)), Ascending(), Compensated(at_end=True))
     if count <= MOST_STEPS * 32:
         yield Compensated()
     for lanes in (3, 5, 6, *_powers(2, min(count, 1025))):
-        for join in (_JOINS if lanes <= 32 else _BLOCK_JOINS) + (TorchSum(register),):
-            if lanes < count:
-                yield Lanes(lanes, join)
-            if lanes < count and lanes <= 64 and count % lanes:
-                yield from (Leftover(lanes, Lanes(lanes, join), how) for how in ("last", "apart"))
-            if lanes >= 32 and lanes * 4 < count:
-                yield from (Lanes(lanes, join, 4), Lanes(lanes, join, 4, pack=Chain()))
-        if 2 * lanes < count <= lanes * MOST_STEPS and 8 <= lanes <= 256:
-            yield from (Lanes(lanes, join, within=Compensated()) for join in (shuffles(lanes), Pairs(), Chain()))
-        for width in (register // 2, 8):
-            if lanes * width < 2 * count and width < count and not lanes & (lanes - 1):
-                for ends in _ENDS:
-                    yield from (Lanes(lanes, shuffles(lanes), width, ends, pack) for pack in (None, Chain()))
-    for size in _powers(4, count):
-        for within in (Chain(), Halve(), Pairs(), TorchSum(register), NumpySum()):
-            yield from (Runs(size, within, across) for across in dict.fromkeys([Chain(), within]))
-    for parts in (2, 3, 4, 8):
-        if 2 * parts <= count:
-            for within in (Chain(), TorchSum(register)):
-                yield from (Parts(parts, within), Runs(-(-count // parts), within))
+        yield from _rare_lanes(lanes, count, register)
+    yield from _tiles_and_parts(count, register)
 
 
 def _of_logs(site: SumSite) -> Iterator[Order]:
@@ -132,27 +139,33 @@ def _online(order: Order, count: int) -> Iterator[Order]:
                 yield from (Online(shape, merge, two_passes=True) for merge in ("running", "local"))
 
 
-def variants(order: Order, site: SumSite) -> Iterator[Order]:
-    """The same tree, carried out in another way."""
-    if isinstance(order, Accumulator | Online | OfLogs | Kept):
-        yield order.order
+def _of_exponentials(order: Order, tree: Order, count: int) -> Iterator[Order]:
+    """The ways to keep a maximum beside this tree, or to hand its sum to the log."""
     if isinstance(order, OfLogs):
         yield replace(order, padded=not order.padded)
-    bare = order.order if isinstance(order, Accumulator) else order
+    yield from _online(tree, count)
+    if isinstance(tree, Runs) and count <= 64 * tree.size:
+        yield from (OfLogs(tree), OfLogs(tree, by_logaddexp=True))
+    if order == Accumulator("float64"):
+        yield StaysWide("float64")
+
+
+def variants(order: Order, site: SumSite) -> Iterator[Order]:
+    """The same tree, carried out in another way: online, compensated, with fused products, or in a narrower type."""
+    if isinstance(order, Accumulator | Online | OfLogs | Kept):
+        yield order.order
+    tree = order.order if isinstance(order, Accumulator) else order
     if site.terms == "exponentials":
-        yield from _online(bare, site.count)
-        if isinstance(bare, Runs) and site.count <= 64 * bare.size:
-            yield from (OfLogs(bare), OfLogs(bare, by_logaddexp=True))
-        if order == Accumulator("float64"):
-            yield StaysWide("float64")
-    if isinstance(bare, Lanes) and 2 * bare.count < site.count <= bare.count * MOST_STEPS and bare.width == 1:
-        yield replace(bare, within=Compensated())
-    if site.terms == "products" and isinstance(bare, Lanes) and site.count <= bare.count * MOST_STEPS:
-        yield from (replace(bare, fused=fused) for fused in ("", "all", "leftover"))
-    if site.terms == "products" and bare == Chain() and site.count <= MOST_STEPS:
+        yield from _of_exponentials(order, tree, site.count)
+    if isinstance(tree, Lanes) and site.count <= tree.count * MOST_STEPS:
+        if 2 * tree.count < site.count and tree.width == 1:
+            yield replace(tree, within=Compensated())
+        if site.terms == "products":
+            yield from (replace(tree, fused=fused) for fused in ("", "all", "leftover"))
+    if site.terms == "products" and tree == Chain() and site.count <= MOST_STEPS:
         yield Lanes(1, fused="all")
-    if not isinstance(bare, Online | OfLogs):
-        yield from (Accumulator(dtype, bare) for dtype in (*HALVES, *["float32"] * (site.dtype == "float64")))
+    if not isinstance(tree, Online | OfLogs):
+        yield from (Accumulator(dtype, tree) for dtype in (*HALVES, *["float32"] * (site.dtype == "float64")))
     if site.skips and not isinstance(order, Kept):
         yield Kept(order)
 
