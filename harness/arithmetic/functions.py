@@ -48,7 +48,7 @@ class WithLeftovers:
     @property
     def words(self) -> str:
         if self.along not in ("columns", "classes"):  # how many there are depends on the shape, so it goes unsaid
-            return f"{self.body.words} (its scalar form {_LEFT_OVER[self.along]})"
+            return f"{self.body.words}, but {self.rest.words} {_LEFT_OVER[self.along]}"
         return f"{self.body.words}, but {self.rest.words} {_LEFT_OVER[self.along]} {self.block}"
 
     def _is_leftover(self, x: Array, place: Place) -> Array:
@@ -74,6 +74,10 @@ class WithLeftovers:
         if leftover.any():
             result[leftover] = self.rest.compute(x[leftover])
         return result
+
+
+def is_table(function: object) -> bool:
+    return isinstance(function.body if isinstance(function, WithLeftovers) else function, Table)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.arithmetic.functions import Table
+from harness.arithmetic.functions import is_table
 from harness.arithmetic.orders import Place, padded
 from harness.arithmetic.program import Program
 from harness.arithmetic.rounding import Array, cast, flushed, fma, rounded
@@ -103,7 +103,7 @@ class Interpreter:
             return (self._total if op == "total" else self._down)(detail, *operands)
         rows = [self._rows(operand) for operand in operands]
         function = detail[1] if op in ("online", "logsumexp") else detail
-        if isinstance(getattr(function, "body", function), Table):
+        if is_table(function):
             self.tables_read += 1
             self.work += rows[0].size * _TABLE_COST
         if op == "sum":

@@ -4,7 +4,8 @@ A list of differences is proven when
 1. one program gives the candidate's bits and another the reference's, in every output that differs, on the whole
    case and on fresh inputs that neither was fitted to;
 2. the two programs differ in just those choices;
-3. none can be spared: with the other side's value for it, each program loses its own side's bits;
+3. none can be spared: with the other side's value for it, each program loses its own side's bits. Nor can any
+   qualifier of an order;
 4. a choice that only extreme inputs show, such as a clamp, is not contradicted by other extreme inputs.
 
 A plain observation needs no replay: the code that made it passes it through `observed`.
@@ -15,8 +16,9 @@ from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
 from harness.arithmetic.describe import deed
-from harness.arithmetic.functions import Table
+from harness.arithmetic.functions import is_table
 from harness.arithmetic.orders import Accumulator
+from harness.arithmetic.plainer import plainer
 from harness.arithmetic.program import Assignment, Choice, Program, differences
 from harness.arithmetic.rounding import HALVES
 from harness.diagnose.differences import described
@@ -66,7 +68,7 @@ def contradicted(assignment: Assignment, extremes: Extremes) -> set[Choice]:
 
 def _may_hide_in_a_table(claim: Claim, choice: Choice) -> bool:
     """A table is read from the side, so it would take over a rounding of its argument or result, and not name it."""
-    return choice.kind == "rounding" and any(isinstance(value, Table) for value in claim.program().assignment.values())
+    return choice.kind == "rounding" and any(map(is_table, claim.program().assignment.values()))
 
 
 def _reconciled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
@@ -88,6 +90,16 @@ def _reconciled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
             candidate = candidate.switched(as_reference)
             spared.update(choices)
     return _reconciled(candidate, reference) if spared else (candidate, reference)
+
+
+def _plainest(claim: Claim, choice: Choice) -> Claim:
+    """Without the words of an order that its bits do not need, such as "online" or "fusing each product"."""
+    decision = claim.program().decisions.get(choice)
+    if decision and decision.value != decision.default:
+        for order in plainer(decision.value):
+            if claim.holds({choice: order}):
+                return _plainest(claim.switched({choice: order}), choice)
+    return claim
 
 
 def _narrowings(candidate: Claim, reference: Claim) -> Iterator[Finding]:
@@ -116,6 +128,8 @@ def prove(trial: Trial, candidate: Claim, reference: Claim) -> Sequence[Finding]
     # Each program takes the other's values for the choices that it lacks, so that a switch of formula can bring them.
     candidate, reference = candidate._replace(assignment=ours | theirs), reference._replace(assignment=theirs | ours)
     candidate, reference = _reconciled(candidate, reference)
+    for choice in differences(candidate.program(), reference.program()):
+        candidate, reference = _plainest(candidate, choice), _plainest(reference, choice)
     draws = candidate.fresh.interpreter.draws
     experiment = (
         f"a replay gives each side's bits on the whole case and on {draws} fresh draws, and needs each of these"

@@ -77,4 +77,6 @@ def test_nll_loss_with_ignored_rows_leaves_the_heap_whole(zeroulp):
 def test_eigens_functions_are_named_along_an_inner_axis(dtype):
     result = result_of(sides_of("paddle"), case("log_softmax", shape=[6, 8, 19], axis=1, dtype=dtype))
 
-    assert result.evidence == "proven" and "Eigen's vector log (its scalar form where a vector" in result.message
+    assert (
+        result.evidence == "proven" and "Eigen's vector log, but the C library's log where a vector" in result.message
+    )

@@ -6,12 +6,19 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from benchmarks.diagnosis.plain_steps import fma, torch_exp
 from benchmarks.diagnosis.random_programs import verdicts
+from harness.arithmetic.describe import how
+from harness.arithmetic.orders import Kept, Lanes, Pairs
+from harness.arithmetic.rescaling import Online
 from harness.backends.functional import FunctionalBackend
-from harness.cases.inputs import inputs_of
+from harness.cases.inputs import generate, inputs_of
 from harness.diagnose.classify import diagnose
 from harness.diagnose.lab import Lab
+from harness.diagnose.samples import observe
+from harness.diagnose.verify import Claim, prove
 from harness.findings import Finding
+from harness.ops.softmax.choices import BACKWARD_SUM
 from harness.report.plan import plan_of_fixes
 from harness.store.results import Result
 from tests.diagnose.pieces import with_backward
@@ -150,6 +157,36 @@ def test_random_kernels_get_their_planted_causes(dtype):
     found = list(verdicts(dtype, range(6)))
 
     assert not any(verdict.wrong for verdict in found) and sum(verdict.right for verdict in found) >= len(found) - 1 > 1
+
+
+@pytest.mark.parametrize(
+    "overworded",
+    [
+        Online(Lanes(4, Pairs())),
+        Lanes(4, Pairs(), fused="all"),
+        Kept(Online(Lanes(4, Pairs(), fused="all"), "local", fused=True)),
+    ],
+    ids=how,
+)
+def test_a_proof_drops_the_words_of_an_order_that_its_bits_do_not_need(overworded):
+    def log_softmax(x, dim):
+        def backward(g, y):
+            lanes = sum(g.split(4, 1))
+            total = (lanes[:, :1] + lanes[:, 1:2]) + (lanes[:, 2:3] + lanes[:, 3:])
+            return fma(-torch_exp(y), total, g)
+
+        return with_backward(x, F.log_softmax(x.detach(), dim), backward)
+
+    lab, one = lab_of(log_softmax=log_softmax), case("log_softmax", shape=[9, 40])
+    model, trial = one.call.model(), lab.trial(one.call, inputs_of(one))
+
+    def claim(side, assignment):
+        on_case, fresh = (observe(lab, side, model, [draw]) for draw in (trial.inputs, generate(one.call, "normal", 7)))
+        return Claim(assignment, on_case, fresh, list)
+
+    findings = prove(trial, claim(lab.candidate, {BACKWARD_SUM: overworded}), claim(lab.reference, {}))
+
+    assert [finding.candidate for finding in findings] == ["adds in 4 lanes, then at distances 1 to 2"]
 
 
 def test_the_plan_counts_a_case_once_all_its_replayed_findings_are_fixed():

@@ -49,7 +49,7 @@ def explain(candidate: Side, trial: Trial) -> Diagnosis:
         "gives a sample other bits among others than alone",
         outputs=names,
         experiment="the same samples were run together and one at a time",
-        detail=f"The bits change at a batch size of {size:,}, the shape {list(shape)}; one row fewer keeps them.",
+        detail=f"The bits change at a batch size of {size:,}, the shape {list(shape)}, and at no smaller one tried.",
     )
     notes = ("Run again, the candidate gives no other bits.", f"The first {size:,} samples already differ as a batch.")
     return Diagnosis((observed(finding),), notes)

@@ -101,7 +101,7 @@ def _layout(candidate: Side, reference: Side, trial: Trial, packed: Trial) -> li
         "layout",
         "Strides",
         f"gives other {size} than on packed tensors" if moved[0] else "gives the same bits as on packed tensors",
-        "rounds in another order there" if moved[1] else "does not",
+        "gives other bits there" if moved[1] else "does not",
         tuple(dict.fromkeys(moved[0] + moved[1])),
         experiment="the same values were given packed",
         detail=" ".join(details),

@@ -1,0 +1,31 @@
+"""An order with one of its qualifiers taken off. A step can ignore one, as a plain sum does "fusing each product"."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from harness.arithmetic.orders import Accumulator, Chain, Kept, Lanes, Leftover, Order, Reversed, Runs, StaysWide
+from harness.arithmetic.rescaling import OfLogs, Online
+
+_PLAIN_FIELDS: dict[type, dict[str, Any]] = {
+    Lanes: {"fused": "", "pack": None, "within": Chain()},
+    Online: {"fused": False, "two_passes": False},
+    OfLogs: {"padded": False},
+}
+_WRAPPED_FIELD = {Runs: "within", Leftover: "body"} | dict.fromkeys(
+    (Online, OfLogs, Kept, Reversed, Accumulator), "order"
+)
+
+
+def plainer(order: Any) -> Iterator[Order]:
+    if isinstance(order, Online | OfLogs | Kept):
+        yield order.order
+    if isinstance(order, StaysWide):
+        yield Accumulator(order.dtype, order.order)
+    for name, plain in _PLAIN_FIELDS.get(type(order), {}).items():
+        if getattr(order, name) != plain:
+            yield replace(order, **{name: plain})
+    if isinstance(order, Online | OfLogs) and isinstance(order.order, Runs) and order.order.across != Chain():
+        yield replace(order, order=replace(order.order, across=Chain()))  # a running maximum walks the tiles in turn
+    if wrapped := _WRAPPED_FIELD.get(type(order)):
+        yield from (replace(order, **{wrapped: inner}) for inner in plainer(getattr(order, wrapped)))
