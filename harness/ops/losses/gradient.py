@@ -68,7 +68,7 @@ class LossWithGradient(Loss):
         elif how == "spread_then_label":
             slope = (p - self.spread) - self.label * self.keep
         if how == "others":
-            at_label = -self.sum_of_others / stage.sum
+            at_label = -self.sum_of_others(stage) / stage.sum
             if self.spread:
                 at_label = at_label - self.spread + self.smoothing
             slope = w.where(self.is_label, at_label, slope)
@@ -85,7 +85,7 @@ class LossWithGradient(Loss):
         if not self.dense and self.weighting == "unused":
             return str(self.w.choose(c.PLAIN_BACKWARD))
         among = ["through_logs", "minus_target", "minus_target_unfused", "minus_label", "scaled"]
-        if not self.call.soft:
+        if not (self.call.soft or (self.spread and self.weighting == "per_class")):
             among += ["others", "label_then_spread", "spread_then_label"] if self.spread else ["others"]
         likely = self.w.assignment.get(c.PLAIN_BACKWARD)
         return str(self.w.choose(c.LOSS_BACKWARD, likely if likely in among else None, among))

@@ -152,12 +152,13 @@ class Loss(Targets):
         among = [how for how in c.TERMS.deeds if not (self.call.soft and how in BLENDS)]
         if not self.from_logits:
             among = [how for how in among if how in ("blend", "class_mean", "label", "targets")]
+        if self.weighting == "per_class":  # these have no place for a class's weight
+            among = [how for how in among if how not in ("from_lse", "mean_logit", "shifted")]
         how: str = self.w.choose(c.TERMS, among=among) if self.dense else "blend"
         return how
 
-    @line
-    def sum_of_others(self) -> Value:
-        return self.stage.sum_of(self.w.where(self.is_label, 0.0, self.stage.exponentials)).named("others")
+    def sum_of_others(self, stage: SoftmaxStage) -> Value:
+        return stage.sum_of(self.w.where(self.is_label, 0.0, stage.exponentials)).named("others")
 
     @line
     def surprise(self) -> Value:
@@ -168,7 +169,7 @@ class Loss(Targets):
         stage = self.stage
         if how == "max_last":
             return (stage.log_sum - self.at_label(stage.x)) + stage.maximum
-        r = (stage.log(self.sum_of_others) + stage.maximum - self.at_label(stage.x)).named("r")
+        r = (stage.log(self.sum_of_others(stage)) + stage.maximum - self.at_label(stage.x)).named("r")
         small = w.function(c.SOFTPLUS_EXP, -w.exact("abs", r), self.rows.exp()).named("u")
         return w.exact("larger", r, 0.0) + w.function(c.LOG1P, small, RECIPES["log1p"][0])
 
@@ -213,7 +214,11 @@ class Loss(Targets):
         if how == "mean_logit":
             return (stage.normaliser - self.row_sum(stage.x) / classes) * smoothing + self.nll * self.keep
         logits = self.row_sum(self.by_class(stage.x * -self.spread))
-        return self.nll * self.keep + (logits + stage.normaliser * smoothing)
+        if self.weighting == "per_class":
+            level = stage.normaliser * self.spread * self.row_sum(self.tensor("weight"))
+        else:
+            level = stage.normaliser * smoothing
+        return self.nll * self.keep + (logits + level)
 
     @line
     def losses(self) -> Value:

@@ -118,7 +118,8 @@ class SoftmaxStage:
     @line
     def log_sum(self) -> Value:
         w = self.w
-        if self.rows.log and w.choose(self.own(c.LARGEST_TERM)) == "apart":
+        has_a_one = self.rows.log and w.choose(self.own(c.MAXIMUM)) == "row"
+        if has_a_one and w.choose(self.own(c.LARGEST_TERM)) == "apart":
             others = w.where(w.exact("is_argmax", self.padded), 0.0, self._exponentials)
             log = w.function(c.LOG1P, self.sum_of(others).named("others"), RECIPES["log1p"][0]).cast(self.x.dtype)
         else:
