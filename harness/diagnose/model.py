@@ -20,6 +20,7 @@ from harness.ops.dtypes import HALVES, Array, widen
 
 LARGE = 1 << 17  # elements. A larger case is first recovered on a part of its batch
 _ALLOWANCE = 1 << 28
+_MOST_PROGRAMS = 512  # kept for one call. A search that fails writes thousands
 
 Ask: TypeAlias = Callable[[Call, Inputs], Outputs]  # runs the side that is being recovered
 Lens: TypeAlias = Callable[[Array], Array]
@@ -178,6 +179,8 @@ class Model(ABC, Generic[_Call]):
     def program(self, assignment: Assignment, outputs: Sequence[str]) -> Program:
         key: Hashable = frozenset(assignment.items()), tuple(outputs)
         if key not in self._programs:
+            if len(self._programs) == _MOST_PROGRAMS:
+                self._programs.clear()
             w = Writer(assignment)
             for name, value in self.write(w, outputs).items():
                 w.program.outputs[name] = value.cast(self.dtypes[name]).step
