@@ -198,7 +198,7 @@ def test_another_way_to_smooth_is_a_formula(blend, evidence):
     ("seed", "faults"),
     [
         (20068, {"class_tree", "log"}),
-        (20045, {"exp", "log"}),
+        (30012, {"exp", "log"}),
         (20013, {"batch_tree", "narrow"}),
         (30144, {"wide_sum", "log"}),
     ],

@@ -18,7 +18,7 @@ from harness.ops import GRADIENT, Call, Inputs, Outputs, TensorSpec, bind
 from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
 from harness.ops.slices import SliceCall
 from harness.ops.softmax import choices as c
-from harness.ops.softmax import probes
+from harness.ops.softmax import probes, tables
 from harness.ops.softmax.call import SoftmaxCall
 from harness.ops.softmax.program import Rows, SoftmaxStage
 
@@ -131,15 +131,15 @@ class RowModel(Model[_Call]):
         own = type(self)(self.reshaped(_STANDARD_ROWS, _STANDARD_CLASSES))
         if choice in (c.EXP, c.SECOND_EXP):
             if self.log and GRADIENT in own.call.gradients:
-                yield partial(probes.read_exp, own, ask)
+                yield partial(tables.read_exp, own, ask)
             sibling = bind("softmax", [own.call.input, own.call.axis]).made(gradients="none")
             assert isinstance(sibling, SoftmaxCall)
-            yield partial(probes.read_exp, SoftmaxModel(sibling), ask)
+            yield partial(tables.read_exp, SoftmaxModel(sibling), ask)
             is_readable = self.is_plain and (not self.log or GRADIENT in self.call.gradients) and self.classes >= 12
             if is_readable and self.call.input != own.call.input and self.call.input.size <= 1 << 14:
-                yield partial(probes.read_exp, self, ask)  # a compiler may pick another exp for a small shape
+                yield partial(tables.read_exp, self, ask)  # a compiler may pick another exp for a small shape
         elif choice is c.LOG and self.log and c.EXP in known:
-            yield partial(probes.read_log, own, ask, known[c.EXP])
+            yield partial(tables.read_log, own, ask, known)
 
     def crude_functions(self, ask: Ask) -> Iterator[tuple[Choice, float]]:
         if self.call.dtype not in HALVES:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness.arithmetic.orders import Place, padded
 from harness.arithmetic.program import Choice
 from harness.arithmetic.rounding import epsilon, working_type
 from harness.diagnose.lab import Inconclusive
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
 ABSENT = -1000.0  # a logit whose exponential is 0. With -inf, a tile of them could give NaN
 SMALL = 0.35  # of an epsilon: lost when added to 1 alone, and kept when two are added first
 _MOST_TERMS = 1 << 14  # with more, a crude exp's errors would reach the sum's last bit
-_TUNINGS = 48
 
 
 def at(values: Array, focus: Array) -> Array:
@@ -187,73 +185,3 @@ def structural_faults(model: "RowModel[Any]", ask: Ask) -> Iterator[Finding]:
     elif not wrong.any() and 0.75 < (extra := float(sums(tried[:1], 0)[0]) - 1) < 1e5:
         seen, deed = "the sum is too large for logits at 0, and right for logits at 40", c.PADDING.deeds[1]
         yield Finding("semantics", c.PADDING.stage, deed, experiment=seen, detail=f"It counts about {extra:,.0f} more.")
-
-
-def _probabilities(model: "RowModel[Any]", ask: Ask, x: Array) -> Array:
-    """Of every class but the first. The gradient of a loss at the first class holds them too."""
-    return model.on_rows(ask, x, np.zeros(len(x), int))[GRADIENT if model.log else "out"]
-
-
-def _read_tiny_exp(model: "RowModel[Any]", ask: Ask, arguments: Array) -> Array:
-    """Beside one 0 these leave the sum at 1."""
-    width = model.classes - 1
-    x = np.zeros((-(-len(arguments) // width), model.classes), arguments.dtype)
-    x[:, 1:] = np.resize(arguments, (len(x), width))
-    return _probabilities(model, ask, x)[:, 1:].reshape(-1)[: len(arguments)]
-
-
-def _read_ordinary_exp(model: "RowModel[Any]", ask: Ask, arguments: Array) -> Array:
-    """Tops each row up until its sum is a power of two. Dividing by that is exact, however the kernel divides."""
-    width, rng = model.classes // 2 - 4, np.random.default_rng(0)
-    x = np.full((-(-len(arguments) // width), model.classes), ABSENT, arguments.dtype)
-    x[:, -width:] = asked = padded(arguments, 0, -len(arguments) % width, ABSENT).reshape(-1, width)
-    given = np.exp(x.astype(np.float64)).sum(1)
-    goal = 2.0 ** np.ceil(np.log2(given + 3))
-    zeros = np.floor(goal - given - 0.5)
-    x[np.arange(model.classes) < zeros[:, None]] = 0
-    top_up, values = goal - given - zeros, np.full((len(x), width), np.nan, arguments.dtype)
-    waiting = np.arange(len(x))
-    for attempt in range(_TUNINGS):
-        turn = attempt // 5 * 3  # in one arrangement, ties can make the sum skip the goal
-        x[:, -width:] = np.roll(asked, turn, 1)
-        x[waiting, -width - 2 : -width] = np.log(top_up[waiting, None] * [0.47, 0.53])
-        p = _probabilities(model, ask, x[waiting])
-        done = p[:, 1] * goal[waiting] == 1
-        values[waiting[done]] = np.roll(p[done, -width:], -turn, 1) * goal[waiting[done], None]
-        top_up[waiting] += (goal[waiting] - 1 / p[:, 1].astype(np.longdouble)) * rng.uniform(0.3, 1, len(waiting))
-        waiting = waiting[~done]
-        if not len(waiting) or not (np.abs(top_up - 1) < 0.8).all():
-            break
-    return values.reshape(-1)[: len(arguments)]
-
-
-def read_exp(model: "RowModel[Any]", ask: Ask, arguments: Array) -> Array:
-    values = np.full_like(arguments, np.nan)
-    for chosen, read in (
-        (arguments < -45, _read_tiny_exp),
-        ((arguments >= -45) & (arguments <= 0), _read_ordinary_exp),
-    ):
-        if chosen.any():
-            values[chosen] = read(model, ask, arguments[chosen])
-    return values
-
-
-def read_log(model: "RowModel[Any]", ask: Ask, exp: Any, sums: Array) -> Array:
-    """A row of zeros and one more logit has any wanted sum, in any order, and its result is that sum's log."""
-    if sums.min() < 1 or sums.max() > 1 << 16:
-        raise Inconclusive("no row of probes has that sum")
-    if sums.max() >= model.classes:
-        classes = 1 << int(sums.max()).bit_length()
-        model = type(model)(model.reshaped(max(model.call.input.size // classes, 8), classes))
-    whole, place = np.floor(sums), Place(np.zeros(len(sums), int))
-    wanted = np.maximum(sums - whole, np.finfo(sums.dtype).eps ** 2)[:, None]
-    logit = np.log(wanted)
-    for _ in range(2):  # for a crude exp
-        logit += np.log(wanted / exp(logit, place))
-    nearby = np.minimum(
-        logit + np.arange(-4, 5, dtype=sums.dtype) * np.maximum(np.abs(np.spacing(logit)), np.spacing(wanted) / 2), 0
-    )
-    x = np.where(np.arange(model.classes) < whole[:, None], 0, ABSENT).astype(sums.dtype)
-    x[:, -1] = at(nearby, np.abs(exp(nearby, place) - wanted).argmin(1))
-    focus = np.zeros(len(x), int)
-    return np.asarray(np.abs(at(model.on_rows(ask, x, focus)[model.call.main_output], focus)))
