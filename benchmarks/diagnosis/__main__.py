@@ -27,10 +27,18 @@ PEERS = Path(__file__).with_name("peers")
 FAULTS = Path(__file__).parents[2] / "tests" / "diagnose" / "faults"
 
 
-def mismatches(candidate: str | Path, cases: Iterable[Case], probe_budget: int | None = None) -> list[Result]:
-    sides = Sides.set_up(Settings(str(candidate), device="cpu", probe_budget=probe_budget))
+def mismatches(candidate: str | Path, cases: Iterable[Case]) -> list[Result]:
+    sides = Sides.set_up(Settings(str(candidate), device="cpu"))
     results = (list(evaluate(sides, case, ["fast"]))[-1].result for case in cases)
     return [result for result in results if result.status == "mismatch"]
+
+
+def in_workers(module: Path, cases: Iterable[Case], probe_budget: int | None = None) -> list[Result]:
+    """For a module that may change any state, or start threads that a later fork would lose."""
+    with tempfile.TemporaryDirectory() as folder:
+        lines, out = [case.config for case in cases], Path(folder) / "run"
+        run = zeroulp.run(case=lines, candidate=module, mode="fast", device="cpu", probe_budget=probe_budget, out=out)
+    return [result.record for result in run.results if result.status == "mismatch"]
 
 
 def report(title: str, results: Sequence[Result]) -> None:
@@ -75,12 +83,9 @@ def planted(options: argparse.Namespace) -> int:
 
 
 def modules(options: argparse.Namespace) -> int:
-    """In worker processes, since these may change any state."""
-    wrong, everything = 0, list[Result]()
+    wrong, everything, cases = 0, list[Result](), collect(options.sweep).cases[:: options.every]
     for module in sorted(options.folder.glob("*.py")) if options.folder else ():
-        with tempfile.TemporaryDirectory() as out:
-            run = zeroulp.run(*options.sweep, candidate=module, mode="fast", device="cpu", out=Path(out) / "run")
-            results = [result.record for result in run.results if result.status == "mismatch"]
+        results = in_workers(module, cases)
         wrong, everything = wrong + wrong_proofs(module, results), everything + results
     report(f"modules, with {wrong} wrong proofs", everything)
     return wrong
@@ -95,7 +100,7 @@ def peers(options: argparse.Namespace) -> int:
         ("liger_kernel", "Liger, cross entropy", "liger.py", losses, 1000),
     ):
         if importlib.util.find_spec(package):
-            report(title, results := mismatches(PEERS / module, cases, budget))
+            report(title, results := in_workers(PEERS / module, cases, budget))
             if budget:
                 print(
                     *sorted({f"  {f.evidence}: {f._replace(detail='').sentence}" for r in results for f in r.findings}),
@@ -138,7 +143,9 @@ def main() -> int:
     parser.add_argument("--every", type=int, default=1, help="take only every n-th case of a sweep")
     parser.add_argument("--forward-only", action="store_true", help="random kernels without their gradients")
     parser.add_argument("--folder", type=Path, help="of modules whose causes are known: see known_faults.yaml")
-    parser.add_argument("--sweep", action="append", default=[], help="to run them on, in place of the default sweep")
+    parser.add_argument(
+        "--sweep", type=Path, action="append", default=[], help="to run them on, in place of the default sweep"
+    )
     options = parser.parse_args()
     if unknown := set(options.sections) - SECTIONS.keys():
         parser.error(f"{', '.join(sorted(unknown))} is not a section. Use {', '.join(SECTIONS)}.")
