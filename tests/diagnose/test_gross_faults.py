@@ -49,3 +49,10 @@ def test_flush_to_zero_is_named(diagnosed, in_backward):
     result = diagnosed("softmax", [*body, "return y"], shape=[16, 300], values="large")
 
     assert (result.causes, result.evidence) == ("precision", "proven") and "flushes them to zero" in result.message
+
+
+@pytest.mark.parametrize(("function", "dtype"), [("log_softmax", "float32"), ("softmax", "bfloat16")])
+def test_a_result_that_is_one_percent_too_large_is_no_crude_log_and_no_order(diagnosed, function, dtype):
+    result = diagnosed(function, [f"return x.{function}(dim) * 1.01"], shape=[5, 7], dtype=dtype)
+
+    assert (result.causes, result.evidence) == ("semantics", "indicated")

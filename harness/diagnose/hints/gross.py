@@ -163,5 +163,7 @@ def beyond(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> list
     if grid and worst < min(1024 * epsilon(grid), _CRUDEST):
         deed = f"gives only values that {grid} holds"
         return [Finding("precision", "Result", deed, "", names, experiment=experiment)]
-    probed = _by_a_probe(lab, model, names, worst, experiment) if model else None
+    # A crude log would move each row by a constant of its own, and not scale every value alike.
+    is_scaled = steady_ratio(widen(actual[names[0]]), truth.values[names[0]], call.spec(names[0]).dtype)
+    probed = _by_a_probe(lab, model, names, worst, experiment) if model and not is_scaled else None
     return [probed or _another_function(lab, model, trial, masks, experiment)]

@@ -16,7 +16,7 @@ from harness.diagnose.model import LARGE
 from harness.diagnose.recovery.replay import Replay
 from harness.findings import Finding
 from harness.ops import Call, Inputs
-from harness.ops.dtypes import Array, epsilon, widen
+from harness.ops.dtypes import HALVES, Array, epsilon, widen
 from harness.ops.exact import Exact, exact
 
 _NUDGE = 2.0**-5  # redraws every rounding error, in bfloat16 too, and hardly moves a smooth error
@@ -48,7 +48,8 @@ def steady_error(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[F
         return []
     errors, rng = _errors(lab, call, inputs), np.random.default_rng(0)
     # A float32 constant is a steady error in float64, but only a rounding in float32.
-    names = [name for name in names if (np.abs(errors[name]) > epsilon(trial.call.dtype)).any()]
+    least = epsilon(trial.call.dtype) / (2 if trial.call.dtype in HALVES else 1)
+    names = [name for name in names if (np.abs(errors[name]) > least).any()]
     for _ in range(_NUDGES if names else 0):
         nudge = rng.uniform(-_NUDGE, _NUDGE, inputs.x.shape) * np.minimum(np.abs(inputs.x), 1)
         moved = _errors(lab, call, inputs.changed(input=np.asarray(inputs.x + nudge)))

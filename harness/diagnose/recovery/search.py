@@ -73,7 +73,7 @@ class Search:
             (Effort.THOROUGH, self._with_trees),
             (Effort.THOROUGH, partial(self._descend, effort=Effort.THOROUGH)),
             (Effort.THOROUGH, self._with_tables),  # a wrong tree or another table may have hidden one's gain
-            (Effort.THOROUGH, partial(self._tables_first, start=fit)),
+            (Effort.THOROUGH, partial(self._readings_first, start=fit)),
             (Effort.THOROUGH, partial(self._afresh, start=fit.assignment, effort=Effort.COMMON, restarts=3)),
         ]
         for least, tactic in tactics:
@@ -207,13 +207,14 @@ class Search:
     def _with_tables(self, fit: Fit) -> Fit:
         return self._after_reading(fit, [c for c in self._open(fit) if c.is_function], must_gain=True)
 
-    def _tables_first(self, fit: Fit, start: Fit) -> Fit:
-        """While a function is unknown, wider types and wrong formulas lessen the misfit, and then stand in the way."""
+    def _readings_first(self, fit: Fit, start: Fit) -> Fit:
+        """While a function or a tree is unknown, wrong widths and formulas lessen the misfit, and then hide it."""
         other = start
         for _ in range(2):  # each table is read with the help of the other
             self._allow(Effort.THOROUGH)
-            for choice in (c for c in self._open(other) if c.is_function and other.misfit):
-                other = _best(self._tries(choice, self.read(choice, other.program), other), other)
+            for choice in self._open(other):
+                if other.misfit and not choice.is_listed and choice not in self.known_trees:
+                    other = _best(self._tries(choice, self.read(choice, other.program), other), other)
         return fit if other is start else _best([self._descend(other, Effort.COMMON)], fit)
 
     def _with_trees(self, fit: Fit) -> Fit:
