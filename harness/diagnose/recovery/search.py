@@ -68,7 +68,7 @@ class Search:
             (Effort.QUICK, self.relaunched),
             (Effort.QUICK, partial(self._descend, effort=Effort.QUICK)),
             (Effort.SHORT, partial(self._descend, effort=Effort.COMMON)),
-            (Effort.COMMON, partial(self._afresh, start=fit.assignment, effort=Effort.QUICK, restarts=6)),
+            (Effort.COMMON, partial(self._afresh, start=fit.assignment, effort=Effort.QUICK, restarts=8)),
             (Effort.COMMON, self._with_tables),
             (Effort.THOROUGH, self._with_trees),
             (Effort.THOROUGH, partial(self._descend, effort=Effort.THOROUGH)),
@@ -199,8 +199,9 @@ class Search:
         return sorted(found.values(), key=lambda fit: fit.misfit)
 
     def _afresh(self, fit: Fit, start: Assignment, effort: Effort, restarts: int) -> Fit:
-        """Takes back the formulas that only lessened the misfit, and tries the orders under each of several others."""
-        kept = {c: v for c, v in fit.assignment.items() if not c.is_listed or c.cause in ("semantics", "precision")}
+        """Takes back the formulas and widths that only lessened the misfit, and tries the orders under others."""
+        causes = ("semantics", "precision") if self.model.call.dtype in HALVES else ("semantics",)
+        kept = {c: v for c, v in fit.assignment.items() if not c.is_listed or c.cause in causes}
         formulas = self._formulas(self.fit({**start, **kept}))[:restarts]
         return _best((self._descend(self._descend(f, effort, formulas=False), Effort.QUICK) for f in formulas), fit)
 
