@@ -86,7 +86,7 @@ def _investigate(sides: Sides, case: Case, result: Result, trial: Trial) -> Tria
     say("\nExperiments")
     for place, note in enumerate(diagnosis.experiments, start=1):
         say(f"  {place}. {note}")
-    if diagnosis.findings != result.findings:
+    if str(diagnosis) != str(Diagnosis(result.findings)):  # the records differ where a stored tree has lists
         say(str(diagnosis))
     if diagnosis.programs:
         _show_programs(diagnosis.programs)

@@ -3,11 +3,13 @@
 import re
 import shlex
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from math import inf
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from harness.findings import Finding
@@ -36,8 +38,16 @@ PICTURED = diagnosed(EXP, ORDER._replace(trees=(list(range(64)), [[0, 1], [2, 3]
 
 @pytest.fixture(scope="module")
 def browser():
+    this = psutil.Process()
+    before = set(this.children())
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        # A side that a test forked holds the driver's pipe open, and stopping it would then wait for ever.
+        for child in set(this.children()) - before:
+            with suppress(psutil.Error):
+                if child.cmdline() == this.cmdline():
+                    for process in (*child.children(recursive=True), child):
+                        process.kill()
 
 
 @pytest.fixture
