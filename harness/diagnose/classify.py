@@ -78,7 +78,7 @@ def _investigate(lab: Lab, trial: Trial) -> Diagnosis:
 
 def _in_the_replayed_outputs(lab: Lab, model: AnyModel, trial: Trial, names: list[str]) -> list[Finding]:
     """What explains only some of the differing outputs is not a proof of the case."""
-    part = trial._replace(actual=trial.expected | {name: trial.actual[name] for name in names})
+    part = trial.differing_only_in(names)
     if not part.failing or part.failing == trial.failing:
         return []
     with suppress(Inconclusive, OverBudget):

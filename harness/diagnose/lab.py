@@ -33,6 +33,10 @@ class Trial(NamedTuple):
     def failing(self) -> list[str]:
         return differing(self.actual, self.expected)
 
+    def differing_only_in(self, names: list[str]) -> "Trial":
+        """As if the candidate had the reference's bits in every other output."""
+        return self._replace(actual=self.expected | {name: self.actual[name] for name in names})
+
 
 def differing(first: Outputs, second: Outputs) -> list[str]:
     return [name for name in second if unequal(first[name], second[name]).any()]

@@ -54,7 +54,7 @@ def steady_error(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[F
         nudge = rng.uniform(-_NUDGE, _NUDGE, inputs.x.shape) * np.minimum(np.abs(inputs.x), 1)
         moved = _errors(lab, call, inputs.changed(input=np.asarray(inputs.x + nudge)))
         names = [name for name in names if _total(moved[name] - errors[name]) < _total(errors[name]) / 4]
-    wide = wide._replace(actual=wide.expected | {name: wide.actual[name] for name in names})
+    wide = wide.differing_only_in(names)
     found = gross.beyond(lab, call.model(), wide, exact(call, inputs, lab.meaning(call)))
     shared = f"; its {trial.call.dtype} result has the same error"
     return [finding._replace(experiment=f"in float64 {finding.experiment}{shared}") for finding in found]
@@ -67,7 +67,7 @@ def on_ordinary_inputs(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> 
     if not missed or model.call.input.size > LARGE:
         return []
     other = lab.trial(model.call, ordinary_draws(lab, model, 1, 0)[0])
-    other = other._replace(actual=other.expected | {name: other.actual[name] for name in missed})
+    other = other.differing_only_in(missed)
     found = gross.beyond(lab, model, other, exact(other.call, other.inputs, lab.meaning(other.call)))
     return [finding._replace(experiment=f"on ordinary inputs, {finding.experiment}") for finding in found]
 
