@@ -5,9 +5,10 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
-from harness.backends.environment import resolve_device
 from harness.cli import main
-from harness.kernels.devices import gpu_device, host_device
+from harness.devices.gpu import gpu_device
+from harness.devices.host import host_device
+from harness.sides.environment import resolve_device
 
 # Left alone, these libraries report their use to their makers.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")

@@ -14,14 +14,14 @@ import psutil
 import pytest
 import yaml
 
-from harness.backends.functional import reference_backend
-from harness.backends.own_kernels import OwnKernels
 from harness.backends.pinned_torch import torch
 from harness.cases.sweep import read_sweeps
+from harness.devices.host import host_device
 from harness.evaluate.evaluation import OWN_FAULT, evaluate
 from harness.evaluate.sides import Sides
-from harness.kernels.devices import host_device
 from harness.kernels.execute import numerics_named
+from harness.sides.functional import reference_backend
+from harness.sides.own_kernels import OwnKernels
 from harness.store.settings import Settings
 
 ROOT = Path(__file__).parents[1]

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.backends.recording import compare_with_digests, digest_of_output
 from harness.compare import Tolerance, bits, compare, ulp_distance
 from harness.ops.dtypes import FLOATS, convert
+from harness.sides.recording import compare_with_digests, digest_of_output
 
 
 def outputs(dtype="float32"):

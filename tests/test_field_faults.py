@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from harness.backends.stability import instability
 from harness.cases.collect import collect
+from harness.devices.gpu import gpu_device
 from harness.kernels import NUMERICS, cross_entropy, log_softmax, softmax
-from harness.kernels.devices import gpu_device
+from harness.sides.stability import instability
 from tests.support import ROOT, case, needs_avx2, on_host, result_of, sides_of
 
 LOGITS = np.float32([[1, 2, 3], [0.5, 0, -1]])

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.cuda.host_kernel import KernelWarning
-from harness.cuda.kernel import Kernel, load_kernel
+from harness.devices.user.host_kernel import KernelWarning
+from harness.devices.user.kernel import Kernel, load_kernel
 
 __all__ = ["Kernel", "KernelWarning", "kernel"]
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from benchmarks.diagnosis.random_kernels import FAULTS, Kernel, random_kernel
-from harness.backends.functional import FunctionalBackend, reference_backend
 from harness.cases.inputs import generate
 from harness.diagnose.classify import diagnose
 from harness.diagnose.lab import Lab, differing
 from harness.findings import Diagnosis, Finding
 from harness.ops import Call, TensorSpec, bind
+from harness.sides.functional import FunctionalBackend, reference_backend
 
 _STAGES = {
     "class_tree": ["Sum over classes"],

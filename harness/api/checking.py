@@ -8,7 +8,6 @@ import torch
 from harness.api.given import bind_given, is_tensor, placement_of, spec_of, values_of, wanting_gradients
 from harness.api.in_process import Kernel, instruction_set_note, name_of, sides_here
 from harness.api.results import Result
-from harness.backends.user_functions import UserFunctions
 from harness.cases.case import given_case
 from harness.cases.inputs import draw_upstream, seeded
 from harness.errors import InvalidCall, Unsupported, UsageError, brief, suggest
@@ -18,6 +17,7 @@ from harness.ops.infer import named_arguments
 from harness.ops.manner import UPSTREAM
 from harness.report.limits import broken_limits, check_limits
 from harness.runner.request import check_options
+from harness.sides.user_functions import UserFunctions
 from harness.store.settings import Settings
 
 _OFFERED = [name for name, entry in OPERATIONS.items() if entry.torch]

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from harness.backends.tensors import from_tensor
 from harness.errors import InvalidCall
 from harness.ops import Call, TensorSpec
 from harness.ops.dtypes import Array, canonical
 from harness.ops.infer import bind_torch, named_arguments
 from harness.ops.manner import Placement
 from harness.ops.registry import Spelling
+from harness.sides.tensors import from_tensor
 
 _ALIGNMENT = 16  # bytes; kernels pick their vector loads by it
 

@@ -13,17 +13,17 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 
-from harness.backends.base import Side
-from harness.backends.environment import target_environment
-from harness.backends.floats import FloatEnvironment, restore_settings, use_standard_floats
-from harness.backends.functional import FUNCTION_NAMES, Functions
-from harness.backends.named import reference_named
-from harness.backends.recording import Recording
-from harness.backends.user_functions import UserFunctions
-from harness.backends.wiring import replaced_in_torch
 from harness.errors import UsageError, brief, one_of, suggest
 from harness.evaluate.sides import Sides
 from harness.ops import Call, Inputs, Outputs
+from harness.sides.base import Side
+from harness.sides.environment import target_environment
+from harness.sides.floats import FloatEnvironment, restore_settings, use_standard_floats
+from harness.sides.functional import FUNCTION_NAMES, Functions
+from harness.sides.named import reference_named
+from harness.sides.recording import Recording
+from harness.sides.user_functions import UserFunctions
+from harness.sides.wiring import replaced_in_torch
 from harness.store.settings import Settings
 
 Kernel: TypeAlias = Callable[..., Any] | ModuleType | Mapping[str, Callable[..., Any]]

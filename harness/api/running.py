@@ -87,7 +87,7 @@ class _Here:
 
 def _in_this_process(request: Request, candidate: "Kernel", reference: "Kernel | None", arrays: str | None) -> None:
     from harness.api.in_process import instruction_set_note, sides_here
-    from harness.backends.environment import resolve_device
+    from harness.sides.environment import resolve_device
 
     if request.ray or (request.workers or 1) > 1:
         raise UsageError("A function runs in this process alone. For workers or Ray, give the path of its file.")

@@ -1,1 +1,1 @@
-"""Things that compute a case: our kernels, PyTorch, Paddle, a user's module, a recording."""
+"""Holds `pinned_torch`, which users' scripts import by this name."""

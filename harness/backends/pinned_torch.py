@@ -10,8 +10,8 @@ if __cpu_features__.get("AVX2") and __cpu_features__.get("FMA3"):
 
 import torch
 
-from harness.backends.floats import FloatEnvironment, restore_settings
-from harness.backends.tensors import from_tensor, to_tensor
+from harness.sides.floats import FloatEnvironment, restore_settings
+from harness.sides.tensors import from_tensor, to_tensor
 
 torch.set_num_threads(1)
 

@@ -2,14 +2,14 @@
 
 from collections import Counter
 
-from harness.backends.base import Side
-from harness.backends.environment import build_of
-from harness.backends.prediction import BACKINGS, Prediction, backing
 from harness.cases.inputs import inputs_of
 from harness.cases.sweep import read_sweeps
 from harness.compare import compare
+from harness.devices.host import host_device
 from harness.kernels.compatible import Compatible
-from harness.kernels.devices import host_device
+from harness.sides.base import Side
+from harness.sides.environment import build_of
+from harness.sides.prediction import BACKINGS, Prediction, backing
 
 # One case or two on each path of docs/torch-cuda.md, none of them with atomics.
 _SWEEPS = """

@@ -11,13 +11,13 @@ import numpy as np
 
 import harness
 from harness.cli.console import say, say_table
+from harness.devices.cache import cache_dir
+from harness.devices.compiler import find_compiler
+from harness.devices.gpu import gpu_device
+from harness.devices.nvrtc import nvrtc_version, resources
 from harness.errors import UsageError, brief
 from harness.kernels import softmax
-from harness.kernels.devices import gpu_device
-from harness.kernels.devices.cache import cache_dir
-from harness.kernels.devices.compiler import find_compiler
-from harness.kernels.devices.nvrtc import nvrtc_version, resources
-from harness.kernels.source import all_modules
+from harness.kernels.variants import all_modules
 
 
 def _package(*names: str) -> str:
@@ -49,9 +49,9 @@ def _gpu() -> str:
 
 
 def _prediction(differing: list[str]) -> str:
-    from harness.backends.environment import reference_environment, resolve_device
-    from harness.backends.functional import reference_backend
     from harness.cli.card_check import check_prediction
+    from harness.sides.environment import reference_environment, resolve_device
+    from harness.sides.functional import reference_backend
 
     if resolve_device("auto") != "cuda":
         return "not checked: that needs a GPU which both PyTorch and CuPy can use"

@@ -13,7 +13,7 @@ from harness.cases.inputs import inputs_of
 from harness.cases.lines import read_stored_line
 from harness.cli.console import say, say_table
 from harness.compare import bits, compare, index_text, number, ulp_distance, unequal
-from harness.cuda.inspection import Inspection, inspected
+from harness.devices.user.inspection import Inspection, inspected
 from harness.diagnose.classify import WHOLE_ELEMENTS
 from harness.diagnose.lab import Lab, Trial
 from harness.diagnose.reproducer import script

@@ -11,6 +11,7 @@ import numpy as np
 
 from harness.compare import unequal
 from harness.diagnose.calls.reruns import unrepeatable
+from harness.diagnose.families import model_of
 from harness.diagnose.hints.indicate import indicate
 from harness.diagnose.hints.paddle_meaning import paddle_differences
 from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial, differing
@@ -55,7 +56,7 @@ def _failing_slice(lab: Lab, trial: Trial) -> Trial | None:
 
 
 def _model_of(call: Call) -> AnyModel | None:
-    model: AnyModel | None = call.model() if call.input.size else None
+    model: AnyModel | None = model_of(call) if call.input.size else None
     return model
 
 

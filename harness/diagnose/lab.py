@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from harness.backends.base import Backend, error_text
 from harness.compare import unequal
+from harness.diagnose.families import model_of
 from harness.ops import Call, Inputs, Outputs, TensorSpec
+from harness.sides.base import Backend, error_text
 
 _Result = TypeVar("_Result")
 _Bill: TypeAlias = dict[Hashable, int]  # rows, by the result that spent them, so that none is charged twice
@@ -129,7 +130,7 @@ class Lab:
             return self.run(side, call, inputs)
         except Inconclusive:
             with suppress(Inconclusive):
-                outputs: Outputs = call.model().by_other_calls(partial(self.run, side), inputs)
+                outputs: Outputs = model_of(call).by_other_calls(partial(self.run, side), inputs)
                 return outputs
             raise
 

@@ -9,14 +9,14 @@ from typing import Any
 import torch
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from harness.backends.base import Script, Side
-from harness.backends.named import candidate_named, reference_named
-from harness.backends.plan import other_values, plan_of
-from harness.backends.tensors import from_tensor, to_tensor
 from harness.cases.case import config_line
 from harness.cases.lines import read_line
 from harness.ops import Call, Inputs
 from harness.ops.dtypes import Array, name_of, widen
+from harness.sides.base import Script, Side
+from harness.sides.named import candidate_named, reference_named
+from harness.sides.plan import other_values, plan_of
+from harness.sides.tensors import from_tensor, to_tensor
 
 _READABLE = 64  # elements up to which an input is written out in digits
 

@@ -9,11 +9,11 @@ import numpy as np
 from harness.arithmetic.interpreter import Interpreter
 from harness.arithmetic.program import Program
 from harness.arithmetic.rounding import are_equal, epsilon, misfit
-from harness.backends.base import Backend
 from harness.diagnose.lab import Lab
 from harness.diagnose.model import AnyModel, Lens
 from harness.ops import Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array
+from harness.sides.base import Backend
 
 
 def interpreter_for(model: AnyModel, draws: Sequence[Inputs]) -> Interpreter:

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import numpy as np
 
-from harness.backends.base import Side
 from harness.cases.inputs import draw_upstream, generate, seeded
 from harness.compare import compare
 from harness.diagnose.calls.reruns import attempt, differ_grossly
@@ -15,6 +14,7 @@ from harness.findings import Diagnosis
 from harness.ops import Call, Inputs, Outputs, TensorSpec
 from harness.ops.dtypes import widen
 from harness.ops.manner import UPSTREAM
+from harness.sides.base import Side
 
 _MAX_TRIALS, _MAX_DIAGNOSES = 3000, 12
 _REDRAWS, _REDRAWN_ELEMENTS = 16, 1 << 17

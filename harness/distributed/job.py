@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from harness.devices.base import poisoned_outputs
+from harness.devices.gpu import gpu_device
+from harness.devices.host import host_device
 from harness.kernels import Collectives, c_softmax_with_cross_entropy, ring
-from harness.kernels.devices import gpu_device, host_device, poisoned_outputs
 from harness.kernels.numerics import Numerics
 from harness.ops import GRADIENT, Outputs
 from harness.ops.dtypes import Array

@@ -9,8 +9,9 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
+from harness.devices.base import DeviceArray
 from harness.errors import RankError
-from harness.kernels.devices import DeviceArray, device_of
+from harness.kernels.devices import device_of
 
 Result = TypeVar("Result")
 Mail = dict[tuple[int, int], queue.SimpleQueue[DeviceArray]]  # by sender and receiver

@@ -9,8 +9,9 @@ import torch
 import torch.distributed as dist
 from torch.utils.dlpack import from_dlpack
 
+from harness.devices.base import DeviceArray
+from harness.devices.gpu import gpu_device
 from harness.errors import RankError
-from harness.kernels.devices import DeviceArray, gpu_device
 
 
 class TorchGroup:

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from harness.backends.usage import AFTER, AGAIN
 from harness.compare import unequal
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import FLOATS, Array, convert, epsilon, name_of, smallest_normal, widen
 from harness.ops.exact import exact
+from harness.sides.usage import AFTER, AGAIN
 from harness.store.results import OutputError
 
 PIECE_ELEMENTS = 1 << 21  # the exact value takes up to 200 bytes an element

@@ -8,17 +8,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from harness.backends.base import Side
-from harness.backends.environment import build_of
-from harness.backends.gpu_health import is_out_of_memory, settle_gpu
-from harness.backends.prediction import backing, backing_sentence
-from harness.backends.recording import compare_with_digests
-from harness.backends.stability import EXPLANATIONS
-from harness.backends.usage import AGAIN
 from harness.cases.case import Case
 from harness.cases.inputs import inputs_of
 from harness.compare import Comparison, Tolerance, compare
-from harness.cuda.inspection import Inspection, inspected
+from harness.devices.user.inspection import Inspection, inspected
 from harness.diagnose.classify import WHOLE_ELEMENTS
 from harness.diagnose.hints.gross import shared_fault
 from harness.diagnose.lab import Trial
@@ -30,6 +23,13 @@ from harness.evaluate.maps import difference_map
 from harness.evaluate.sides import Sides
 from harness.findings import Diagnosis, Finding
 from harness.ops import Call, Inputs, Outputs
+from harness.sides.base import Side
+from harness.sides.environment import build_of
+from harness.sides.gpu_health import is_out_of_memory, settle_gpu
+from harness.sides.prediction import backing, backing_sentence
+from harness.sides.recording import compare_with_digests
+from harness.sides.stability import EXPLANATIONS
+from harness.sides.usage import AGAIN
 from harness.store.results import COMPUTED, Result, result_of
 
 OWN_FAULT = "The experiments stopped at a fault of zeroulp's:"

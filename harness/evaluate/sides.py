@@ -9,25 +9,25 @@ import numpy as np
 import torch
 
 import harness
-from harness.backends.apart import Afresh, Apart
-from harness.backends.base import Side
-from harness.backends.environment import (
+from harness.cases.case import Case
+from harness.devices.compiler import find_compiler
+from harness.devices.nvrtc import nvrtc_version
+from harness.diagnose.lab import Lab
+from harness.errors import UsageError
+from harness.sides.apart import Afresh, Apart
+from harness.sides.base import Side
+from harness.sides.environment import (
     fallback_caveats,
     kernel_device,
     reference_environment,
     take_device,
     target_environment,
 )
-from harness.backends.gpu_health import usable_gpu_memory
-from harness.backends.module_files import fingerprint_of
-from harness.backends.named import candidate_named, reference_named
-from harness.backends.own_kernels import OwnKernels
-from harness.backends.recording import Recording
-from harness.cases.case import Case
-from harness.diagnose.lab import Lab
-from harness.errors import UsageError
-from harness.kernels.devices.compiler import find_compiler
-from harness.kernels.devices.nvrtc import nvrtc_version
+from harness.sides.gpu_health import usable_gpu_memory
+from harness.sides.module_files import fingerprint_of
+from harness.sides.named import candidate_named, reference_named
+from harness.sides.own_kernels import OwnKernels
+from harness.sides.recording import Recording
 from harness.store.settings import BUILT_IN_CANDIDATES, Settings
 
 

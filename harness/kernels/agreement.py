@@ -4,9 +4,9 @@ import hashlib
 
 import numpy as np
 
+from harness.devices.base import Device
 from harness.errors import RankError
 from harness.kernels.collectives import Collectives
-from harness.kernels.devices import Device
 from harness.kernels.numerics import Shard
 from harness.ops.dtypes import Array
 from harness.ops.losses import LossCall

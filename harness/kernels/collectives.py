@@ -6,8 +6,8 @@ from contextvars import ContextVar
 from types import MappingProxyType
 from typing import Literal, Protocol
 
+from harness.devices.base import DeviceArray
 from harness.errors import InvalidCall
-from harness.kernels.devices import DeviceArray
 
 
 class Collectives(Protocol):

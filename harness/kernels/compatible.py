@@ -3,16 +3,16 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from harness.devices.base import Device, DeviceArray
+from harness.devices.modules import Module
 from harness.errors import Unsupported
 from harness.kernels import compatible_reductions, torch_cpu_norms
 from harness.kernels.compatible_loss import LossSteps
 from harness.kernels.compatible_sharded import sharded_loss
-from harness.kernels.devices import Device, DeviceArray
 from harness.kernels.movement import convert, swap_middle_axes
 from harness.kernels.norms import Norm
 from harness.kernels.numerics import Arrays, Backward, Gradients, LossBackward, Operands, Shard
 from harness.kernels.plans import team_each
-from harness.kernels.source import Module
 from harness.kernels.strides import Placed, Strides, SumLoops, result_strides
 from harness.kernels.torch_build import Layout, TorchBuild
 from harness.ops.dtypes import name_of

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from harness.devices.base import Device, DeviceArray
+from harness.devices.modules import Module
 from harness.kernels.compatible_reductions import sum_to_size
-from harness.kernels.devices import Device, DeviceArray
 from harness.kernels.numerics import Arrays, Backward, Operands, smoothing_shares
 from harness.kernels.plans import INPUT_KINDS, REDUCTIONS, WARP, free_team_each, one_block, team_each, thread_each
-from harness.kernels.source import Module
 from harness.kernels.strides import Placed, Strides, result_strides
 from harness.kernels.torch_build import Layout, TorchBuild
 from harness.ops import Slices

@@ -1,10 +1,10 @@
 """sum, mean and logsumexp in PyTorch's steps, around the sum of one of its builds."""
 
-from harness.kernels.devices import Device, DeviceArray
+from harness.devices.base import Device, DeviceArray
+from harness.devices.modules import Module
 from harness.kernels.movement import Grouping
 from harness.kernels.numerics import Backward
 from harness.kernels.plans import free_team_each, thread_each
-from harness.kernels.source import Module
 from harness.kernels.strides import Placed, broadcast_strides, result_strides
 from harness.kernels.torch_build import TorchBuild
 from harness.ops.dtypes import name_of

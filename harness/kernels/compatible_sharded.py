@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
+from harness.devices.base import Device, DeviceArray
+from harness.devices.modules import Module
 from harness.kernels.compatible_loss import NO_DENOMINATOR, LossSteps
-from harness.kernels.devices import Device, DeviceArray
 from harness.kernels.fast import shard_maxima
 from harness.kernels.movement import convert
 from harness.kernels.numerics import Backward, Operands, Shard
 from harness.kernels.plans import free_team_each, team_each
-from harness.kernels.source import Module
 from harness.kernels.torch_build import Layout, Stretch, TorchBuild
 from harness.ops import Slices
 from harness.ops.dtypes import accumulator

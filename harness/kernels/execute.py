@@ -7,9 +7,11 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
+from harness.devices.base import Device, DeviceArray
+from harness.devices.gpu import gpu_device
 from harness.errors import InvalidCall, brief, suggest
 from harness.kernels.compatible import Compatible
-from harness.kernels.devices import Device, DeviceArray, device_of, gpu_device
+from harness.kernels.devices import device_of
 from harness.kernels.families import checked_indices as checked_indices  # the first release had it here
 from harness.kernels.families import run_kernels
 from harness.kernels.fast import Fast

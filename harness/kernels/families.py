@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping
 from functools import singledispatch
 
+from harness.devices.base import Device, DeviceArray
 from harness.errors import Unsupported
 from harness.kernels.agreement import agree
 from harness.kernels.collectives import group_of
-from harness.kernels.devices import Device, DeviceArray
 from harness.kernels.movement import convert
 from harness.kernels.norms import Norm
 from harness.kernels.numerics import Arrays, Backward, Gradients, Numerics, Operands

@@ -3,8 +3,9 @@
 from collections.abc import Collection
 from typing import Any
 
+from harness.devices.base import Device, DeviceArray
+from harness.devices.modules import Module
 from harness.kernels import fast_norms, fast_reductions
-from harness.kernels.devices import Device, DeviceArray
 from harness.kernels.movement import convert
 from harness.kernels.norms import Norm
 from harness.kernels.numerics import Arrays, Backward, Gradients, LossBackward, Operands, Shard, smoothing_shares
@@ -19,7 +20,6 @@ from harness.kernels.plans import (
     pack_size,
     thread_each,
 )
-from harness.kernels.source import Module
 from harness.kernels.strides import Placed, Strides
 from harness.ops.dtypes import accumulator
 from harness.ops.losses import LossCall

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 
-from harness.kernels.devices import DeviceArray
+from harness.devices.base import DeviceArray
+from harness.devices.modules import Module
 from harness.kernels.fast_reductions import sum_slices
 from harness.kernels.norms import Norm
 from harness.kernels.numerics import Arrays, Gradients
 from harness.kernels.plans import ceil_div, free_team_each, pack_size, thread_each
-from harness.kernels.source import Module
 from harness.kernels.strides import Placed
 from harness.ops import Slices
 from harness.ops.dtypes import accumulator

@@ -1,10 +1,10 @@
 """sum, mean and logsumexp in the `fast` numerics. A slice's bits depend on neither the batch nor its address."""
 
-from harness.kernels.devices import Device, DeviceArray
+from harness.devices.base import Device, DeviceArray
+from harness.devices.modules import Module
 from harness.kernels.movement import Grouping, convert
 from harness.kernels.numerics import Backward
 from harness.kernels.plans import Pieces, free_team_each
-from harness.kernels.source import Module
 from harness.ops import Slices
 from harness.ops.dtypes import HALVES, accumulator, name_of
 

@@ -8,10 +8,11 @@ Each function returns its result and a `backward` function, from the result's gr
 from contextlib import suppress
 from typing import Any
 
+from harness.devices.base import DeviceArray
 from harness.errors import InvalidCall
 from harness.kernels.agreement import withdraw
 from harness.kernels.collectives import group_of
-from harness.kernels.devices import DeviceArray, device_of
+from harness.kernels.devices import device_of
 from harness.kernels.execute import Backpropagation, bind_arrays, checked_upstream, execute
 from harness.kernels.families import checked_indices
 from harness.kernels.fast import shard_gradient

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from harness.kernels.devices import DeviceArray
+from harness.devices.base import DeviceArray
 from harness.kernels.execute import Backpropagation
 from harness.kernels.functional import run
 from harness.kernels.numerics import Numerics

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from harness.kernels.devices import Device, DeviceArray
+from harness.devices.base import Device, DeviceArray
+from harness.devices.modules import Module
 from harness.kernels.plans import Pieces, ceil_div, thread_each
-from harness.kernels.source import Module
 from harness.ops import Slices
 from harness.ops.dtypes import name_of
 

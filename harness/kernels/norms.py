@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from harness.kernels.devices import Device, DeviceArray
+from harness.devices.base import Device, DeviceArray
+from harness.devices.modules import Module
 from harness.kernels.movement import convert
 from harness.kernels.plans import free_team_each
-from harness.kernels.source import Module
 from harness.kernels.strides import Placed, Strides
 from harness.ops import Slices
 from harness.ops.dtypes import accumulator

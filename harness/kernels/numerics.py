@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeAlias
 
+from harness.devices.base import Device, DeviceArray
 from harness.kernels.collectives import Collectives
-from harness.kernels.devices import Device, DeviceArray
 from harness.kernels.norms import Norm
 from harness.kernels.strides import Placed, Strides
 from harness.ops.losses import LossCall

@@ -4,11 +4,11 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from harness.devices.base import MAX_THREADS, Geometry
 from harness.ops import Slices
 from harness.ops.dtypes import NUMPY
 
 WARP = 32
-MAX_THREADS = 1024
 BLOCK_THREADS = 256
 # The most that one lane chains in a piece: packs of a row, or elements of a column. Longer chains lose accuracy.
 _LONGEST_CHAIN = 32
@@ -30,11 +30,6 @@ class Tree(IntEnum):
 
     HALVE = 0
     CHAIN = 1
-
-
-class Geometry(NamedTuple):
-    grid: tuple[int, int]
-    block: tuple[int, int]
 
 
 class Order(NamedTuple):

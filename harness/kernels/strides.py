@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from harness.kernels.devices import Device, DeviceArray
+from harness.devices.base import Device, DeviceArray
 from harness.kernels.movement import convert, permute
 from harness.ops.dtypes import name_of
 from harness.ops.manner import packed_strides

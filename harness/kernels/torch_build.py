@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple, Protocol
 
-from harness.kernels.devices import Device, DeviceArray
+from harness.devices.base import Device, DeviceArray
 from harness.kernels.numerics import Operands
 from harness.kernels.plans import Order
 from harness.kernels.strides import Placed

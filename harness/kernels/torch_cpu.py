@@ -1,9 +1,9 @@
 """Launch plans that follow PyTorch's CPU build: AVX2, one thread."""
 
-from harness.kernels.devices import Device, DeviceArray
+from harness.devices.base import Device, DeviceArray
+from harness.devices.modules import Module
 from harness.kernels.numerics import Operands
 from harness.kernels.plans import REDUCTIONS, Order, Tree, one_block
-from harness.kernels.source import Module
 from harness.kernels.torch_build import Layout
 from harness.kernels.torch_cpu_sum import TorchCpuSums, register_lanes
 from harness.ops.dtypes import HALVES

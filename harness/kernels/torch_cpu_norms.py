@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 
+from harness.devices.base import DeviceArray
+from harness.devices.modules import Module
 from harness.errors import Unsupported
 from harness.kernels.compatible_reductions import sum_to_size
-from harness.kernels.devices import DeviceArray
 from harness.kernels.movement import convert
 from harness.kernels.norms import Norm
 from harness.kernels.numerics import Arrays, Gradients
 from harness.kernels.plans import ceil_div, free_team_each, thread_each
-from harness.kernels.source import Module
 from harness.kernels.strides import Placed, Strides, broadcast_strides, result_strides
 from harness.kernels.torch_build import TorchBuild
 from harness.kernels.torch_cpu_sum import register_elements, register_lanes

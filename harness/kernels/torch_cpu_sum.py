@@ -1,10 +1,10 @@
 """torch.sum and torch.mean as PyTorch's CPU build adds them: AVX2, one thread."""
 
+from harness.devices.base import Device, DeviceArray
+from harness.devices.modules import Module
 from harness.kernels.compatible_reductions import scale_totals
-from harness.kernels.devices import Device, DeviceArray
 from harness.kernels.movement import convert
 from harness.kernels.plans import team_each, thread_each
-from harness.kernels.source import Module
 from harness.kernels.strides import Loop, Placed, SumLoops, size_of
 from harness.kernels.torch_build import Stretch
 from harness.ops import Slices

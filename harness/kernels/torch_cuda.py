@@ -6,7 +6,8 @@ The limits are those of PyTorch's SoftMax.cu, PersistentSoftmax.cuh, Loss.cu and
 import math
 from dataclasses import dataclass
 
-from harness.kernels.devices import Device, DeviceArray
+from harness.devices.base import Device, DeviceArray
+from harness.devices.modules import Module
 from harness.kernels.numerics import Operands
 from harness.kernels.plans import (
     MAX_THREADS,
@@ -22,7 +23,6 @@ from harness.kernels.plans import (
     one_block,
     pack_size,
 )
-from harness.kernels.source import Module
 from harness.kernels.torch_build import Layout
 from harness.kernels.torch_cuda_sum import SumPiece, SumPlan, TorchCudaSums, sum_pieces
 from harness.ops import Slices

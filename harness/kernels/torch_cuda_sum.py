@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from harness.devices.base import Device, DeviceArray, Geometry
+from harness.devices.modules import Module
 from harness.errors import Unsupported
 from harness.kernels.compatible_reductions import scale_totals
-from harness.kernels.devices import Device, DeviceArray
-from harness.kernels.plans import WARP, Geometry, ceil_div, floor_power_of_two
-from harness.kernels.source import Module
+from harness.kernels.plans import WARP, ceil_div, floor_power_of_two
 from harness.kernels.strides import Loop, Placed, SumLoops, size_of
 from harness.kernels.torch_build import Stretch
 from harness.ops import Slices

@@ -134,10 +134,6 @@ class Call(ABC):
         """What reports group cases by, beside the operation, dtype and shape."""
         return {}
 
-    def model(self) -> Any:
-        """The family's diagnose.model.Model, imported here. Without one, no cause in the arithmetic is proven."""
-        return None
-
     def instability(self, cuda: bool) -> str:
         """`atomics` or `processor`, where PyTorch's own bits are no fixed target."""
         return ""

@@ -13,8 +13,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from harness.devices import cache as kernel_cache
 from harness.errors import UsageError
-from harness.kernels.devices import cache as kernel_cache
 from harness.runner.slot import Description, Task
 from harness.store.settings import Settings
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from harness.backends.module_files import fingerprint_of
-from harness.backends.recording import Recording
 from harness.cases.case import Case
 from harness.cases.collect import MOST_UNSUPPORTED_ROWS, Collection, collect, is_unsupported
 from harness.errors import UsageError, counted
 from harness.runner.request import Request
 from harness.runner.slot import changes
 from harness.runner.workforce import Workforce
+from harness.sides.module_files import fingerprint_of
+from harness.sides.recording import Recording
 from harness.store.folder import RunInfo
 from harness.store.results import Result
 from harness.store.settings import DECISIVE

@@ -6,15 +6,15 @@ from typing import Any
 
 import torch
 
-from harness.backends.base import Backend, NoCounterpart, error_text
-from harness.backends.environment import reference_environment, resolve_device
-from harness.backends.functional import reference_backend
-from harness.backends.gpu_health import is_cuda_error, is_out_of_memory, settle_gpu, usable_gpu_memory
-from harness.backends.recording import digest_of_inputs, digest_of_output, write_recording
 from harness.cases.case import Case
 from harness.cases.inputs import inputs_of
 from harness.errors import UsageError
 from harness.runner.admission import rejection, usable_memory
+from harness.sides.base import Backend, NoCounterpart, error_text
+from harness.sides.environment import reference_environment, resolve_device
+from harness.sides.functional import reference_backend
+from harness.sides.gpu_health import is_cuda_error, is_out_of_memory, settle_gpu, usable_gpu_memory
+from harness.sides.recording import digest_of_inputs, digest_of_output, write_recording
 
 
 def _entry(reference: Backend, case: Case) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from harness.arithmetic.program import SumSite
 from harness.arithmetic.rescaling import Online
 from harness.arithmetic.rounding import fma, fma_by_libm
 from harness.arithmetic.trees import NotATree, read_tree, tree_of
-from harness.ops.softmax.probes import triples
+from harness.diagnose.families.softmax.probes import triples
 from tests.support import ROOT, needs_avx2
 
 RNG = np.random.default_rng(0)
@@ -100,7 +100,7 @@ def test_the_diagnosis_takes_no_launch_plan_from_our_kernels():
 
     imported = {module for text in texts for module in re.findall(r"from (harness\.kernels\S*) import", text)}
 
-    assert imported == {"harness.kernels.devices.nvidia_math"}  # NVIDIA's functions, held to a card's recordings
+    assert imported == {"harness.devices.nvidia_math"}  # NVIDIA's functions, held to a card's recordings
 
 
 @pytest.mark.parametrize("ends", ["padded", "single", "aligned"])

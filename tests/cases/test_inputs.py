@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 
-from harness.backends.recording import digest_of_inputs
 from harness.cases.inputs import inputs_of
 from harness.kernels.execute import spec_of
 from harness.ops.dtypes import epsilon, widen
+from harness.sides.recording import digest_of_inputs
 from tests.strategies import random_cases
 from tests.support import case
 

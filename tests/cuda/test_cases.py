@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness.backends.user_module import UserModule, load_module
 from harness.report.limits import broken_limits
+from harness.sides.user_module import UserModule, load_module
 from tests.support import case, result_of, rows_of, sides_of, write
 from zeroulp import compare
 

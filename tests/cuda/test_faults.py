@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness.cuda.inspection import Inspection, inspected
+from harness.devices.user.inspection import Inspection, inspected
 from harness.errors import LaunchError
 from zeroulp.cuda import KernelWarning, kernel
 

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from harness.cuda.gpu_kernel import GpuKernel, build_for_gpu
-from harness.cuda.launch import checked_launch
+from harness.devices.nvidia_math import nvidia_math
+from harness.devices.user.gpu_kernel import GpuKernel, build_for_gpu
+from harness.devices.user.launch import checked_launch
 from harness.errors import LaunchError, UsageError
-from harness.kernels.devices.nvidia_math import nvidia_math
 from harness.ops.dtypes import NUMPY
 from tests.support import python
 from zeroulp.cuda import KernelWarning, kernel

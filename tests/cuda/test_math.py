@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from harness import kernels
+from harness.devices.nvidia_math import FUNCTIONS, nvidia_math
 from harness.errors import InvalidCall
-from harness.kernels.devices.nvidia_math import FUNCTIONS, nvidia_math
 
 # Of every entry of the unit, as danielreuter/verity publishes them. Of lg2's SHA-512 only the start is given.
 UNIT_DIGESTS = {

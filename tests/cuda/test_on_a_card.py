@@ -9,19 +9,21 @@ import pytest
 import torch
 from hypothesis import given, settings
 
-from harness.backends import environment, gpu_health
-from harness.backends.environment import build_of, reference_environment, target_environment
-from harness.backends.functional import reference_backend
-from harness.backends.prediction import Prediction
 from harness.cases.inputs import inputs_of
 from harness.cli.card_check import check_prediction
 from harness.compare import compare, unequal
+from harness.devices import gpu
+from harness.devices.gpu import gpu_device
+from harness.devices.host import host_device
+from harness.devices.nvidia_math import FUNCTIONS, nvidia_math
 from harness.errors import UsageError
 from harness.evaluate import evaluation
 from harness.kernels.compatible import Compatible
-from harness.kernels.devices import gpu, gpu_device, host_device
-from harness.kernels.devices.nvidia_math import FUNCTIONS, nvidia_math
 from harness.runner import record
+from harness.sides import environment, gpu_health
+from harness.sides.environment import build_of, reference_environment, target_environment
+from harness.sides.functional import reference_backend
+from harness.sides.prediction import Prediction
 from tests.strategies import random_cases
 from tests.support import REFERENCE, ROOT, case, kernels, result_of, sides_of, write
 from zeroulp.cuda import kernel

@@ -8,11 +8,12 @@ import pytest
 
 from harness.cases.inputs import inputs_of
 from harness.compare import compare
-from harness.cuda.inspection import inspected
+from harness.devices.host import HostDevice
+from harness.devices.modules import signatures
+from harness.devices.user.inspection import inspected
 from harness.errors import Unsupported
-from harness.kernels.devices.host import HostDevice
 from harness.kernels.execute import NUMERICS
-from harness.kernels.source import all_modules, signatures
+from harness.kernels.variants import all_modules
 from tests.support import case, kernels
 from zeroulp.cuda import kernel
 

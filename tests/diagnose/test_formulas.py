@@ -7,6 +7,7 @@ import pytest
 
 from harness.arithmetic.describe import deed
 from harness.cases.inputs import inputs_of
+from harness.diagnose.families import model_of
 from harness.diagnose.samples import interpreter_for
 from tests.support import cases
 
@@ -25,7 +26,7 @@ CASES = [
 
 @pytest.mark.parametrize("one", CASES, ids=lambda one: one.id)
 def test_every_mix_of_formulas_computes_the_same_function(one):
-    model, rng = one.call.model(), random.Random(0)
+    model, rng = model_of(one.call), random.Random(0)
     interpreter = interpreter_for(model, [inputs_of(one)])
     expected, assignment = interpreter.run(model.program({}, model.outputs), model.outputs), {}
 

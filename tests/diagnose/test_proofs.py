@@ -11,15 +11,16 @@ from benchmarks.diagnosis.random_programs import verdicts
 from harness.arithmetic.describe import how
 from harness.arithmetic.orders import Kept, Lanes, Pairs
 from harness.arithmetic.rescaling import Online
-from harness.backends.functional import FunctionalBackend
 from harness.cases.inputs import generate, inputs_of
 from harness.diagnose.classify import diagnose
+from harness.diagnose.families import model_of
+from harness.diagnose.families.softmax.choices import BACKWARD_SUM
 from harness.diagnose.lab import Lab
 from harness.diagnose.samples import observe
 from harness.diagnose.verify import Claim, prove
 from harness.findings import Finding
-from harness.ops.softmax.choices import BACKWARD_SUM
 from harness.report.plan import plan_of_fixes
+from harness.sides.functional import FunctionalBackend
 from harness.store.results import Result
 from tests.diagnose.pieces import with_backward
 from tests.support import REFERENCE, ROOT, case, needs_avx2
@@ -178,7 +179,7 @@ def test_a_proof_drops_the_words_of_an_order_that_its_bits_do_not_need(overworde
         return with_backward(x, F.log_softmax(x.detach(), dim), backward)
 
     lab, one = lab_of(log_softmax=log_softmax), case("log_softmax", shape=[9, 40])
-    model, trial = one.call.model(), lab.trial(one.call, inputs_of(one))
+    model, trial = model_of(one.call), lab.trial(one.call, inputs_of(one))
 
     def claim(side, assignment):
         on_case, fresh = (observe(lab, side, model, [draw]) for draw in (trial.inputs, generate(one.call, "normal", 7)))

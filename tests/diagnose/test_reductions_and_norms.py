@@ -8,6 +8,7 @@ import torch.nn.functional as F
 import zeroulp
 from benchmarks.diagnosis_norms import diagnose_peer
 from harness.cases.inputs import inputs_of
+from harness.diagnose.families import model_of
 from harness.diagnose.samples import Sample, interpreter_for
 from harness.evaluate.evaluation import OWN_FAULT
 from tests.support import REFERENCE, case, needs_avx2, result_of, sides_of
@@ -47,7 +48,7 @@ def deeds(result):
 )
 def test_the_default_program_is_pytorchs(api, keys, dtype):
     one = case(api, dtype=dtype, **keys)
-    model, inputs = one.call.model(), inputs_of(one)
+    model, inputs = model_of(one.call), inputs_of(one)
     sample = Sample.of(model, interpreter_for(model, [inputs]), [REFERENCE.run(one.call, inputs)])
     assert not any(sample.misfits(model.program({}, model.outputs)).values())
 

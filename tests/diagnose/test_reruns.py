@@ -5,12 +5,12 @@ from itertools import count
 import torch
 import torch.nn.functional as F
 
-from harness.backends.functional import FunctionalBackend
 from harness.cases.inputs import inputs_of
 from harness.diagnose import classify
 from harness.diagnose.calls import batches, manner
 from harness.diagnose.lab import Lab, Trial
 from harness.findings import Diagnosis
+from harness.sides.functional import FunctionalBackend
 from tests.support import REFERENCE, case
 
 

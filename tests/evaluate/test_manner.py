@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.api.in_process import sides_here
-from harness.backends.functional import TORCH_FUNCTIONS
 from harness.cases.collect import collect
 from harness.cases.inputs import inputs_of
 from harness.compare import compare
 from harness.ops.manner import LAYOUTS, USAGES
+from harness.sides.functional import TORCH_FUNCTIONS
 from harness.store.settings import Settings
 from tests.strategies import random_cases
 from tests.support import REFERENCE, case, result_of

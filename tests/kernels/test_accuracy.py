@@ -9,9 +9,9 @@ from hypothesis import assume, given, settings
 from harness.cases.collect import collect
 from harness.cases.inputs import inputs_of
 from harness.compare import compare
+from harness.devices.host import HostDevice
 from harness.diagnose.distance import errors_in_epsilons, ulp_errors, wrongly_non_finite
 from harness.kernels import NUMERICS
-from harness.kernels.devices.host import HostDevice
 from harness.ops import OPERATIONS
 from harness.ops.dtypes import FLOATS, HALVES, widen
 from harness.ops.exact import exact

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from harness.compare import unequal
+from harness.devices.base import Geometry, poisoned_outputs
+from harness.devices.cache import cached
+from harness.devices.gpu import gpu_device
+from harness.devices.host import HostDevice, host_device
+from harness.devices.modules import Module
 from harness.errors import LaunchError, UsageError
-from harness.kernels.devices import gpu_device, host_device, poisoned_outputs
-from harness.kernels.devices.cache import cached
-from harness.kernels.devices.host import HostDevice
-from harness.kernels.plans import Geometry, one_block, thread_each
-from harness.kernels.source import Module
+from harness.kernels.plans import one_block, thread_each
 from harness.ops.dtypes import FLOATS, HALVES, NUMPY, convert, widen
 from tests.support import python
 

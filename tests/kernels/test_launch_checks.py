@@ -5,10 +5,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from harness.devices import gpu
+from harness.devices.base import Geometry
+from harness.devices.host import host_device
+from harness.devices.modules import Module
 from harness.errors import LaunchError
-from harness.kernels.devices import gpu, host_device
-from harness.kernels.plans import Geometry, one_block
-from harness.kernels.source import Module
+from harness.kernels.plans import one_block
 
 STEPS = Module("compatible_steps.cu", "float32")
 

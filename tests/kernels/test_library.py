@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from harness import kernels
+from harness.devices.host import HostDevice
 from harness.errors import InvalidCall
 from harness.kernels import (
     NUMERICS,
@@ -14,7 +15,6 @@ from harness.kernels import (
     softmax_with_cross_entropy,
     torch_cuda_sum,
 )
-from harness.kernels.devices.host import HostDevice
 from tests.support import on_host, python
 
 LOGITS, LABEL = np.float32([[0, 0, 0], [5, -5, 1]]), np.int64([0, 2])

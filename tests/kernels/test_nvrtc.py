@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from harness.kernels.devices.nvrtc import compile_module, resources
-from harness.kernels.source import CUDA_DIR, Module, all_modules, signatures
+from harness.devices.modules import CUDA_DIR, Module, signatures
+from harness.devices.nvrtc import compile_module, resources
+from harness.kernels.variants import all_modules
 
 pytest.importorskip("cupy")
 

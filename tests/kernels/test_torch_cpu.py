@@ -1,12 +1,12 @@
 import pytest
 from hypothesis import assume, given, settings
 
-from harness.backends.recording import Recording, compare_with_digests
-from harness.backends.stability import instability
 from harness.cases.collect import collect
 from harness.cases.inputs import inputs_of
 from harness.compare import compare
 from harness.ops import OPERATIONS
+from harness.sides.recording import Recording, compare_with_digests
+from harness.sides.stability import instability
 from tests.strategies import random_cases
 from tests.support import REFERENCE, ROOT, case, kernels, needs_avx2
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harness.kernels.devices.compiler import find_compiler
+from harness.devices.compiler import find_compiler
 from harness.store.folder import RunFolder
 from tests.runner.candidates import candidate, lines
 from tests.support import COMMAND, is_gone, rows_of, statuses_of, wait_until, write

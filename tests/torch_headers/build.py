@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from harness.backends.pinned_torch import torch
-from harness.kernels.devices.cache import cached
-from harness.kernels.devices.compiler import find_compiler
+from harness.devices.cache import cached
+from harness.devices.compiler import find_compiler
 
 DRIVER_DIR = Path(__file__).parent
 TORCH_DIR = Path(torch.__file__).parent

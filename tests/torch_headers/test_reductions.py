@@ -7,9 +7,9 @@ import pytest
 
 from harness import kernels
 from harness.backends.pinned_torch import from_tensor, to_tensor, torch
+from harness.devices.nvidia_math import nvidia_math
 from harness.errors import Unsupported
 from harness.kernels import torch_cuda_sum
-from harness.kernels.devices.nvidia_math import nvidia_math
 from harness.ops.dtypes import FLOATS, convert, widen
 from harness.ops.manner import LAYOUTS, Manner, Placement, packed_strides
 from tests.torch_headers import operators

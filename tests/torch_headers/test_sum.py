@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from harness.backends.pinned_torch import from_tensor, to_tensor, torch
+from harness.devices.host import host_device
 from harness.errors import Unsupported
 from harness.kernels import torch_cuda_sum
-from harness.kernels.devices import host_device
 from harness.kernels.torch_build import Stretch
 from harness.kernels.torch_cpu import TorchCpu
 from harness.kernels.torch_cuda import TorchCuda

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from harness.backends.base import Side
-from harness.backends.rowwise import batch_axes
 from harness.diagnose.calls.reruns import attempt, changed, differs_from_itself, unrepeatable
 from harness.diagnose.lab import Trial
 from harness.diagnose.verify import observed
 from harness.findings import Diagnosis, Finding
+from harness.sides.base import Side
+from harness.sides.rowwise import batch_axes
 
 _ONE_BY_ONE = 64  # batch sizes up to this are all tried, and larger ones are bisected
 

@@ -1,11 +1,11 @@
 """Does the candidate's answer depend on earlier calls? A copy that has had none tells."""
 
-from harness.backends.base import Side
 from harness.diagnose.calls.reruns import attempt, changed, differ_grossly, repeats_itself
 from harness.diagnose.lab import Trial
 from harness.diagnose.verify import observed
 from harness.findings import Diagnosis, Finding
 from harness.ops import Call, Inputs
+from harness.sides.base import Side
 
 _STAGE = "Earlier calls"
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from harness.backends.base import Side
-from harness.backends.usage import AFTER, AGAIN
 from harness.diagnose.calls.reruns import attempt, changed, differ_grossly, repeats_itself, unrepeatable
 from harness.diagnose.lab import Trial
 from harness.diagnose.verify import observed
@@ -11,6 +9,8 @@ from harness.errors import one_of
 from harness.findings import Diagnosis, Finding
 from harness.ops import GRADIENT, Call, Inputs, Outputs
 from harness.ops.manner import UPSTREAM
+from harness.sides.base import Side
+from harness.sides.usage import AFTER, AGAIN
 
 _WORDS = {UPSTREAM: "upstream gradient"}
 

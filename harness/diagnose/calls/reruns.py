@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from harness.backends.base import Side
 from harness.compare import compare
 from harness.diagnose.verify import observed
 from harness.findings import Finding
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import FLOATS, epsilon, name_of, widen
+from harness.sides.base import Side
 
 _ROUNDING = 64  # epsilons of an output's largest value
 

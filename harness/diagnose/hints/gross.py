@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import numpy as np
 
-from harness.backends.base import Backend
 from harness.compare import index_text, number, unequal
 from harness.diagnose.distance import beyond_rounding, wrongly_non_finite
 from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial
@@ -15,6 +14,7 @@ from harness.findings import Finding
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, convert, epsilon, widen
 from harness.ops.exact import Exact, exact
+from harness.sides.base import Backend
 
 _CRUDEST = 0.05  # relative. No function or number format in use is further off
 

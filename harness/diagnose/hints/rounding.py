@@ -10,6 +10,7 @@ from harness.arithmetic.program import Choice, differences
 from harness.compare import unequal
 from harness.diagnose.differences import described
 from harness.diagnose.draws import probes_of, simpler_calls
+from harness.diagnose.families import model_of
 from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial, key_of
 from harness.diagnose.model import AnyModel
 from harness.diagnose.recovery.recover import recover
@@ -34,12 +35,14 @@ def _lineage(lab: Lab, call: Call) -> list[Call]:
     """The call and the simpler ones behind it that have its number of classes, nearest first."""
     calls = [call]
     for each in calls:  # the list grows
-        calls += [simpler for simpler in simpler_calls(lab, each.model()) if key_of(simpler) not in map(key_of, calls)]
-    return [each for each in calls if each.model().classes == call.model().classes]
+        calls += [
+            simpler for simpler in simpler_calls(lab, model_of(each)) if key_of(simpler) not in map(key_of, calls)
+        ]
+    return [each for each in calls if model_of(each).classes == model_of(call).classes]
 
 
 def _in_a_simpler_call(lab: Lab, call: Call, simpler: Call) -> dict[Choice, Finding]:
-    model, pair = simpler.model(), [recover(lab, side, simpler) for side in (lab.candidate, lab.reference)]
+    model, pair = model_of(simpler), [recover(lab, side, simpler) for side in (lab.candidate, lab.reference)]
     names = [name for name in model.outputs if all(name in each.replayed for each in pair)]
     how = f"in {simpler.dtype}" if simpler.dtype != call.dtype else "with fewer options"
     experiment = f"a replay has it for the same call {how}"
@@ -70,7 +73,7 @@ def _elsewhere(lab: Lab, call: Call) -> Iterator[tuple[Choice, Finding]]:
     yield from next(filter(None, (_in_a_simpler_call(lab, call, simpler) for simpler in lineage[1:])), {}).items()
     for each in lineage:
         if each.dtype == call.dtype:
-            yield from lab.remember(("probes", key_of(each)), partial(_on_probes, lab, each.model())).items()
+            yield from lab.remember(("probes", key_of(each)), partial(_on_probes, lab, model_of(each))).items()
 
 
 def within_rounding(lab: Lab, trial: Trial, replay: Replay) -> list[Finding]:

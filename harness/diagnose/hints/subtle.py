@@ -9,6 +9,7 @@ from harness.compare import unequal
 from harness.diagnose.changes import in_dtype
 from harness.diagnose.distance import epsilons_off
 from harness.diagnose.draws import ordinary_draws
+from harness.diagnose.families import model_of
 from harness.diagnose.hints import gross
 from harness.diagnose.lab import Lab, Trial
 from harness.diagnose.locate import places
@@ -55,7 +56,7 @@ def steady_error(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[F
         moved = _errors(lab, call, inputs.changed(input=np.asarray(inputs.x + nudge)))
         names = [name for name in names if _total(moved[name] - errors[name]) < _total(errors[name]) / 4]
     wide = wide.differing_only_in(names)
-    found = gross.beyond(lab, call.model(), wide, exact(call, inputs, lab.meaning(call)))
+    found = gross.beyond(lab, model_of(call), wide, exact(call, inputs, lab.meaning(call)))
     shared = f"; its {trial.call.dtype} result has the same error"
     return [finding._replace(experiment=f"in float64 {finding.experiment}{shared}") for finding in found]
 

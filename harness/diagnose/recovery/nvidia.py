@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 
 from harness.arithmetic.functions import Function
+from harness.devices.nvidia_math import nvidia_math
 from harness.errors import ZeroulpError
-from harness.kernels.devices.nvidia_math import nvidia_math
 from harness.ops.dtypes import Array
 
 _LOG2_E = np.float32(np.log2(np.e))

@@ -14,11 +14,11 @@ from harness.arithmetic.patterns import pattern_of
 from harness.arithmetic.program import Choice, Program, SumSite
 from harness.arithmetic.rounding import epsilon
 from harness.arithmetic.trees import NotATree, Questions, read_tree
-from harness.backends.base import Backend
 from harness.diagnose.lab import Inconclusive, Lab, key_of, rows_in
 from harness.diagnose.model import AnyModel, Ask
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array
+from harness.sides.base import Backend
 
 _MOST_TERMS, _MOST_TREES = 2100, 8
 _TABLE_ROWS = 100_000  # a table is read anew for every sample, and a smaller budget would not last

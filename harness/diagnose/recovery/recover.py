@@ -7,8 +7,8 @@ from typing import Any
 
 from harness.arithmetic.orders import Accumulator
 from harness.arithmetic.program import Assignment, Choice
-from harness.backends.base import Backend
 from harness.diagnose.draws import fitting_draws, probes_of, simpler_calls, times_for_totals
+from harness.diagnose.families import model_of
 from harness.diagnose.lab import Inconclusive, Lab, key_of
 from harness.diagnose.model import AnyModel, Probe
 from harness.diagnose.recovery.alternatives import Effort
@@ -18,6 +18,7 @@ from harness.diagnose.recovery.search import Search
 from harness.diagnose.samples import observe
 from harness.ops import Call
 from harness.ops.dtypes import HALVES
+from harness.sides.base import Backend
 
 
 def _inherited(lab: Lab, side: Backend, model: AnyModel) -> Recovered:
@@ -189,7 +190,7 @@ def recover(lab: Lab, side: Backend, call: Call) -> Recovered:
 
     def compute() -> Recovered:
         with suppress(Inconclusive):
-            return _Recovery(lab, side, call.model()).run()
-        return _inherited(lab, side, call.model())
+            return _Recovery(lab, side, model_of(call)).run()
+        return _inherited(lab, side, model_of(call))
 
     return lab.remember((side is lab.candidate, key_of(call)), compute)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from harness.arithmetic.describe import side_by_side
 from harness.arithmetic.program import Assignment, Choice
-from harness.backends.base import Backend
 from harness.cases.inputs import generate
 from harness.diagnose.draws import fitting_draws, fresh_draws, like_the_case, simpler_calls
+from harness.diagnose.families import model_of
 from harness.diagnose.lab import Inconclusive, Lab, Trial
 from harness.diagnose.model import AnyModel
 from harness.diagnose.recovery.alternatives import Effort
@@ -22,6 +22,7 @@ from harness.diagnose.verify import Claim, contradicted, prove
 from harness.errors import InvalidCall
 from harness.findings import Finding
 from harness.ops.dtypes import HALVES
+from harness.sides.base import Backend
 
 _EXTREMES = ("large", "very_negative")  # families of values
 
@@ -118,7 +119,7 @@ def _of_the_reference(lab: Lab, on_case: Sample) -> Recovered:
     """The defaults need no fitting where they give the simplest call's bits and the case's. They are still verified."""
     model = simplest = on_case.model
     while simpler := simpler_calls(lab, simplest):
-        simplest = simpler[-1].model()
+        simplest = model_of(simpler[-1])
     root = recover(lab, lab.reference, simplest.call)
     is_default = root.replayed and not root.assignment and not root.failed
     if is_default and on_case.is_given_by(model.program({}, model.outputs)):

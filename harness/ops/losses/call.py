@@ -120,11 +120,6 @@ class LossCall(SliceCall):
         facets |= {"weight": self.weight is not None, "smoothing": self.smoothing > 0}
         return facets | {name: self.arguments[name] for name in ("use_softmax", "nranks") if name in self.arguments}
 
-    def model(self) -> Any:
-        from harness.ops.losses.model import LossModel
-
-        return LossModel(self)
-
     def instability(self, cuda: bool) -> str:
         if not cuda:
             return "processor" if self.input_kind == "probabilities" and self.dtype not in HALVES else ""

@@ -144,11 +144,6 @@ class NormCall(Call):
     def facets(self) -> dict[str, object]:
         return {role: role in self.tensors for role in ("weight", "bias") if role in self.operation.roles}
 
-    def model(self) -> Any:
-        from harness.ops.norms.model import NormModel  # imports the diagnosis
-
-        return NormModel(self)
-
     def paddle_meaning(self, on_cpu: bool) -> NormMeaning:
         return NormMeaning(epsilon="float32", frozen_weight="left_out" if on_cpu and self.centred else "applied")
 

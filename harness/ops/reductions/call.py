@@ -107,11 +107,6 @@ class ReductionCall(Call):
             return {"axis": "several"}
         return {"axis": "last" if self.axes[0] == len(self.input.shape) - 1 else "inner"}
 
-    def model(self) -> Any:
-        from harness.ops.reductions.model import LogSumExpModel, ReductionModel  # imports the diagnosis
-
-        return (LogSumExpModel if self.op == "logsumexp" else ReductionModel)(self)
-
     def instability(self, cuda: bool) -> str:
         return "processor" if self.op == "logsumexp" and not cuda and self.dtype not in HALVES else ""
 

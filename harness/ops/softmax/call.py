@@ -55,11 +55,6 @@ class SoftmaxCall(SliceCall):
         options = {"dim": self.arguments["axis"], "dtype": library.dtype(self.arguments["dtype"])}
         return {"out": library.call(self.op, self.input.shape, tensors["input"], **options)}
 
-    def model(self) -> Any:
-        from harness.ops.softmax.model import SoftmaxModel
-
-        return SoftmaxModel(self)
-
     def paddle_meaning(self, on_cpu: bool) -> Meaning:
         return Meaning(clamp=PADDLE_CPU_CLAMP if on_cpu else None)
 

@@ -1,0 +1,85 @@
+"""The GPU device: CuPy loads a cubin and launches on the current device and stream.
+
+Keep this file thin. A machine without a GPU cannot run it.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from harness.devices.base import Device, DeviceArray, Geometry
+from harness.devices.modules import Module, signatures
+from harness.devices.nvrtc import cubin_path, nvrtc_version
+from harness.errors import UsageError
+from harness.ops.dtypes import NUMPY, Array
+
+_OLDEST_ARCH = 75  # the oldest that CUDA 13 compiles for
+
+
+class GpuDevice(Device):
+    name = "gpu"
+
+    def __init__(self, cupy: Any) -> None:
+        self.xp = cupy
+        self._kernels: dict[tuple[int, Module, str], tuple[Any, list[Any]]] = {}
+
+    def address(self, array: DeviceArray) -> int:
+        return int(array.data.ptr)
+
+    def _filled(self, array: DeviceArray, byte: int) -> DeviceArray:
+        if array.size:
+            array.reshape(-1).view(np.uint8).fill(byte)
+        return array
+
+    # Elements travel as integers of their size, so that CuPy never has to convert a bfloat16.
+    def from_host(self, array: Array) -> DeviceArray:
+        return self.xp.asarray(array.view(f"i{array.itemsize}")).view(array.dtype)
+
+    def to_host(self, array: DeviceArray) -> Array:
+        on_host: Array = array.view(f"i{array.itemsize}").get().view(array.dtype)
+        return on_host
+
+    def capacity(self) -> tuple[int, int]:
+        """Multiprocessors, and threads on each."""
+        attributes = self.xp.cuda.Device().attributes
+        return attributes["MultiProcessorCount"], attributes["MaxThreadsPerMultiProcessor"]
+
+    def _load(self, module: Module, kernel: str) -> tuple[Any, list[Any]]:
+        path = cubin_path(module, f"sm_{self.xp.cuda.Device().compute_capability}")
+        # CuPy would pass a Python int as int64 and a float as double, whatever the kernel takes.
+        types = [np.uint64 if p.pointer else NUMPY[p.dtype].type for p in signatures(module)[kernel].values()]
+        return self.xp.RawModule(path=str(path)).get_function(kernel), types
+
+    def _run(self, module: Module, kernel: str, geometry: Geometry, values: Sequence[int | float]) -> None:
+        key = (self.xp.cuda.runtime.getDevice(), module, kernel)
+        if key not in self._kernels:
+            self._kernels[key] = self._load(module, kernel)
+        function, types = self._kernels[key]
+        function(geometry.grid, geometry.block, tuple(kind(v) for kind, v in zip(types, values, strict=True)))
+
+
+@cache
+def gpu_device() -> GpuDevice:
+    try:
+        import cupy
+
+        runtime = cupy.cuda.runtime
+        capabilities = [int(cupy.cuda.Device(index).compute_capability) for index in range(runtime.getDeviceCount())]
+        driver, needed = runtime.driverGetVersion() // 1000, int(nvrtc_version().partition(".")[0])
+    except (ImportError, RuntimeError) as error:
+        raise UsageError(
+            f"No GPU can be used through CuPy ({error}). Install the gpu extra and a driver, or use --device cpu."
+        ) from error
+    if min(capabilities, default=0) < _OLDEST_ARCH:
+        raise UsageError(
+            f"A visible GPU is sm_{min(capabilities, default=0)}, and the kernels need sm_{_OLDEST_ARCH} or later. "
+            "Choose another with CUDA_VISIBLE_DEVICES, or use --device cpu."
+        )
+    if driver < needed:
+        raise UsageError(
+            f"The NVIDIA driver is for CUDA {driver}, and cannot load what NVRTC {needed} builds. "
+            "Update it, or use --device cpu."
+        )
+    return GpuDevice(cupy)

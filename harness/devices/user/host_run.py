@@ -1,0 +1,198 @@
+"""One run of a built kernel on the host, on guarded copies of its arrays. runtime/launch.h has the same records."""
+
+import ctypes
+import mmap
+import shutil
+import subprocess
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from harness.devices.base import POISON_BYTE
+from harness.devices.user.arrays import ArrayView
+from harness.devices.user.launch import Launch, Parameter
+from harness.devices.user.preprocess import INCLUDE_DIR
+from harness.errors import LaunchError
+from harness.ops.dtypes import Array
+
+Order = IntEnum("Order", "FORWARDS BACKWARDS RANDOM ONE_HELD SIDE_BY_SIDE", start=0)
+EventKind = IntEnum(
+    "EventKind",
+    "CONFLICT UNINITIALISED ABSENT_LANE UNMODELLED OUT_OF_BOUNDS DIFFERENT_BARRIERS "
+    "WILD_ACCESS MISALIGNED BAD_INDEX DEADLOCK ENDLESS_WAIT TRAP",
+    start=0,
+)
+
+_ARGUMENT_ALIGNMENT, _MAX_ARGUMENT_BYTES, _MAX_EVENTS = 64, 64 * 1024, 192
+_LEAST_GUARD, _POISONED_GUARD = 1 << 20, 256
+
+
+class Event(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.c_longlong) for name in ("kind", "place", "thread", "block", "writes")),
+        *((name, ctypes.c_longlong) for name in ("other_place", "other_thread", "other_writes")),
+        *((name, ctypes.c_longlong) for name in ("other_warp", "other_block")),
+        *((name, ctypes.c_longlong) for name in ("buffer", "offset", "bytes", "limit")),
+        ("text", ctypes.c_char_p),
+    )
+
+
+class _Report(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.c_longlong) for name in ("used_atomics", "used_fences", "event_count")),
+        ("events", Event * _MAX_EVENTS),
+    )
+
+
+class Schedule(NamedTuple):
+    order: Order = Order.FORWARDS
+    seed: int = 0
+    held_thread: int = 0
+    held_place: int = 0
+    poison: int = POISON_BYTE
+    tracking: bool = False
+
+
+def _memory(address: int, size: int) -> Array:
+    return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(address)) if size else np.empty(0, np.uint8)
+
+
+@dataclass
+class Buffer:
+    """The memory of one array, or of several that overlap."""
+
+    begin: int
+    end: int
+    arrays: list[tuple[Parameter, ArrayView]]
+
+    @property
+    def name(self) -> str:
+        return " or ".join(parameter.name for parameter, _ in self.arrays)
+
+    @property
+    def contents(self) -> Array:
+        return _memory(self.begin, self.end - self.begin)
+
+    def guarded_copy(self) -> tuple[Array, int]:
+        """A copy with the same alignment to 16 bytes, and the size of the unused memory on each side of it."""
+        size = self.end - self.begin
+        guard = max(_LEAST_GUARD, size // mmap.PAGESIZE * mmap.PAGESIZE)
+        memory = np.frombuffer(mmap.mmap(-1, size + 2 * guard + 16, flags=mmap.MAP_PRIVATE | mmap.MAP_ANON), np.uint8)
+        start = guard + self.begin % 16
+        memory[start - _POISONED_GUARD : start] = memory[start + size : start + size + _POISONED_GUARD] = POISON_BYTE
+        memory[start : start + size] = self.contents
+        return memory[start : start + size], guard
+
+
+def buffers_of(launch: Launch) -> list[Buffer]:
+    """In the order of the parameters, so that nothing depends on where an allocator put the arrays."""
+    buffers: list[Buffer] = []
+    for parameter, array in sorted(launch.arrays, key=lambda pair: (pair[1].begin, pair[1].end)):
+        if buffers and array.begin < buffers[-1].end:
+            buffers[-1].end = max(buffers[-1].end, array.end)
+            buffers[-1].arrays.append((parameter, array))
+        else:
+            buffers.append(Buffer(array.begin, array.end, [(parameter, array)]))
+    return sorted(buffers, key=lambda buffer: launch.parameters.index(buffer.arrays[0][0]))
+
+
+class Run(NamedTuple):
+    contents: list[Array]  # the bytes of each buffer afterwards
+    variables: bytes  # likewise, of the __device__ variables
+    events: list[Event]
+    used_atomics: bool
+    used_fences: bool
+
+    def of_kind(self, *kinds: EventKind) -> list[Event]:
+        return [event for event in self.events if event.kind in kinds]
+
+
+def _packed_arguments(launch: Launch, buffers: list[Buffer], copies: list[Array]) -> bytes:
+    moved = {
+        parameter: copy.ctypes.data + array.address - buffer.begin
+        for buffer, copy in zip(buffers, copies, strict=True)
+        for parameter, array in buffer.arrays
+    }
+    packed = b""
+    for parameter, argument in zip(launch.parameters, launch.arguments, strict=True):
+        packed += argument if isinstance(argument, bytes) else moved[parameter].to_bytes(8, "little")
+        packed += bytes(-len(packed) % _ARGUMENT_ALIGNMENT)
+    if len(packed) > _MAX_ARGUMENT_BYTES:
+        raise LaunchError("The kernel's arguments are larger than CUDA allows.")
+    return packed
+
+
+def _may_hide_pointers(launch: Launch) -> bool:
+    """Whether a struct, or an array of structs or pointers, may lead to memory whose bounds are not known."""
+    for parameter, argument in zip(launch.parameters, launch.arguments, strict=True):
+        if parameter.dtype or parameter.size < 8:
+            continue
+        if isinstance(argument, ArrayView):
+            if "float" not in argument.dtype:
+                return True
+        elif any(word >> 47 == 0 < word >> 20 for word in np.frombuffer(argument, "u8", len(argument) // 8).tolist()):
+            return True
+    return False
+
+
+class HostLibrary:
+    """One build of one kernel."""
+
+    def __init__(self, path: Path, flat_lines: list[int], flush: bool, fuse_halves: bool) -> None:
+        self.path, self._flat_lines, self._modes = path, np.array(flat_lines, np.int64), (flush, fuse_halves)
+        # PyDLL holds the GIL through a launch, which keeps two Python threads off the one set of stacks.
+        self._library = ctypes.PyDLL(str(path))
+        self._library.zeroulp_launch.restype = ctypes.c_bool
+        self._library.zeroulp_parameters.restype = ctypes.POINTER(ctypes.c_uint)
+        begin, end = ctypes.c_void_p(), ctypes.c_void_p()
+        self._library.zeroulp_variables(ctypes.byref(begin), ctypes.byref(end))
+        self._variables = _memory(begin.value or 0, (end.value or 0) - (begin.value or 0))
+
+    @property
+    def parameter_codes(self) -> list[int]:
+        codes = self._library.zeroulp_parameters()
+        return list(codes[1 : 1 + codes[0]])
+
+    def keep_variables(self, run: Run) -> None:
+        """Lets the next launch see what this run left in the __device__ variables."""
+        self._variables[:] = np.frombuffer(run.variables, np.uint8)
+
+    def run(self, launch: Launch, buffers: list[Buffer], schedule: Schedule) -> Run:
+        """Changes neither the arrays nor the __device__ variables."""
+        copies, table = [], np.zeros((len(buffers), 5), np.int64)
+        for row, buffer in zip(table, buffers, strict=True):
+            copy, guard = buffer.guarded_copy()
+            copies.append(copy)
+            element = min(array.itemsize for _, array in buffer.arrays)
+            row[:] = copy.ctypes.data, copy.size, guard, element, all(p.constant for p, _ in buffer.arrays)
+        arguments = np.frombuffer(_packed_arguments(launch, buffers, copies), np.uint8)
+        fields: list[Any] = [*launch.grid, *launch.block, launch.shared_bytes]
+        for array in (arguments, table, self._flat_lines):
+            fields += [array.ctypes.data, len(array)]
+        fields += [_may_hide_pointers(launch), *schedule, *self._modes]
+
+        report, before = _Report(), self._variables.copy()
+        if not self._library.zeroulp_launch((ctypes.c_longlong * len(fields))(*fields), ctypes.byref(report)):
+            raise MemoryError("There is no address space for the stacks of a block's threads.")
+        variables, self._variables[:] = self._variables.tobytes(), before
+        events = report.events[: report.event_count]
+        return Run(copies, variables, events, bool(report.used_atomics), bool(report.used_fences))
+
+
+@cache
+def source_line(library: Path, place: int) -> str:
+    """`file.cu:12`, or nothing if binutils are not installed."""
+    program = shutil.which("addr2line") or shutil.which("llvm-addr2line")
+    if program is None:
+        return ""
+    listing = subprocess.run([program, "-i", "-e", library, hex(place)], capture_output=True, check=False).stdout
+    for frame in listing.decode(errors="replace").splitlines():
+        file, _, line = frame.partition(" (discriminator")[0].rpartition(":")
+        is_library = file.startswith((str(INCLUDE_DIR), "/usr/")) or file.endswith("host_bits.h")
+        if line.isdigit() and int(line) and not is_library:
+            return f"{Path(file).name}:{line}"
+    return ""

@@ -1,0 +1,94 @@
+"""One kernel of a .cu file, with only the text that it needs."""
+
+import re
+import textwrap
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.devices.user.declarations import Declaration, leaves, needed_by, outline, split
+from harness.devices.user.options import Options
+from harness.devices.user.preprocess import HOST_ARCH, preprocessed
+from harness.devices.user.tokens import Token
+from harness.errors import UsageError, brief, suggest
+
+_KERNEL_NAME = re.compile(
+    r"(?P<scope>(?:::)?(?:\w+::)*)(?P<base>\w+)\s*(?P<template><[^;{}#\"]*>)?\s*(?:\((?P<first>[^;{}#\"]*)\))?",
+    re.ASCII,
+)
+# The standard library's headers that device code may use, by a name that shows that it does.
+_STANDARD_HEADERS = {
+    "algorithm": {"max", "min", "clamp"},
+    "array": {"array"},
+    "functional": {"plus", "minus", "multiplies", "less", "greater"},
+    "tuple": {"tuple", "tie", "make_tuple", "apply"},
+}
+
+
+class KernelSource(NamedTuple):
+    path: Path
+    name: str  # as C++ spells it, template arguments included
+    options: Options
+    expression: str  # its address, in C++
+    declared: list[str]  # where and how the file declares that name
+    tokens: list[Token]
+    parameter_names: list[str]
+    files: list[Path]
+    empty_headers: list[str]
+
+    @property
+    def label(self) -> str:
+        """For the names of cached files."""
+        return re.sub(r"\W+", "-", self.name).strip("-")[:60]
+
+    @property
+    def standard_headers(self) -> list[str]:
+        texts = [token.text for token in self.tokens]
+        used = {name for space, name in zip(texts, texts[2:], strict=False) if space == "std"}
+        return [header for header, names in _STANDARD_HEADERS.items() if names & used]
+
+
+def _parameter_names(kernel: Declaration) -> list[str]:
+    """For messages only. The types come from the compiler."""
+    names = []
+    for parameter in kernel.parameters():
+        words = [word for word in Declaration(parameter).head if word not in ("const", "__restrict__", "__restrict")]
+        names.append(words[-1] if len(words) > 1 and words[-1].isidentifier() else "")
+    return names
+
+
+def _declared(kernel: Declaration) -> str:
+    end = next(position for position in outline(kernel.tokens) if kernel.tokens[position].text in ("{", ";"))
+    text = "".join(" " * token.spaced + token.text for token in kernel.tokens[:end])
+    return f"{kernel.tokens[0].place}: {textwrap.shorten(text, 200, placeholder=' ...')}"
+
+
+def _kernels_named(path: Path, base: str, declarations: list[Declaration]) -> list[tuple[str, Declaration]]:
+    kernels = [(scope, d) for scope, d in leaves(declarations) if d.is_function and "__global__" in d.words]
+    if not kernels:
+        raise UsageError(f"{path.name} has no __global__ function.")
+    named = [(scope, kernel) for scope, kernel in kernels if kernel.head[-1] == base]
+    if not named:
+        choices = dict.fromkeys(kernel.head[-1] for _, kernel in kernels)
+        raise UsageError(f"{path.name} has no kernel {base}. {suggest(base, choices)}")
+    return named
+
+
+def kernel_source(path: Path, name: str, options: Options, arch: int = HOST_ARCH) -> KernelSource:
+    parts = _KERNEL_NAME.fullmatch(name)
+    if parts is None:
+        raise UsageError(f'{brief(name)} is not the name of a kernel. Use one such as "softmax" or "softmax<float>".')
+    tokens, files, empty_headers = preprocessed(path, options, arch)
+    declarations = split(tokens)
+    scopes, kernels = zip(*_kernels_named(path, parts["base"], declarations), strict=True)
+    if not parts["template"] and all("template" in kernel.head for kernel in kernels):
+        place, base = kernels[0].tokens[0].place, parts["base"]
+        raise UsageError(f'{place}: {base} is a template. Give its arguments, as in "{base}<float>".')
+    scope = parts["scope"] or (scopes[0] if len(set(scopes)) == 1 else "")
+    expression = f"&{scope}{parts['base']}{parts['template'] or ''}"
+    if parts["first"] is not None:
+        expression = f"zeroulp::Overload<{parts['first']}>::of({expression})"
+    needed = needed_by(set(re.findall(r"\w+", name)), declarations)
+    spellings = {tuple(_parameter_names(kernel)) for kernel in kernels if kernel.tokens[-1].text == "}"}
+    names = list(spellings.pop()) if len(spellings) == 1 else []
+    declared = [_declared(kernel) for kernel in kernels]
+    return KernelSource(path, name, options, expression, declared, needed, names, files, empty_headers)

@@ -1,0 +1,1 @@
+"""The program of the losses, its choices and its probes."""

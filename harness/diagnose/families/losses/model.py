@@ -1,0 +1,215 @@
+"""What the diagnosis needs to know of the losses."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from harness.arithmetic.guesses import listed_orders
+from harness.arithmetic.orders import Order, Parts
+from harness.arithmetic.program import Assignment, Choice, SumSite
+from harness.arithmetic.trees import Questions
+from harness.arithmetic.writing import Value, Writer
+from harness.diagnose.changes import rebound, resized, with_options
+from harness.diagnose.families.losses import choices as c
+from harness.diagnose.families.losses import probes, substitutes
+from harness.diagnose.families.losses.gradient import LossWithGradient
+from harness.diagnose.families.softmax.choices import BACKWARD_SUM, CLASS_SUM
+from harness.diagnose.families.softmax.model import RowModel
+from harness.diagnose.families.softmax.program import SoftmaxStage
+from harness.diagnose.model import LARGE, Ask, Model, Probe, Variation
+from harness.findings import Finding
+from harness.ops import GRADIENT, Call, Inputs, Outputs, TensorSpec
+from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
+from harness.ops.infer import with_size, without_axis
+from harness.ops.losses.call import LossCall
+
+_FEW_CLASSES = 16
+
+
+class LossModel(RowModel[LossCall]):
+    def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
+        x, rows = self.rows(w)
+        loss, values = LossWithGradient(w, self.call, x, rows), {}
+        if "softmax" in outputs:
+            values["softmax"] = SoftmaxStage(w, x, rows._replace(log=False), "for the softmax output").probabilities
+        for name, attribute in (("loss", "loss"), (GRADIENT, "gradient"), ("label_grad", "label_gradient")):
+            if name in outputs:
+                values[name] = getattr(loss, attribute)
+        return {name: self.stored(w, value, rows, name) for name, value in values.items()}
+
+    @property
+    def outputs(self) -> list[str]:
+        wanted = super().outputs
+        return [name for name in ("loss", "softmax", GRADIENT, "label_grad") if name in wanted]
+
+    @property
+    def inner(self) -> int:
+        return math.prod(self.call.torch_shape[2:])
+
+    def arrays(self, inputs: Inputs) -> dict[str, Array]:
+        arrays = super().arrays(inputs)
+        if self.call.soft:
+            return arrays
+        label = inputs.tensors["label"].reshape(-1, 1).astype(np.int64)
+        kept, in_range = label != self.call.ignore_index, (label >= 0) & (label < self.classes)
+        arrays |= {"label": np.where(in_range, label, 0), "label_or_0": np.where(kept, label, 0)}
+        return arrays | {"kept": kept, "in_range": in_range, "class": np.arange(self.classes)[None]}
+
+    def _indices(self, x: TensorSpec, axis: int) -> dict[str, Any]:
+        """The arguments that give a call class indices."""
+        keeps_axis = "reduction" not in self.call.arguments
+        shape = with_size(x.shape, axis, 1) if keeps_axis else without_axis(x.shape, axis)
+        return {"label": TensorSpec(shape, "int64"), "soft_label": False}
+
+    @property
+    def _plain_options(self) -> dict[str, Any]:
+        options = {"weight": None, "label_smoothing": 0.0, "ignore_index": -100, "return_softmax": False}
+        return options | self._indices(self.call.input, self.call.axis)
+
+    def reshaped(self, samples: int, classes: int) -> LossCall:
+        x = self.shape_for(samples, classes)
+        tensors = {self.call.operation.roles["input"]: x, **self._indices(x, 1)}
+        axis = -1 if self.call.on_last_axis else 1
+        return rebound(self.call, **self._plain_options | tensors, axis=axis, reduction="none")
+
+    @property
+    def _has_options(self) -> bool:
+        return bool(self.call.soft or self.call.smoothing or self.call.weight)
+
+    @property
+    def is_plain(self) -> bool:
+        return self.call.input_kind == "logits" and self.call.reduction == "none" and not self._has_options
+
+    def _fewer_options(self) -> list[Call]:
+        call = self.call
+        if call.reduction != "none":
+            if self._has_options:
+                return [rebound(call, **self._plain_options), rebound(call, reduction="none")]
+            return [rebound(call, reduction="sum" if call.reduction == "mean" else "none", ignore_index=-100)]
+        if call.weight:
+            return [rebound(call, weight=None)]
+        if call.soft and call.smoothing:
+            return [rebound(call, label_smoothing=0.0)]
+        plain = rebound(call, **self._plain_options)
+        if plain.arguments != call.arguments:
+            return [plain]
+        return [rebound(call, nranks=1, rank=0)] if call.nranks > 1 else []
+
+    def simpler(self) -> list[Call]:
+        call = self.call
+        if call.input.size > LARGE and call.reduction == "none" and (cut := Model.simpler(self)):
+            return cut
+        if (call.input.size > LARGE or self.is_wide) and call.reduction != "none" and self.classes > _FEW_CLASSES:
+            narrow = rebound(resized(call, call.axis, _FEW_CLASSES), ignore_index=-100)  # shows the batch's order
+            return [narrow, rebound(call, reduction="none")]
+        fewer = self._fewer_options()
+        if fewer and call.dtype in HALVES:
+            return [*fewer, *Model.simpler(self)]
+        return fewer or super().simpler()
+
+    def inputs(self, x: Array, focus: Array, g: Array | None = None) -> Inputs:
+        """`g` is the soft label, where the call takes one."""
+        call, loss = self.call, self.call.outputs["loss"]
+        label = (
+            convert(self.tensor(g), call.dtype)
+            if g is not None
+            else focus.astype(call.label.dtype).reshape(call.label.shape)
+        )
+        return Inputs(convert(self.tensor(x), call.dtype), convert(np.ones(loss.shape), loss.dtype), label)
+
+    def ordinary_values(self, inputs: Inputs) -> str:
+        """A kernel that knows no ignore_index can still be proven on a case that has no use for it."""
+        return "normal" if self.call.soft or self.row_groups(inputs)["ignored rows"].any() else "none_ignored"
+
+    def by_other_calls(self, ask: Ask, inputs: Inputs) -> Outputs:
+        return substitutes.row_losses(ask, self.call, inputs)
+
+    @property
+    def _ignores_a_class(self) -> bool:
+        return 0 <= self.call.ignore_index < self.classes
+
+    @property
+    def _is_plain_total(self) -> bool:
+        plain = not (self._has_options or self._ignores_a_class)
+        return plain and self.call.reduction != "none" and self.classes > 1
+
+    def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
+        if not self._ignores_a_class:
+            yield from super().probes(rng, draws)
+        if self._is_plain_total and self.call.reduction == "sum" and self.call.input_kind != "probabilities":
+            yield probes.batch_probe(self, rng, draws)
+        only_smooths = self.call.smoothing and not (self.call.soft or self.call.weight or self._ignores_a_class)
+        if only_smooths and self.call.reduction == "none" and self.call.dtype not in HALVES:
+            yield probes.smoothing_probe(self, rng, draws)
+
+    def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
+        if (ranks := self.call.nranks) > 1 and choice in (CLASS_SUM, c.TERMS_SUM):
+            shard = site._replace(count=-(-site.count // ranks), terms="plain")
+            yield from (Parts(ranks, order) for order in listed_orders(shard, rare=False))
+        yield from super().guesses(choice, site)
+
+    def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
+        call = self.call
+        if not self._ignores_a_class:
+            yield from super().questions(choice, ask)
+        if choice is c.BATCH_SUM and self._is_plain_total and self.samples <= probes.MOST_SAMPLES:
+            yield from (partial(probes.about_the_batch, self, ask, large) for large in probes.large_losses(call.dtype))
+        if choice is c.SHARE_SUM and call.soft and call.reduction == "none" and 3 < self.classes <= probes.MOST_SAMPLES:
+            yield partial(
+                probes.about_the_shares, type(self)(rebound(call, label_smoothing=0.0, use_softmax=True)), ask
+            )
+        dense = (call.soft or call.smoothing) and call.reduction == "none" and call.input_kind == "logits"
+        if dense and not call.weight and 3 < self.classes <= 300 * self.samples:
+            if choice is c.TERMS_SUM:
+                yield partial(probes.about_the_terms, self, ask)
+            if choice is BACKWARD_SUM and call.soft and not call.smoothing and GRADIENT in call.gradients:
+                yield partial(probes.about_the_label_sum, self, ask)
+
+    def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
+        if self.call.input_kind == "logits":
+            yield from super().tables(choice, ask, known)
+
+    def crude_functions(self, ask: Ask) -> Iterator[tuple[Choice, float]]:
+        if self.call.input_kind == "logits":
+            yield from super().crude_functions(ask)
+
+    def structural_faults(self, ask: Ask) -> Iterator[Finding]:
+        if self.call.input_kind == "logits":
+            yield from super().structural_faults(ask)
+
+    def row_groups(self, inputs: Inputs) -> dict[str, Array]:
+        if self.call.soft:
+            mass = self.view("label", inputs.tensors["label"]).sum(1, np.float64)
+            return {"rows whose label does not sum to 1": np.abs(mass - 1) > 0.01}
+        return {"ignored rows": inputs.tensors["label"].reshape(-1).astype(np.int64) == self.call.ignore_index}
+
+    def variations(self, inputs: Inputs) -> Iterator[Variation]:
+        call, label = self.call, inputs.tensors["label"]
+        (special,) = self.row_groups(inputs).values()
+        if special.any() and call.soft:
+            rows = self.view("label", label) + 0.01
+            whole = convert(self.tensor(rows / rows.sum(1, keepdims=True)), name_of(label.dtype))
+            yield Variation("Soft labels", "with labels that sum to 1", call, inputs.changed(label=whole))
+        elif special.any() and self.classes > (call.ignore_index == 0):
+            kept = np.where(special.reshape(label.shape), call.ignore_index == 0, label).astype(label.dtype)
+            yield Variation("Ignored rows", "when no row is ignored", call, inputs.changed(label=kept))
+        for stage, words, applies, options in (
+            (
+                "Label smoothing",
+                "without label smoothing",
+                call.smoothing,
+                {"label_smoothing": 0.0, "soft_label": call.soft},
+            ),
+            ("Class weights", "without class weights", call.weight, {"weight": None}),
+            ("Reduction", 'with reduction="none"', call.reduction != "none", {"reduction": "none"}),
+        ):
+            if applies:
+                yield Variation(stage, words, *with_options(call, inputs, **options))
+        if call.input_kind == "probabilities":
+            raised = convert(np.maximum(widen(inputs.x), 1e-3), name_of(inputs.x.dtype))
+            yield Variation("Tiny probabilities", "with no probability below 0.001", call, inputs.changed(input=raised))
+        else:
+            yield from super().variations(inputs)

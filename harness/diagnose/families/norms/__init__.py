@@ -1,0 +1,1 @@
+"""The program of the norms, its choices and its probes."""

@@ -1,0 +1,157 @@
+"""What the diagnosis needs to know of layer_norm, rms_norm and fused_rms_norm."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from harness.arithmetic.gpu_orders import teams, teams_or_pieces, vector_width
+from harness.arithmetic.library_orders import LastVector
+from harness.arithmetic.orders import Chain, Halve, Lanes, Leftover, Order, Pairs, Runs
+from harness.arithmetic.program import Assignment, Choice, SumSite
+from harness.arithmetic.trees import Questions
+from harness.arithmetic.writing import Value, Writer
+from harness.cases.inputs import generate
+from harness.diagnose.changes import in_dtype, rebound
+from harness.diagnose.families.norms import choices as c
+from harness.diagnose.families.norms import probes
+from harness.diagnose.families.norms.gradient import Gradients
+from harness.diagnose.families.norms.program import ALL_IN_FLOAT64, Norm
+from harness.diagnose.model import Ask, Model, Probe, Variation
+from harness.findings import Finding
+from harness.ops import GRADIENT, Call, Inputs, TensorSpec
+from harness.ops.dtypes import HALVES, NUMPY, Array, convert, widen
+from harness.ops.manner import UPSTREAM
+from harness.ops.norms.call import PARAMETERS, NormCall
+
+# Formulas are first found in one of these shapes, since kernels often have another for long rows. Short rows
+# hide little behind their sums' order, and no count is a power of two, so 1 / n is not exact.
+_SHORT, _LONG = (96, 24), (36, 264)
+_SHORT_BYTES = 1024
+_TALL_ELEMENTS = 1 << 18
+
+
+class NormModel(Model[NormCall]):
+    def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
+        norm = Norm(w, self.call, self.classes)
+        back = Gradients(norm, self.samples)
+        formulas: dict[str, Callable[[], Value]] = {
+            "out": lambda: norm.result,
+            "residual_out": lambda: norm.x,
+            GRADIENT: lambda: back.of_input,
+            "residual_grad": lambda: back.of_input,
+            "weight_grad": lambda: back.of_weight,
+            "bias_grad": lambda: back.of_bias(back.g),
+            "input_bias_grad": lambda: back.of_bias(back.of_input.to(norm.half)),
+        }
+        return {name: formula() for name, formula in formulas.items() if name in outputs}
+
+    def view(self, name: str, array: Array) -> Array:
+        is_parameter = name.removesuffix("_grad") in PARAMETERS
+        return widen(array).reshape(1 if is_parameter else self.samples, self.classes)
+
+    def reshaped(self, samples: int, classes: int) -> NormCall:
+        call = self.call
+        specs = {
+            call.operation.roles[role]: TensorSpec((classes,) if role in PARAMETERS else (samples, classes), spec.dtype)
+            for role, spec in call.tensors.items()
+        }
+        return rebound(call, **specs, normalized_shape=(classes,), begin_norm_axis=1)
+
+    def simpler(self) -> list[Call]:
+        if simpler := super().simpler():
+            return simpler
+        standard = self.reshaped(*(_SHORT if self.classes * NUMPY[self.call.dtype].itemsize <= _SHORT_BYTES else _LONG))
+        if standard.arguments != self.call.arguments:
+            return [standard]
+        # A bias hides the last bits of the product that it is added to.
+        return [rebound(standard, bias=None)] if self.call.centred and "bias" in self.call.tensors else []
+
+    def inputs(self, x: Array, g: Array | None = None) -> Inputs:
+        """From (samples, classes), with a weight of 1 and nothing added."""
+        call = self.call
+        arrays = {role: np.full(spec.shape, float(role == "weight")) for role, spec in call.tensors.items()}
+        arrays |= {"input": x, UPSTREAM: np.ones(x.shape) if g is None else g}
+        # Packed, or a side would see strides, and might add in another order for them.
+        packed = {name: np.ascontiguousarray(array).reshape(call.spec(name).shape) for name, array in arrays.items()}
+        return Inputs(**{name: convert(array, call.spec(name).dtype) for name, array in packed.items()})
+
+    def on_rows(self, ask: Ask, x: Array) -> Array:
+        """The results for any number of rows, asked for in this call's shape."""
+        call, starts = self.call.made(gradients="none"), range(0, len(x), self.samples)
+        batches = (x[np.arange(start, start + self.samples) % len(x)] for start in starts)
+        return np.concatenate([self.view("out", ask(call, self.inputs(rows))["out"]) for rows in batches])[: len(x)]
+
+    def prerequisites(self, output: str) -> Sequence[str]:
+        return () if output in (*self.call.outputs, "bias_grad") else ("out",)
+
+    def other_starts(self) -> Iterator[Assignment]:
+        if self.call.centred:
+            yield {c.VARIANCE: "two_passes"}
+
+    def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
+        """Epsilon shows only beside a small variance."""
+        return [generate(self.call, "tiny", 0)] if self.call.input.shape in (_SHORT, _LONG) else []
+
+    def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
+        yield from probes.probes(self, rng, draws)
+
+    def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
+        if choice not in (c.WEIGHT_SUM, c.BIAS_SUM):
+            yield from teams(site, vector_width(self.call.dtype))
+            yield from (LastVector(8, Lanes(4, Pairs())), ALL_IN_FLOAT64)
+            for join in (Halve(), Lanes(4, Pairs())) if site.terms == "products" else ():
+                yield Leftover(8, Lanes(8, join, fused="all"))
+            return
+        within = Lanes(1, fused="all") if site.terms == "products" else Chain()
+        yield within
+        for rows in (rows for rows in (32, 64, 16, 128, 8) if rows < site.count):  # that one thread chains
+            runs = SumSite(-(-site.count // rows), site.dtype)
+            yield from (Runs(rows, within, across) for across in teams_or_pieces(runs, 1))
+        yield from teams_or_pieces(site, 1)
+
+    def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
+        if choice in (c.WEIGHT_SUM, c.BIAS_SUM):
+            name = "weight_grad" if choice is c.WEIGHT_SUM else "bias_grad"
+            if name in self.call.gradients and self.samples <= 16 * self.classes:
+                yield partial(probes.about_the_rows, self, ask, name)
+        elif self.classes > 3 and choice is (c.MEAN_SUM if self.call.centred else c.SQUARES_SUM):
+            tall = NormModel(self.reshaped(max(8, min(1024, _TALL_ELEMENTS // self.classes)), self.classes))
+            yield partial(probes.about_the_mean if self.call.centred else probes.about_the_squares, tall, ask)
+
+    def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
+        if choice is c.RSQRT and known.get(c.EPSILON) == "inside" and known.get(c.EPSILON_VALUE) == "given":
+            reader = probes.RootReader(NormModel(self.reshaped(1, 2)), ask)
+            if reader.is_unknown():
+                yield reader
+
+    def mechanism(self, cure: Variation, ask: Ask) -> Finding | None:
+        if cure.stage != c.VARIANCE.stage or self.classes < 2:
+            return None
+        model = NormModel(self.reshaped(8, min(self.classes, probes.MOST_LEVELLED)))
+        results = [model.on_rows(ask, rows) for rows in probes.at_levels(model, np.random.default_rng(0))]
+        if not probes.has_lost_its_variance(np.stack(results)).any():
+            return None
+        experiment = "a row's spread is right about a mean of 0 or 2, and lost where the mean's square hides it"
+        return Finding(c.VARIANCE.cause, c.VARIANCE.stage, probes.LOSES_THE_VARIANCE, experiment=experiment)
+
+    def variations(self, inputs: Inputs) -> Iterator[Variation]:
+        call, x = self.call, self.view("input", inputs.x)
+
+        def varied(stage: str, words: str, values: Array) -> Variation:
+            return Variation(
+                stage, words, call, inputs.changed(input=convert(values, call.dtype).reshape(inputs.x.shape))
+            )
+
+        if not np.isfinite(x).all():
+            x = np.where(np.isfinite(x), x, 0)
+            yield varied("Infinities and NaN", "with finite inputs", x)
+        if call.centred and (np.abs(x.mean(-1)) > 4 * x.std(-1)).any():
+            centred = x - x.mean(-1, np.float64, keepdims=True)
+            yield varied("Variance", "with each row's mean subtracted first", centred)
+        size = np.abs(x).max(-1, keepdims=True)
+        if size.max() > 64 or size.min() < 1 / 4:
+            yield varied("Size of the input", "with each row scaled to a size of 4", 4 * x / np.where(size, size, 1))
+        if call.dtype != "float64":
+            wider = "float32" if call.dtype in HALVES else "float64"
+            yield Variation(f"The {call.dtype} path", f"in {wider}", *in_dtype(call, inputs, wider))

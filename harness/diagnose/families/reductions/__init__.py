@@ -1,0 +1,1 @@
+"""The program of the reductions, its choices and its probes."""

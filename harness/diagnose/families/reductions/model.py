@@ -1,0 +1,189 @@
+"""What the diagnosis needs to know of sum, mean and logsumexp."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from harness.arithmetic.gpu_orders import teams_or_pieces, vector_width
+from harness.arithmetic.orders import Order
+from harness.arithmetic.program import Choice, SumSite
+from harness.arithmetic.rounding import epsilon, working_type
+from harness.arithmetic.trees import Questions
+from harness.arithmetic.writing import Value, Writer
+from harness.diagnose.changes import in_dtype, rebound
+from harness.diagnose.families.reductions import choices as c
+from harness.diagnose.families.reductions import probes, program
+from harness.diagnose.families.reductions.orders import torch_order
+from harness.diagnose.families.softmax import choices as softmax
+from harness.diagnose.families.softmax.probes import ABSENT, SMALL, triples
+from harness.diagnose.model import Ask, Model, Probe, Variation
+from harness.findings import Finding
+from harness.ops import GRADIENT, Call, Inputs, TensorSpec
+from harness.ops.dtypes import HALVES, Array, convert, widen
+from harness.ops.reductions.call import ReductionCall
+
+# Formulas and functions are first found in this one shape. Its count is no power of two, so 1 / n is not exact.
+_STANDARD = (256, 27)
+_TALL_ELEMENTS = 1 << 18
+_MOST_CALLS = 300  # for each row of one round of questions
+_ANOTHER_ORDER = "adds in another order or width"
+
+
+class ReductionModel(Model[ReductionCall]):
+    """sum and mean."""
+
+    def _taken(self, w: Writer, name: str, dtype: str) -> Value:
+        return w.input(name, dtype).cast(w.choose(c.WIDTH, working_type(self.call.dtype)))
+
+    def _torch_order(self) -> Order:
+        call = self.call  # a half mean converts its input to float32 first
+        halves = call.dtype in HALVES and call.op != "mean"
+        return torch_order(call.input.shape, call.axes, working_type(call.dtype), halves)
+
+    def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
+        call, values = self.call, {}
+        x = self._taken(w, "x", call.input.dtype)
+        if "out" in outputs:
+            narrows = call.op == "sum" and call.dtype in HALVES and call.dtype != call.input.dtype
+            x = w.rounding(c.INPUT, x, call.dtype if narrows else None)
+            if call.op == "sum":
+                values["out"] = w.rounding(c.TOTAL, w.sum(c.ORDER, x, self.classes, self._torch_order()))
+            else:
+                values["out"] = program.mean(w, x, self.classes, self._torch_order(), call.dtype)
+        if GRADIENT in outputs:
+            g = self._taken(w, "g", call.dtype)
+            share = g if call.op == "sum" else program.mean_gradient(w, g, self.classes).cast(call.dtype)
+            values[GRADIENT] = w.exact("spread", share.cast(x.dtype), x)
+        return values
+
+    def _reshaped(self, samples: int, classes: int) -> ReductionCall:
+        return rebound(self.call, x=TensorSpec((samples, classes), self.call.input.dtype), axis=-1, keepdim=False)
+
+    def simpler(self) -> list[Call]:
+        if simpler := super().simpler():
+            return simpler
+        standard = self._reshaped(*_STANDARD)
+        return [] if standard.arguments == self.call.arguments else [standard]
+
+    def inputs(self, x: Array) -> Inputs:
+        """From (samples, classes)."""
+        out = self.call.outputs["out"]
+        return Inputs(convert(self.tensor(x), self.call.input.dtype), convert(np.ones(out.shape), out.dtype))
+
+    def _on_rows(self, ask: Ask, x: Array) -> Array:
+        """The results for any number of rows, asked for in this call's shape."""
+        call, starts = self.call.made(gradients="none"), range(0, len(x), self.samples)
+        batches = (x[np.arange(start, start + self.samples) % len(x)] for start in starts)
+        return np.concatenate([widen(ask(call, self.inputs(rows))["out"]).reshape(-1) for rows in batches])[: len(x)]
+
+    def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
+        dtype, shape = self.call.dtype, (draws, self.samples, self.classes)
+        if self.classes > 2:
+            x = widen(convert(probes.cancelling(rng, shape, dtype), dtype))
+            yield Probe(c.ORDER, "out", [self.inputs(rows) for rows in x], _ANOTHER_ORDER, self._without_division)
+        if self.call.op == "mean":
+            x = rng.integers(-3, 4, shape) * (rng.random(shape) < 64 / self.classes)
+            seen = "gives another mean even where the sum is exact in any order"
+            yield Probe(c.DIVISION, "out", [self.inputs(rows.astype(float)) for rows in x], seen, fits=False)
+
+    def _without_division(self, results: Array) -> Array:
+        """The leading bits of a mean, which no way of dividing moves."""
+        return widen(convert(results, "bfloat16")) if self.call.op == "mean" else results
+
+    def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
+        width = 1 if self.inner > 1 else vector_width(self.call.input.dtype)
+        yield from teams_or_pieces(site, width)
+
+    def _answers(self, ask: Ask, i: Array, j: Array, k: Array) -> Array:
+        return np.asarray(self._on_rows(ask, probes.signed_triples(self.classes, i, j, k, self.call.dtype)) != 0)
+
+    def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
+        """A tall shape needs few calls, but an order may depend on the shape."""
+        if self.call.dtype != self.call.input.dtype:
+            return
+        tall = max(8, min(1024, _TALL_ELEMENTS // self.classes))
+        if tall > 4 * self.samples and self.inner == 1:
+            yield partial(type(self)(self._reshaped(tall, self.classes))._answers, ask)
+        if self.classes <= _MOST_CALLS * self.samples:
+            yield partial(self._answers, ask)
+
+    def _varied(self, inputs: Inputs, stage: str, words: str, x: Array) -> Variation:
+        return Variation(stage, words, self.call, inputs.changed(input=np.asarray(convert(x, self.call.input.dtype))))
+
+    def _other_values(self, inputs: Inputs, x: Array) -> Iterator[Variation]:
+        if self.call.dtype == "float16" and (largest := np.abs(x).sum(self.call.axes).max()) > 1 << 15:
+            words = "with the input scaled down until no sum overflows float16"
+            yield self._varied(inputs, "Sum", words, x * 2.0 ** (14 - np.ceil(np.log2(largest))))
+
+    def variations(self, inputs: Inputs) -> Iterator[Variation]:
+        call, x = self.call, widen(inputs.x)
+        if not np.isfinite(x).all():
+            x = np.where(np.isfinite(x), x, 0)
+            yield self._varied(inputs, "Infinities and NaN", "with finite inputs", x)
+        yield from self._other_values(inputs, x)
+        if call.dtype != "float64":
+            wider = "float32" if call.dtype in HALVES else "float64"
+            yield Variation(f"The {call.dtype} path", f"in {wider}", *in_dtype(call, inputs, wider))
+
+    def mechanism(self, cure: Variation, ask: Ask) -> Finding | None:
+        if cure.stage != c.RANGE.stage or self.call.op != "mean":
+            return None
+        x = np.zeros((2, self.samples, self.classes))
+        x[0, :, :2], x[1, :, :2] = 32000, 33000  # sums on either side of float16's largest value
+        below, above = (self._on_rows(ask, rows) for rows in x)
+        if not np.isfinite(below).all() or np.isfinite(above).any():
+            return None
+        experiment = "its mean is finite where the sum is 64,000, and not where it is 66,000"
+        return Finding(c.RANGE.cause, c.RANGE.stage, c.RANGE.deeds["float16"], experiment=experiment)
+
+    def row_groups(self, inputs: Inputs) -> dict[str, Array]:
+        x = self.view("input", inputs.x)
+        return {"rows with an infinite maximum": np.isinf(x.max(-1)), "rows with NaN": np.isnan(x).any(-1)}
+
+
+class LogSumExpModel(ReductionModel):
+    def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
+        dtype = self.call.dtype
+        x, half = self._taken(w, "x", dtype), dtype if dtype in HALVES else None
+        stage = program.LogSumExp(w, w.rounding(c.INPUT, x), self.classes, self._torch_order(), half)
+        values = {"out": stage.result} if "out" in outputs else {}
+        return values | ({GRADIENT: stage.gradient(self._taken(w, "g", dtype))} if GRADIENT in outputs else {})
+
+    def _excess(self, results: Array) -> Array:
+        """The sum less 1, in whole epsilons, of a row whose maximum is 0."""
+        return np.asarray(np.rint(np.expm1(results.astype(np.float64)) / epsilon(working_type(self.call.dtype))))
+
+    def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
+        """A maximum of 0 shows log(sum) with no further rounding."""
+        if self.call.input.shape != _STANDARD:
+            return []
+        x = rng.uniform(-1, 0, (2, *_STANDARD)) - rng.uniform(0, 6, (2, self.samples, 1))
+        x[..., 0] = 0
+        return [self.inputs(rows) for rows in x]
+
+    def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
+        dtype, shape = self.call.dtype, (draws, self.samples, self.classes)
+        if self.classes < 2 or dtype in HALVES:
+            return
+
+        def drawn(x: Array) -> list[Inputs]:
+            return [self.inputs(rows) for rows in x]
+
+        yield Probe(c.ORDER, "out", drawn(probes.near_the_last_bit(rng, shape, dtype)), _ANOTHER_ORDER, self._excess)
+        x = np.where(rng.random(shape) < rng.random((*shape[:2], 1)), 0, ABSENT)
+        x[..., 0] = 0
+        yield Probe(softmax.LOG, "out", drawn(x), "gives another log(n) on rows of n zeros", fits=False)
+        if self.call.gradients:
+            x = rng.uniform(-80, -45, shape)
+            x[..., 0] = 0
+            seen = "gives other exponentials on rows whose sum is 1"
+            yield Probe(softmax.EXP, GRADIENT, drawn(x), seen, fits=False)
+
+    def _answers(self, ask: Ask, i: Array, j: Array, k: Array) -> Array:
+        small = np.log(SMALL * epsilon(self.call.dtype)).astype(self.call.dtype)
+        return np.asarray(self._excess(self._on_rows(ask, triples(self.classes, i, j, k, 0, small, ABSENT))) > 0)
+
+    def _other_values(self, inputs: Inputs, x: Array) -> Iterator[Variation]:
+        shifted = x - x.max(self.call.axes, keepdims=True)
+        yield self._varied(inputs, "Level of the input", "with each row's maximum subtracted first", shifted)

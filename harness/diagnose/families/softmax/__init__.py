@@ -1,0 +1,1 @@
+"""The program of the softmax, its choices and its probes."""

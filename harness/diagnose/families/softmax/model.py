@@ -1,0 +1,207 @@
+"""What the diagnosis needs to know of softmax, and what the losses share of it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from harness.arithmetic.gpu_orders import teams, vector_width
+from harness.arithmetic.orders import Order
+from harness.arithmetic.program import Assignment, Choice, SumSite
+from harness.arithmetic.trees import Questions
+from harness.arithmetic.writing import Value, Writer
+from harness.diagnose.changes import in_dtype, rebound
+from harness.diagnose.families.softmax import choices as c
+from harness.diagnose.families.softmax import probes, tables
+from harness.diagnose.families.softmax.program import Rows, SoftmaxStage
+from harness.diagnose.model import LARGE, Ask, Model, Probe, Variation
+from harness.findings import Finding
+from harness.ops import GRADIENT, Call, Inputs, Outputs, TensorSpec, bind
+from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
+from harness.ops.slices import SliceCall
+from harness.ops.softmax.call import SoftmaxCall
+
+_Call = TypeVar("_Call", bound=SliceCall)
+
+# Formulas and functions are first found in this one shape, whatever the case's. Its rows pin down a log.
+_STANDARD_ROWS, _STANDARD_CLASSES = 256, 64
+_TALL_ELEMENTS = 1 << 18
+
+
+class RowModel(Model[_Call]):
+    """A call whose first stage is a softmax over each row."""
+
+    log = True  # its main output is a log-probability, or minus one
+
+    def inputs(self, x: Array, focus: Array, g: Array | None = None) -> Inputs:
+        """From logits as (samples, classes). `focus` is the class of each row whose result will be read."""
+        raise NotImplementedError
+
+    def reshaped(self, samples: int, classes: int) -> _Call:
+        """The plainest call of this operation and layout, in another shape."""
+        raise NotImplementedError
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its main output is the softmax stage's own."""
+        return True
+
+    def shape_for(self, samples: int, classes: int) -> TensorSpec:
+        return TensorSpec((samples, classes) if self.call.on_last_axis else (1, classes, samples), self.call.dtype)
+
+    def rows(self, w: Writer) -> tuple[Value, Rows]:
+        """The input as the kernel takes it."""
+        call = self.call
+        dtype = w.choose(c.RUNS_AS, call.dtype)
+        x = w.input("x", call.dtype).cast(dtype)
+        return x, Rows(self.classes, call.on_last_axis, self.log, dtype)
+
+    def stored(self, w: Writer, value: Value, rows: Rows, name: str) -> Value:
+        value = w.rounding(c.GRADIENT_ROUNDING, value) if name == GRADIENT else value
+        return value.cast(rows.dtype).cast(self.call.dtype)
+
+    def arrays(self, inputs: Inputs) -> dict[str, Array]:
+        return super().arrays(inputs.changed(input=convert(inputs.x, self.call.dtype)))
+
+    def simpler(self) -> list[Call]:
+        simpler, standard = super().simpler(), self.reshaped(_STANDARD_ROWS, _STANDARD_CLASSES)
+        if standard.arguments == self.call.arguments:
+            return simpler
+        in_float32_only = self.call.dtype in HALVES and all(call.dtype == "float32" for call in simpler)
+        return [standard, *simpler] if in_float32_only or not simpler else simpler  # it shows the roundings
+
+    def on_rows(self, ask: Ask, x: Array, focus: Array, g: Array | None = None) -> Outputs:
+        """The outputs for any number of rows, asked for in this call's shape."""
+        results = []
+        for start in range(0, len(x), self.samples):
+            rows = np.arange(start, start + self.samples) % len(x)
+            outputs = ask(self.call, self.inputs(x[rows], focus[rows], None if g is None else g[rows]))
+            results.append({name: self.view(name, values) for name, values in outputs.items()})
+        return {name: np.concatenate([each[name] for each in results])[: len(x)] for name in results[0]}
+
+    def ways_to_ask(self, question: Callable[..., Array], ask: Ask) -> Iterator[Questions]:
+        """A tall shape needs few calls, but an order may depend on the number of rows, and on the row."""
+        tall = max(8, min(1024, _TALL_ELEMENTS // self.classes))
+        if tall > 4 * self.samples:
+            yield partial(question, type(self)(self.reshaped(tall, self.classes)), ask)
+        if self.classes <= 300 * self.samples:
+            yield partial(question, self, ask)
+
+        def of_every_row(*terms: Array) -> Array:
+            return question(self, ask, *(np.repeat(each, self.samples) for each in terms)).reshape(-1, self.samples)
+
+        if self.samples > 1 and self.classes <= 140 and self.call.input.size <= 1 << 12:
+            yield of_every_row
+
+    def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
+        if self.is_plain and self.classes > 256 and self.call.dtype not in HALVES:
+            # An online sum's rescaling is lost among many terms, and shows in a few that share a lane.
+            shape = (min(-(-(12 if self.classes < 1 << 14 else 6) // self.samples), 6), self.samples, self.classes)
+            stride = 1 << self.classes.bit_length() - 3
+            x = np.where(np.arange(self.classes) % stride == 0, rng.uniform(-1, 1, shape), -40.0)
+            return [self.inputs(rows, rows.argmax(1)) for rows in x]
+        # Two logs may differ on one sum in 300. The likeliest class shows log(sum) with no further rounding.
+        if not (self.log and self.is_plain and self.call.input == self.shape_for(_STANDARD_ROWS, _STANDARD_CLASSES)):
+            return []
+        x = rng.uniform(-1, 1, (4 if self.call.dtype == "float64" else 2, self.samples, self.classes))
+        x[..., 0] += rng.uniform(2, 8, x.shape[:2])
+        return [*(self.inputs(rows, np.zeros(self.samples, int)) for rows in x), *self.sharp_draws(rng)]
+
+    def sharp_draws(self, rng: np.random.Generator) -> list[Inputs]:
+        """An ordinary row hides one exponential's last bit in its sum, and the log's behind the logit."""
+        if not (self.log and self.is_plain) or self.call.dtype in HALVES or self.call.input.size > LARGE:
+            return []
+        x, focus = probes.few_likely_classes(rng, self.samples, self.classes)
+        return [self.inputs(x, focus)]
+
+    def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
+        if self.is_plain and self.classes > 1:
+            yield from probes.forward_probes(self, rng, draws)
+
+    def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
+        if site.count == self.classes:
+            yield from teams(site, vector_width(self.call.dtype) if self.inner == 1 else 1)
+
+    def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
+        if choice is c.CLASS_SUM and self.is_plain:
+            yield from self.ways_to_ask(probes.about_the_sum, ask)
+
+    def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
+        own = type(self)(self.reshaped(_STANDARD_ROWS, _STANDARD_CLASSES))
+        if choice in (c.EXP, c.SECOND_EXP):
+            if self.log and GRADIENT in own.call.gradients:
+                yield partial(tables.read_exp, own, ask)
+            sibling = bind("softmax", [own.call.input, own.call.axis]).made(gradients="none")
+            assert isinstance(sibling, SoftmaxCall)
+            yield partial(tables.read_exp, SoftmaxModel(sibling), ask)
+            is_readable = self.is_plain and (not self.log or GRADIENT in self.call.gradients) and self.classes >= 12
+            if is_readable and self.call.input != own.call.input and self.call.input.size <= 1 << 14:
+                yield partial(tables.read_exp, self, ask)  # a compiler may pick another exp for a small shape
+        elif choice is c.LOG and self.log and c.EXP in known:
+            yield partial(tables.read_log, own, ask, known)
+
+    def crude_functions(self, ask: Ask) -> Iterator[tuple[Choice, float]]:
+        if self.call.dtype not in HALVES:
+            yield from probes.crude_functions(type(self)(self.reshaped(_STANDARD_ROWS, _STANDARD_CLASSES)), ask)
+
+    def structural_faults(self, ask: Ask) -> Iterator[Finding]:
+        if self.classes > 1:
+            samples = self.samples if self.classes <= 16 * self.samples else max(self.samples, 16)
+            yield from probes.structural_faults(type(self)(self.reshaped(samples, self.classes)), ask)
+
+    def variations(self, inputs: Inputs) -> Iterator[Variation]:
+        call, x = self.call, widen(inputs.x)
+
+        def varied(stage: str, words: str, values: Array) -> Variation:
+            return Variation(
+                stage, words, call, inputs.changed(input=np.asarray(convert(values, name_of(inputs.x.dtype))))
+            )
+
+        if x.ndim and call.differentiable:
+            clean = np.where(np.isnan(x) | (x == np.inf), 0, x)
+            top = np.nan_to_num(clean.max(axis=call.axis, keepdims=True), neginf=0)
+            if not np.isfinite(x).all():
+                yield varied("Masked classes", "with finite logits", np.where(clean == -np.inf, top - 8, clean))
+            yield varied("Level of the logits", "with each row's maximum subtracted first", clean - top)
+            for level in (40, -8):
+                yield varied("Level of the logits", f"with each row's maximum moved to {level}", clean - top + level)
+            yield varied(
+                "Gaps between logits", "with no logit more than 2 below the maximum", np.maximum(clean, top - 2)
+            )
+        if call.dtype != "float64":
+            wider = "float32" if call.dtype in HALVES else "float64"
+            yield Variation(f"The {call.dtype} path", f"in {wider}", *in_dtype(call, inputs, wider))
+
+
+class SoftmaxModel(RowModel[SoftmaxCall]):
+    def __init__(self, call: SoftmaxCall) -> None:
+        super().__init__(call)
+        self.log = call.op == "log_softmax"
+
+    def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
+        x, rows = self.rows(w)
+        stage, values = SoftmaxStage(w, x, rows), {}
+        if "out" in outputs:
+            values["out"] = stage.log_probabilities if self.log else stage.probabilities
+        if GRADIENT in outputs:
+            values[GRADIENT] = stage.for_backward().gradient(w.input("g", self.call.dtype).cast(rows.dtype))
+        return {name: self.stored(w, value, rows, name) for name, value in values.items()}
+
+    def reshaped(self, samples: int, classes: int) -> SoftmaxCall:
+        axis = -1 if self.call.on_last_axis else 1
+        return rebound(self.call, x=self.shape_for(samples, classes), axis=axis, dtype=None)
+
+    @property
+    def is_plain(self) -> bool:
+        return self.call.dtype == self.call.input.dtype
+
+    def inputs(self, x: Array, focus: Array, g: Array | None = None) -> Inputs:
+        if g is None:  # as a loss at the focus would send
+            g = -(np.arange(self.classes) == focus[:, None]).astype(x.dtype)
+        return Inputs(*(convert(self.tensor(values), self.call.dtype) for values in (x, g)))
+
+    def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
+        yield from super().questions(choice, ask)
+        if choice is c.BACKWARD_SUM and self.is_plain and self.classes > 3:
+            yield from self.ways_to_ask(probes.about_the_backward_sum, ask)

@@ -1,0 +1,85 @@
+"""Runs a function of torch tensors forward and backward. Reproducers carry this source, so it needs only torch."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from harness.sides.usage import use
+
+
+class MissingGradient(Exception):
+    """A gradient is wanted, and autograd has none."""
+
+
+class Placed(torch.autograd.Function):
+    """The same values at other strides, with a large value or class 0 in the gaps."""
+
+    @staticmethod
+    def forward(ctx: Any, values: torch.Tensor, strides: tuple[int, ...], offset: int, span: int) -> torch.Tensor:
+        storage = values.new_full((span,), 77 if values.is_floating_point() else 0)
+        addresses = torch.arange(span, device=values.device).as_strided(values.shape, strides, offset)
+        storage[addresses] = values  # unlike copy_, this allows a broadcast
+        return values.new_empty(0).set_(storage.untyped_storage(), offset, values.shape, strides)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None, None]:
+        return gradient, None, None, None
+
+
+def differentiate(
+    put: Callable[[dict[str, torch.Tensor]], dict[str, torch.Tensor]],
+    values: dict[str, torch.Tensor],
+    upstream: torch.Tensor,
+    plan: dict[str, Any],
+    other_values: dict[str, torch.Tensor] | None = None,
+    copies: bool = True,
+) -> tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]:
+    """The results, and the tensors that the function was given. With `copies` it may write to those."""
+    wanted, leaf_of = plan["gradients"], {}
+
+    def given(role: str, value: torch.Tensor) -> torch.Tensor:
+        leaf = value.detach().requires_grad_() if role in wanted.values() else value
+        if role in plan["places"]:
+            tensor: torch.Tensor = Placed.apply(leaf, *plan["places"][role])  # type: ignore[no-untyped-call]
+        else:
+            tensor = leaf.clone() if copies else leaf
+        leaf_of[id(tensor)] = leaf
+        return tensor
+
+    def forward(tensors: dict[str, torch.Tensor]) -> tuple[dict[str, torch.Tensor], Any]:
+        outputs = put(tensors)
+        main = outputs[plan["main"]]
+
+        def backward(upstream: torch.Tensor) -> dict[str, torch.Tensor]:
+            if not wanted:
+                return {}
+            if not main.requires_grad:
+                raise MissingGradient(f"{plan['main']} has no gradient")
+            leaves = [leaf_of[id(tensors[role])] for role in wanted.values()]
+            found = torch.autograd.grad(main, leaves, upstream, retain_graph=bool(other_values), allow_unused=True)
+            for role, gradient in zip(wanted.values(), found, strict=True):
+                if gradient is None:
+                    raise MissingGradient(f"{plan['main']} has no gradient for its {role}")
+            return dict(zip(wanted, found, strict=True))
+
+        return outputs, backward
+
+    def read(tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.detach().clone() if copies else tensor  # it may reuse its buffer on the next call
+
+    def overwrite(tensors: dict[str, torch.Tensor], contents: dict[str, torch.Tensor]) -> None:
+        with torch.no_grad():
+            for role, tensor in tensors.items():
+                if 0 not in tensor.stride():
+                    tensor.copy_(contents[role])
+
+    with torch.set_grad_enabled(bool(wanted)):
+        tensors = {role: given(role, value) for role, value in values.items()}
+        others = other_values and {role: given(role, value) for role, value in other_values.items()}
+        if other_values and copies:  # the same tensors have been through a call before, as before an optimiser's step
+            overwrite(tensors, other_values)
+            put(tensors)
+            overwrite(tensors, values)
+        upstream = given("upstream", upstream)
+        return use(forward, tensors, upstream, others, read), tensors | {"upstream": upstream}

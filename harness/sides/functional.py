@@ -1,0 +1,136 @@
+"""A side made of functions with PyTorch's signatures: PyTorch's own, or a user's.
+
+Both go through the family's one mapping, so they are asked the same question.
+"""
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+
+from harness.compare import same_bits
+from harness.errors import MalformedOutput, Unsupported, UsageError, ZeroulpError, brief, suggest
+from harness.ops import OPERATIONS, Call, Inputs, Outputs
+from harness.sides import autograd, foreign
+from harness.sides.base import Script, Side, Traces
+from harness.sides.plan import other_values, plan_of
+from harness.sides.signatures import fitted_arguments, fitted_options, parameters_of
+from harness.sides.tensors import from_tensor, to_tensor
+from harness.sides.usage import use
+
+Functions = Mapping[str, Callable[..., Any]]
+
+TORCH_NAMES = {name: entry.torch[0].name for name, entry in OPERATIONS.items() if entry.torch}
+FUNCTION_NAMES = tuple(TORCH_NAMES)
+# Taken now, before any candidate is loaded that could replace them.
+TORCH_FUNCTIONS: Functions = {name: pkgutil.resolve_name(dotted) for name, dotted in TORCH_NAMES.items()}
+ARRAYS = ("torch", "numpy", "jax")
+_ADAPTERS = {"numpy": foreign.over_numpy, "jax": foreign.over_jax}
+_ADVICE = "Build it from torch operators or a torch.autograd.Function, or check it with --forward-only."
+
+
+class _Library:
+    """A side's functions, for one call."""
+
+    def __init__(self, side: "FunctionalBackend", call: Call, functions: Functions) -> None:
+        self._side, self._rank, self._functions = side, len(call.input.shape), functions
+
+    def dtype(self, name: str | None) -> Any:
+        return name and getattr(torch, name)
+
+    def call(self, name: str, shape: tuple[int, ...], /, *tensors: Any, **options: Any) -> Any:
+        side, arguments = self._side, list(tensors)
+        if (parameters := side.parameters.get(name)) is not None:
+            arguments = list(fitted_arguments(name, parameters, arguments))
+            options, assumed = fitted_options(
+                name, parameters, len(arguments), options, self._rank, side.arrays != "torch", side.built_in
+            )
+            side.assumed.update(assumed)
+        result = self._functions[name](*arguments, **options)
+        # Checked before any reshape, which would hide a wrong shape.
+        if isinstance(result, torch.Tensor) and tuple(result.shape) != shape:
+            raise MalformedOutput(
+                f"{name} returned the shape {list(result.shape)}, where PyTorch returns {list(shape)}."
+            )
+        if not isinstance(result, torch.Tensor | torch.fx.Proxy):
+            raise MalformedOutput(f"{name} returned a {type(result).__name__}, where PyTorch returns a tensor.")
+        return result
+
+
+class FunctionalBackend(Side):
+    def __init__(
+        self, device: str, functions: Functions, meaning: str = "torch", trusted: bool = True, arrays: str = "torch"
+    ) -> None:
+        """Functions that are not `trusted` get copies, in case they write to their arguments."""
+        if arrays not in ARRAYS:
+            raise UsageError(f"{brief(arrays)} is not a kind of array. {suggest(arrays, ARRAYS)}")
+        self.device, self.meaning, self.trusted, self.arrays = device, meaning, trusted, arrays
+        self.parameters = {} if trusted else {name: parameters_of(function) for name, function in functions.items()}
+        try:
+            self.functions = {name: _ADAPTERS[arrays](f) if arrays in _ADAPTERS else f for name, f in functions.items()}
+        except ImportError as error:
+            raise UsageError(f"Arrays of the kind {arrays} need that package: {error}.") from error
+        self.built_in: Mapping[str, Any] = {}  # options that a function with no parameter for them applies by itself
+        self.assumed: set[str] = set()  # those of them that it has come to
+        self._overwritten: list[str] = []
+
+    def begin_case(self, call: Call) -> Call:
+        for name in call.functions:
+            if name not in self.functions:
+                raise Unsupported(f"has no {name}, which this {call.op} call needs.")
+        return call.made(gradients="none") if self.arrays == "numpy" else call
+
+    def _tensors(self, arrays: Mapping[str, Any]) -> dict[str, torch.Tensor]:
+        return {role: to_tensor(array, self.device) for role, array in arrays.items()}
+
+    def run(self, call: Call, inputs: Inputs) -> Outputs:
+        library, put = _Library(self, call, self.functions), call.put if self.meaning == "torch" else call.put_as_paddle
+        others = other_values(call, inputs)
+        try:
+            results, given = autograd.differentiate(
+                lambda tensors: put(library, tensors),
+                self._tensors(inputs.tensors),
+                to_tensor(inputs.upstream, self.device),
+                plan_of(call),
+                self._tensors(others) if others else None,
+                copies=not self.trusted,
+            )
+        except autograd.MissingGradient as error:
+            raise ZeroulpError(f"{error}. {_ADVICE}") from None
+        if not self.trusted:
+            arrays = inputs.arrays
+            self._overwritten = [role for role in given if not same_bits(from_tensor(given[role]), arrays[role])]
+        return {name: from_tensor(result) for name, result in results.items()}
+
+    def traces(self) -> Traces:
+        return Traces(self._overwritten)
+
+    def fingerprint(self) -> str:
+        return str(torch.__version__)
+
+    def script_for(self, call: Call, loading: str, sources: Mapping[str, str]) -> Script:
+        """`loading` is code after which each of `sources` is an expression for the function of that name."""
+        graph = torch.fx.Graph()
+        tracer = torch.fx.proxy.GraphAppendingTracer(graph)
+        functions = {name: torch.fx.Proxy(graph.placeholder(f"{name}_function"), tracer) for name in call.functions}
+        tensors = {role: torch.fx.Proxy(graph.placeholder(f"{role}_tensor"), tracer) for role in call.tensors}
+        outputs = call.put(_Library(self, call, functions), tensors)
+        graph.output({name: output.node for name, output in outputs.items()})
+        traced = graph.python_code("self").src.strip()
+        adapter = f"over_{self.arrays}({{}})" if self.arrays in _ADAPTERS else "{}"
+        arguments = [adapter.format(sources[name]) for name in functions] + [f"t[{role!r}]" for role in tensors]
+        body = f"{loading}\n{traced}\n\nput = lambda t: forward(None, {', '.join(arguments)})\n"
+        body += "return differentiate(put, VALUES, UPSTREAM, PLAN, OTHER_VALUES)[0]"
+        carried: list[Any] = [use, autograd.MissingGradient, autograd.Placed, autograd.differentiate]
+        if self.arrays in _ADAPTERS:
+            carried += [foreign.as_numpy, foreign.as_torch, _ADAPTERS[self.arrays]]
+        return Script([inspect.getsource(each) for each in carried], body.lstrip())
+
+    def script(self, call: Call) -> Script | None:
+        return self.script_for(call, "", TORCH_NAMES) if self.trusted and self.meaning == "torch" else None
+
+
+def reference_backend(device: str, meaning: str) -> FunctionalBackend:
+    return FunctionalBackend(device, TORCH_FUNCTIONS, meaning)

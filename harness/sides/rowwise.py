@@ -1,0 +1,48 @@
+"""The candidate itself, one sample at a time, as a reference."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.errors import MalformedOutput, Unsupported
+from harness.ops import Call, Inputs, Outputs
+from harness.sides.base import Side
+
+
+def batch_axes(call: Call) -> tuple[int, ...]:
+    """Those before the first reduced axis, so that an image stays one sample. If there are none, all the others."""
+    leading = tuple(axis for axis in call.sample_axes if axis < min(call.reduced_axes, default=0))
+    return leading or call.sample_axes
+
+
+@dataclass(frozen=True)
+class Rowwise(Side):
+    side: Side
+
+    def begin_case(self, call: Call) -> Call:
+        axes = batch_axes(call)
+        if np.prod([call.input.shape[axis] for axis in axes]) < 2:
+            raise Unsupported("needs two samples or more; one alone would only be compared with itself.")
+        if call.manner.usage == "twice" or not call.manner.is_packed:
+            raise Unsupported("cuts a batch into packed samples, and calls each once.")
+        per_sample = {name for name in (*call.outputs, *call.gradients) if set(axes) <= set(call.axes_of(name))}
+        if not per_sample >= call.outputs.keys():
+            raise Unsupported(f"needs a result for each sample, and this {call.main_output} is one for all.")
+        roles = [role for name, role in call.gradients.items() if name in per_sample]
+        return call.made(gradients="+".join(roles) or "none")
+
+    def run(self, call: Call, inputs: Inputs) -> Outputs:
+        return self._joined(call, inputs, batch_axes(call))
+
+    def _joined(self, call: Call, inputs: Inputs, axes: tuple[int, ...]) -> Outputs:
+        if not axes:
+            return self.side.run(call, inputs)
+        axis, size = axes[0], call.input.shape[axes[0]]
+        parts = [self._joined(*call.take(inputs, axis, np.array([place])), axes[1:]) for place in range(size)]
+        try:
+            return {name: np.concatenate([p[name] for p in parts], call.axes_of(name).index(axis)) for name in parts[0]}
+        except ValueError as error:
+            raise MalformedOutput(f"its samples' results do not fit together: {error}.") from None
+
+    def fingerprint(self) -> str:
+        return self.side.fingerprint()
