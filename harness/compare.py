@@ -1,5 +1,6 @@
 """Comparing two sides' outputs: shape, dtype, values and ULP distance."""
 
+import hashlib
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from harness.ops import Outputs
 from harness.ops.dtypes import Array, name_of, widen
 
-_CHUNK = 1 << 20  # elements compared at a time, which bounds the temporaries
+_CHUNK = 1 << 17  # elements compared at a time, so that the temporaries stay in the processor's cache
 
 
 class Tolerance(NamedTuple):
@@ -80,11 +81,24 @@ def unequal(actual: Array, expected: Array) -> Array:
 
 
 def ulp_distance(actual: Array, expected: Array) -> Array:
-    """Representable numbers between each pair, as uint64. Meaningless where either is NaN."""
-    sign = np.uint64(1 << (8 * actual.itemsize - 1))
-    a, b = bits(actual).astype(np.uint64), bits(expected).astype(np.uint64)
-    size_a, size_b = a & ~sign, b & ~sign
-    return np.where((a ^ b) & sign, size_a + size_b, np.maximum(size_a, size_b) - np.minimum(size_a, size_b))
+    """Representable numbers between each pair, unsigned. Meaningless where either is NaN."""
+    width = actual.itemsize
+
+    def place(values: Array) -> Array:
+        """On the line of all numbers, with both zeros at 0."""
+        signed = values.view(f"i{width}")
+        sign = signed >> (8 * width - 1)
+        return np.asarray(((signed & np.iinfo(signed.dtype).max) ^ sign) - sign)
+
+    a, b = place(actual), place(expected)
+    return np.asarray(np.maximum(a, b) - np.minimum(a, b)).view(f"u{width}")
+
+
+def digest(array: Array) -> str:
+    """Of its dtype, shape and every bit."""
+    hashed = hashlib.sha256(_describe(array).encode())
+    hashed.update(np.ascontiguousarray(bits(array)).data)
+    return hashed.hexdigest()[:12]
 
 
 def number(value: Array) -> str:
@@ -120,25 +134,29 @@ def compare_arrays(name: str, actual: Array, expected: Array, tolerance: Toleran
     max_abs_diff = 0.0
     for start in range(0, actual.size, _CHUNK):
         a, b = actual[start : start + _CHUNK], expected[start : start + _CHUNK]
-        differing = unequal(a, b)
-        equal_with_other_bits = widen(a[(bits(a) != bits(b)) & ~differing])
-        zero_signs += int(np.count_nonzero(equal_with_other_bits == 0))
-        other_nans += int(np.count_nonzero(equal_with_other_bits != 0))
-        places = np.flatnonzero(differing)
-        if not places.size:
+        wide_a, wide_b = widen(a), widen(b)
+        differing, other_bits = unequal(wide_a, wide_b), bits(a) != bits(b)
+        count = int(np.count_nonzero(differing))
+        if count < np.count_nonzero(other_bits):
+            equal_with_other_bits = wide_a[other_bits & ~differing]
+            zero_signs += int(np.count_nonzero(equal_with_other_bits == 0))
+            other_nans += int(np.count_nonzero(equal_with_other_bits != 0))
+        if not count:
             continue
-        a, b = a[places], b[places]
         with np.errstate(all="ignore"):
-            reference = b.astype(np.float64)
-            gaps = np.abs(a.astype(np.float64) - reference)
-            allowed = np.isfinite(gaps) & (gaps <= tolerance.atol + tolerance.rtol * np.abs(reference))
-        distances, has_nan = ulp_distance(a, b), np.isnan(gaps)
-        place = int(has_nan.argmax() if has_nan.any() else distances.argmax())
-        distance = math.inf if has_nan[place] else int(distances[place])
+            gaps = np.abs(np.subtract(wide_a, wide_b, dtype=np.float64))
+            if np.isnan(gaps.max()):
+                gaps[~differing] = 0
+            if any(tolerance):
+                allowed = np.isfinite(gaps) & (gaps <= tolerance.atol + tolerance.rtol * np.abs(b.astype(np.float64)))
+                beyond -= int(np.count_nonzero(allowed & differing))
+        largest, distances = float(gaps.max()), ulp_distance(a, b) * differing
+        place = int(np.isnan(gaps).argmax() if math.isnan(largest) else distances.argmax())
+        distance = math.inf if math.isnan(largest) else int(distances[place])
         if distance > max_ulp:
-            max_ulp, worst = distance, start + int(places[place])
-        max_abs_diff = max(max_abs_diff, math.inf if has_nan[place] else float(gaps.max()))
-        mismatched, beyond = mismatched + places.size, beyond + int(np.count_nonzero(~allowed))
+            max_ulp, worst = distance, start + place
+        max_abs_diff = max(max_abs_diff, math.inf if math.isnan(largest) else largest)
+        mismatched, beyond = mismatched + count, beyond + count
     size = "NaN on one side" if max_ulp == math.inf else f"{max_ulp:,} ULP"
     where = f" at {index_text(worst, shape)}" if shape else ""
     text = f"{size}{where} (candidate {number(actual[worst])}, reference {number(expected[worst])})"

@@ -20,6 +20,10 @@ class Unsupported(ZeroulpError):
     """A well-formed call that this side has no implementation for. A module raises it to decline a call."""
 
 
+class MissingFunction(Unsupported):
+    """A module has no function for the operation at all."""
+
+
 class NoCounterpart(ZeroulpError):
     """The call cannot be put to this side faithfully."""
 

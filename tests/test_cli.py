@@ -24,7 +24,7 @@ def test_a_run_writes_its_folder_and_closes_with_the_gain_and_the_causes(zeroulp
     assert {"results.jsonl", "run.json", "summary.csv", "report.html"} <= {
         p.name for p in Path("reports/latest").iterdir()
     }
-    assert json.loads(Path("reports/latest/run.json").read_text())["format"] == 2
+    assert json.loads(Path("reports/latest/run.json").read_text())["format"] == 3
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,8 @@ import numpy as np
 
 from harness.errors import InvalidCall
 from harness.ops.arguments import TensorSpec
-from harness.ops.call import Call, Exact
+from harness.ops.call import Call
+from harness.ops.values import Value
 from harness.ops.dtypes import widen
 
 
@@ -43,8 +44,7 @@ class DistanceCall(Call):
         out = np.asarray((abs(gap) ** p).sum() ** (1 / p))
         slope = np.sign(gap) * (abs(gap) / out) ** (p - 1) * widen(inputs.upstream)
         every = {"out": out, "grad": slope, "other_grad": -slope}
-        values = {name: every[name] for name in (*self.outputs, *self.gradients)}
-        return Exact(values, {name: abs(value) for name, value in values.items()})
+        return {name: Value(every[name]) for name in (*self.outputs, *self.gradients)}
 
     def put(self, library, tensors):
         return {"out": library.call("dist", (), tensors["input"], tensors["other"], p=self.arguments["p"])}

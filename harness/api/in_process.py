@@ -102,6 +102,10 @@ def _arrays_of(kernel: Kernel, arrays: str | None) -> str:
     return str(getattr(kernel, "ARRAYS", arrays or "torch"))
 
 
+def _overwrites_of(kernel: Kernel, overwrites: object) -> object:
+    return getattr(kernel, "OVERWRITES", ()) if overwrites is None else overwrites
+
+
 def _reference_arrays(reference: Kernel, arrays: str | None) -> str:
     """The candidate's kind, unless it is a module, which says its own, or one of PyTorch's functions."""
     is_pytorchs = str(getattr(reference, "__module__", "")).partition(".")[0] == "torch"
@@ -120,7 +124,12 @@ def instruction_set_note(sides: Sides) -> list[str]:
 
 @contextmanager
 def sides_here(
-    settings: Settings, candidate: Kernel, reference: Kernel | None, op: str | None, arrays: str | None
+    settings: Settings,
+    candidate: Kernel,
+    reference: Kernel | None,
+    op: str | None,
+    arrays: str | None,
+    overwrites: object = None,
 ) -> Iterator[Sides]:
     """With no `reference`, the settings name it."""
     device, mode = settings.device, settings.modes[-1]
@@ -130,12 +139,26 @@ def sides_here(
             "Put the kernel in a file and use zeroulp.run or `zeroulp run`, which keep the two apart."
         )
     with _one_at_a_time, _borrowed_process() as floats, ThreadPoolExecutor(1) as thread:
-        ours = UserFunctions(device, functions_of(candidate, op), _arrays_of(candidate, arrays), floats)
+        ours = UserFunctions(
+            device,
+            functions_of(candidate, op),
+            _arrays_of(candidate, arrays),
+            floats,
+            _overwrites_of(candidate, overwrites),
+        )
+        if isinstance(candidate, ModuleType) and candidate.__name__.partition(".")[0] != "torch":
+            ours.note_borrowed()
         recording = Recording.read(Path(settings.reference)) if reference is None and settings.recorded else None
         target = recording.reference if recording else target_environment(settings.reference, device, settings.meaning)
         theirs: Side
         if reference is not None:
-            theirs = UserFunctions(device, functions_of(reference, op), _reference_arrays(reference, arrays), floats)
+            theirs = UserFunctions(
+                device,
+                functions_of(reference, op),
+                _reference_arrays(reference, arrays),
+                floats,
+                _overwrites_of(reference, overwrites),
+            )
         else:
             theirs = reference_named("torch" if recording else settings.reference, device, target, ours)
         if reference is None and settings.reference != "rowwise":

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.findings import Finding
+from harness.report.gate import judge
 from harness.report.text import printable
 from harness.store import results
 from harness.store.folder import Run as StoredRun
@@ -30,7 +31,7 @@ class _Printable:
 
 @dataclass(frozen=True, repr=False)
 class Result(_Printable):
-    """One case's verdict. It is true only for a strict pass."""
+    """One case's verdict. It is true only for a strict pass that was not luck."""
 
     case_id: str
     api: str
@@ -65,7 +66,7 @@ class Result(_Printable):
         return cls(**{each.name: stored[each.name] for each in fields(cls)})
 
     def __bool__(self) -> bool:
-        return self.status == "strict_pass"
+        return self.record.aligned
 
     def __repr__(self) -> str:
         distance = f", {self.max_ulp:,} ULP" if self.max_ulp else ""
@@ -84,15 +85,20 @@ class Result(_Printable):
 
 @dataclass(frozen=True, repr=False)
 class Run(_Printable):
-    """A finished run. Its reports are in `folder`."""
+    """A finished run. Its reports are in `folder`. It is true if it passes the gate with no options."""
 
     folder: Path
     results: list[Result]  # one for each case and mode
+    failures: tuple[str, ...] = ()  # why it does not, in the gate's words
 
     @classmethod
     def of(cls, run: StoredRun) -> "Run":
         notes = run.info.environment.get("caveats", ())
-        return cls(run.folder, [Result.of(record, notes) for record in run.results])
+        failures = judge(run, run.info.settings.modes[-1:], None, None).failures
+        return cls(run.folder, [Result.of(record, notes) for record in run.results], tuple(failures))
+
+    def __bool__(self) -> bool:
+        return not self.failures
 
     def to_pandas(self) -> "pandas.DataFrame":
         """A row for each result, with the columns of results.csv and the records behind them. Needs pandas."""

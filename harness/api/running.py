@@ -85,7 +85,9 @@ class _Here:
         pass
 
 
-def _in_this_process(request: Request, candidate: "Kernel", reference: "Kernel | None", arrays: str | None) -> None:
+def _in_this_process(
+    request: Request, candidate: "Kernel", reference: "Kernel | None", arrays: str | None, overwrites: object
+) -> None:
     from harness.api.in_process import instruction_set_note, sides_here
     from harness.sides.environment import resolve_device
 
@@ -96,7 +98,9 @@ def _in_this_process(request: Request, candidate: "Kernel", reference: "Kernel |
     cases = collect(request.inputs, request.lines, request.settings.seed, MOST_UNSUPPORTED_ROWS).cases
     needed = {name for case in cases if case.call for name in case.call.functions}
     settings = replace(request.settings, device=resolve_device(request.settings.device))
-    with sides_here(settings, candidate, reference, needed.pop() if len(needed) == 1 else None, arrays) as sides:
+    with sides_here(
+        settings, candidate, reference, needed.pop() if len(needed) == 1 else None, arrays, overwrites
+    ) as sides:
         _carry_out(request, _Here(sides, instruction_set_note(sides)))
 
 
@@ -111,6 +115,7 @@ def run(
     candidate: "str | os.PathLike[str] | Kernel | None" = None,
     reference: "str | os.PathLike[str] | Kernel | None" = None,
     arrays: str | None = None,
+    overwrites: Sequence[str] | None = None,
     mode: str | None = None,
     device: str | None = None,
     meaning: str | None = None,
@@ -137,6 +142,10 @@ def run(
             or a mapping such as `{"softmax": function}`, which runs in this process, with no time limit.
         reference: Likewise. It may be a function only if the candidate is one.
         arrays: What such functions take: "torch" (the default), "numpy" or "jax". A file says that by `ARRAYS`.
+        overwrites: The tensors that such functions are meant to write to. A file says that by `OVERWRITES`.
+
+    Returns:
+        The run. It is true if it passes the gate with no options.
 
     Raises:
         UsageError: An input or option is wrong. No verdict raises.
@@ -144,8 +153,10 @@ def run(
     paths = [Path(path) for each in inputs for path in ([each] if isinstance(each, str | os.PathLike) else each)]
     sides: dict[str, Any] = {"candidate": candidate, "reference": reference}
     objects = {who: side for who, side in sides.items() if not _is_named(side)}
-    if "candidate" not in objects and (objects or arrays):
-        raise UsageError("`arrays`, or a function as the reference, needs a function as the candidate. Or use files.")
+    if "candidate" not in objects and (objects or arrays or overwrites):
+        raise UsageError(
+            "`arrays`, `overwrites` or a function as the reference needs a function as the candidate. Or use files."
+        )
     if objects:
         from harness.api.in_process import name_of
 
@@ -174,7 +185,7 @@ def run(
     )
     if objects:
         with noting_refusal(None if request.links_latest else request.folder.path, overwrite, request.continues):
-            _in_this_process(request, objects["candidate"], objects.get("reference"), arrays)
+            _in_this_process(request, objects["candidate"], objects.get("reference"), arrays, overwrites)
     else:
         _in_a_new_process(request)
     return Run.of(request.folder.read())

@@ -17,6 +17,7 @@ from harness.ops.slices import shard_widths
 __all__ = ["FAMILIES", "RANK_FORMS", "Case", "Rejection", "Variation", "make_case", "rejected_case", "shard_widths"]
 
 FAMILIES = tuple(dict.fromkeys(values for op in OPERATIONS for values in family_of(op).VALUES))
+MAX_LOSS_SCALE = 2**24
 RANK_FORMS = ("threads", "processes")
 _BARE_WORD = re.compile(r"[\w./+-]+", re.ASCII)
 
@@ -27,6 +28,7 @@ class Variation(NamedTuple):
     values: str = "normal"  # a family, or the path of a file of tensors
     seed: int = 0
     ranks: str = "threads"
+    loss_scale: int = 1  # multiplies the upstream gradient, as in mixed-precision training
 
     @property
     def comment(self) -> str:
@@ -48,6 +50,7 @@ class Case(NamedTuple):
     rejection: Rejection | None = None
     saved: Saved | None = None
     former_id: str = ""  # of a line with strides, in format 1, which ignored them
+    required: bool = True  # the user listed it, so a module that lacks its operation fails it
 
 
 def _changed(record: Any) -> dict[str, Any]:
@@ -124,6 +127,8 @@ def checked_manner(call: Call) -> Call:
 
 def check_variation(call: Call, variation: Variation) -> None:
     _check_word("ranks", variation.ranks, RANK_FORMS)
+    if not 1 <= variation.loss_scale <= MAX_LOSS_SCALE:
+        raise InvalidCall(f"loss_scale={variation.loss_scale} is out of range. Use 1 to {MAX_LOSS_SCALE}.")
     if is_tensor_file(variation.values):
         call.check_values("normal")
     elif variation.values in call.VALUES:

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from harness.cases.case import Case
-from harness.cases.lines import read_line, read_lines
+from harness.cases.lines import CAPTURE_HEADER, read_line, read_lines
 from harness.cases.text import read_config_lines, read_text
 from harness.errors import UsageError, counted
 from harness.ops import OPERATIONS
@@ -74,11 +74,17 @@ def _files(path: Path) -> list[Path]:
 
 
 def _read(file: Path, name: str, seed: int | None, dropped: Counter[str]) -> Iterator[Case]:
-    if file.suffix.lower() not in _YAML:
-        return read_lines(read_config_lines(file), name, seed)
-    from harness.cases.sweep import read_sweeps  # pydantic takes a tenth of a second to load
+    """Our own files and captures list every operation, so a module need not offer all that they name."""
+    if file.suffix.lower() in _YAML:
+        from harness.cases.sweep import read_sweeps  # pydantic takes a tenth of a second to load
 
-    return read_sweeps(read_text(file), name, seed, dropped)
+        text = read_text(file)
+        cases = read_sweeps(text, name, seed, dropped)
+    else:
+        text = read_config_lines(file)
+        cases = read_lines(text, name, seed)
+    is_ours = file.resolve().parent in (bundled("configs").resolve(), bundled("cases").resolve())
+    return (case._replace(required=False) for case in cases) if is_ours or text.startswith(CAPTURE_HEADER) else cases
 
 
 def collect(
@@ -102,7 +108,8 @@ def collect(
             unsupported[case.config] = sys.intern(case.api)
             if only_counted := len(unsupported) > most_unsupported:
                 continue
-        unique.setdefault(case.id, case)
+        if not unique.setdefault(case.id, case).required and case.required:
+            unique[case.id] = case
     if not found:
         reason = f" Every combination is impossible: {next(iter(dropped))}" if dropped else ""
         raise UsageError(f"No cases in {', '.join(name for _, name in named)}.{reason}")

@@ -10,10 +10,8 @@ from harness.cases.saved import by_role, digest_of, read_tensors
 from harness.errors import InvalidCall, UsageError
 from harness.ops import Call, Inputs
 from harness.ops.draws import bell
-from harness.ops.dtypes import NUMPY, Array, convert
+from harness.ops.dtypes import NUMPY, Array, convert, widen
 from harness.ops.manner import UPSTREAM
-
-__all__ = ["bell", "draw_upstream", "generate", "inputs_of", "seeded"]
 
 _generators = threading.local()
 
@@ -68,4 +66,8 @@ def _from_file(case: Case, call: Call, seed: int) -> Inputs:
 def inputs_of(case: Case) -> Inputs:
     assert case.call is not None
     seed = int(case.former_id or case.id, 16)
-    return _from_file(case, case.call, seed) if case.saved else generate(case.call, case.variation.values, seed)
+    inputs = _from_file(case, case.call, seed) if case.saved else generate(case.call, case.variation.values, seed)
+    if case.variation.loss_scale == 1:
+        return inputs
+    scaled = np.asarray(widen(inputs.upstream) * case.variation.loss_scale)
+    return inputs.changed(upstream=convert(scaled, case.call.dtype))

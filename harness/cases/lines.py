@@ -21,7 +21,7 @@ __all__ = ["CAPTURE_FORMAT", "CAPTURE_HEADER", "MAX_LINE", "read_line", "read_li
 CAPTURE_HEADER, CAPTURE_FORMAT = "# zeroulp capture, format ", 1
 _NAME = re.compile(r"([A-Za-z_][\w.]*)\s*\(")
 _WORDS = {"values": FAMILIES, "ranks": RANK_FORMS, "layout": LAYOUTS, "usage": USAGES, "gradients": GRADIENTS}
-_KEYS = (*_WORDS, "seed", "upstream_strides")
+_KEYS = (*_WORDS, "seed", "loss_scale", "upstream_strides")
 _SETTING = re.compile(rf"""(?<![\w.])({"|".join(_KEYS)})\s*=\s*("(?:[^"\\]|\\.)*"|[^\s,]*)""")
 _ASSIGNMENT = re.compile(r"(?<![\w.])(\w+)\s*=\s*([\w./-]*\w)")
 _MODULES = ("", "F", "paddle.nn.functional", "paddle.nn.functional.loss", "paddle.nn.functional.activation")
@@ -40,7 +40,7 @@ def _check_spelling(remark: str) -> None:
     for key, value in _ASSIGNMENT.findall(remark):
         meant = [name for name, words in _WORDS.items() if value in words]
         if value.isdecimal():
-            meant.append("seed")
+            meant += ["seed", "loss_scale"]
         if is_tensor_file(value) and key.lower() in ("file", "tensors"):
             raise InvalidCall(f"{brief(key)} is not a setting. Write values={value}.")
         if near := get_close_matches(key.lower(), ["values"] if is_tensor_file(value) else meant, 1, 0.75):
@@ -52,7 +52,9 @@ def _settings(comment: str) -> dict[str, Any]:
     settings = {key: json.loads(word) if word.startswith('"') else word for key, word in _SETTING.findall(comment)}
     if not re.fullmatch(r"[0-9]{1,19}", written := settings.get("seed", "0")):
         raise InvalidCall(f"seed={brief(written)} is not a seed. Use a whole number from 0 up.")
-    return settings | {"seed": int(written)}
+    if not re.fullmatch(r"[0-9]{1,19}", scale := settings.get("loss_scale", "1")):
+        raise InvalidCall(f"loss_scale={brief(scale)} is not a whole number. Use one such as 1024.")
+    return settings | {"seed": int(written), "loss_scale": int(scale)}
 
 
 def _in_its_manner(call: Call, settings: dict[str, Any]) -> Call:

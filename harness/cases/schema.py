@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
-from harness.cases.case import FAMILIES, RANK_FORMS
+from harness.cases.case import FAMILIES, MAX_LOSS_SCALE, RANK_FORMS
 from harness.cases.saved import SUFFIXES, is_tensor_file
 from harness.cases.yaml_tree import Document
 from harness.errors import brief, suggest
@@ -58,6 +58,7 @@ _COMMON: dict[str, Key] = {
     "dtype": (_word((*FLOATS, *INDICES), canonical), FLOATS),
     "values": (_Values, (*FAMILIES, "a file of tensors")),
     "seed": (_Count, "a whole number from 0 up"),
+    "loss_scale": (Annotated[int, Field(ge=1, le=MAX_LOSS_SCALE)], f"a whole number from 1 to {MAX_LOSS_SCALE}"),
     "layout": _choice(LAYOUTS),
     "usage": _choice(USAGES),
     "gradients": _choice((*GRADIENTS, "none")),

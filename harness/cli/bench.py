@@ -15,13 +15,13 @@ import numpy as np
 
 from harness import kernels
 from harness.backends.pinned_torch import to_tensor, torch
-from harness.cases.inputs import bell
 from harness.cli.console import complain, say, say_table
 from harness.devices.base import Device
 from harness.devices.gpu import gpu_device
 from harness.devices.host import host_device
 from harness.errors import Unsupported, UsageError, brief, suggest
 from harness.files import replacing
+from harness.ops.draws import bell
 from harness.ops.dtypes import FLOATS, Array, canonical, convert
 from harness.sides.base import error_text
 from harness.sides.environment import reference_environment, resolve_device

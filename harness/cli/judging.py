@@ -15,9 +15,16 @@ def gate(
     min_strict_pass: Annotated[int | None, typer.Option(min=0, metavar="N", help="Fail below this many.")] = None,
     baseline: Annotated[Path | None, typer.Option(metavar="FILE", help="Fail on any loss against it.")] = None,
     update: Annotated[bool, typer.Option("--update", help="Make this run the baseline.")] = False,
+    same_bits: Annotated[
+        bool, typer.Option("--same-bits", help="Fail if any bit differs from the baseline's.")
+    ] = False,
     mode: Annotated[Mode, typer.Option(help="Which results count.")] = Mode.compatible,
     max_error: Annotated[
-        float | None, typer.Option(metavar="EPSILONS", help="Allow a residual this far from the exact value.")
+        list[str] | None,
+        typer.Option(
+            metavar="[DTYPE=]EPSILONS",
+            help="Allow a residual this far from the exact value. Repeat it for a dtype, or for halves: halves=1.",
+        ),
     ] = None,
     as_accurate: Annotated[
         float | None, typer.Option(metavar="FACTOR", help="Allow a residual this many times the reference's error.")
@@ -26,14 +33,20 @@ def gate(
     """Exit with 1 unless the run is good enough. With no option, every case must pass."""
     from harness.report.baseline import Baseline
     from harness.report.gate import judge
+    from harness.report.limits import max_error_of
     from harness.report.setting import reference_name
     from harness.store.folder import RunFolder
 
     if update and baseline is None:
         raise UsageError("--update needs --baseline FILE, the file to write.")
+    if same_bits and baseline is None:
+        raise UsageError("--same-bits needs --baseline FILE, which holds the bits. Make one with --update.")
+    limits = max_error_of(max_error or ())
     run = RunFolder(folder).read()
     stored = Baseline.read(baseline, may_be_new=update) if baseline else None
-    verdict = judge(run, mode.modes, min_strict_pass, stored, update, max_error=max_error, as_accurate=as_accurate)
+    verdict = judge(
+        run, mode.modes, min_strict_pass, stored, update, max_error=limits, as_accurate=as_accurate, same_bits=same_bits
+    )
     say(f"Judging {folder}: {run.info.settings.candidate}, started {run.info.started}.")
     say(f"The reference is {reference_name(run)}.")
     for paragraph in (*verdict.notes, *verdict.failures):
@@ -46,7 +59,7 @@ def diff(
     before: Annotated[Path, typer.Argument(metavar="DIR", help="The earlier run.")],
     after: Annotated[Path, typer.Argument(metavar="DIR", help="The later run.")],
 ) -> None:
-    """Show what was fixed, broke or changed cause between two runs."""
+    """Show what was fixed, broke, or changed its bits or its cause between two runs."""
     from harness.report.diff import differences
     from harness.store.folder import RunFolder
 

@@ -8,15 +8,17 @@ from harness.diagnose.lab import Trial
 from harness.evaluate.sides import Sides
 from harness.findings import Diagnosis
 from harness.ops import Call, Inputs
+from harness.ops.dtypes import HALVES
 from harness.store.results import OutputError
 
-_GROSS = 1000  # epsilons
+_GROSS, _GROSS_IN_HALVES = 1000, 16  # epsilons
 
 
 def explain_residual(sides: Sides, mode: str, trial: Trial, errors: Sequence[OutputError] = ()) -> Diagnosis:
     candidate, reference = sides.candidates[mode], sides.references[mode]
     # State in native code goes unseen, so any gross error is also tried as a first call.
-    suspect = candidate.traces().keeps_state or any(error.candidate > _GROSS for error in errors)
+    gross = _GROSS_IN_HALVES if trial.call.dtype in HALVES else _GROSS
+    suspect = candidate.traces().keeps_state or any(error.candidate > gross for error in errors)
     if suspect and sides.afresh and (found := history.explain(candidate, sides.afresh, trial)):
         return found
     if sides.settings.reference == "rowwise":

@@ -10,26 +10,36 @@ import torch
 
 from harness.cases.case import Case
 from harness.cases.inputs import inputs_of
-from harness.compare import Comparison, Tolerance, compare
+from harness.compare import Comparison, Tolerance, compare, digest
 from harness.devices.user.inspection import Inspection, inspected
 from harness.diagnose.classify import WHOLE_ELEMENTS
 from harness.diagnose.hints.gross import shared_fault
 from harness.diagnose.lab import Trial
 from harness.diagnose.verify import observed
-from harness.errors import InvalidCall, MalformedOutput, NoCounterpart, Unsupported, UsageError, error_text, one_of
-from harness.evaluate.accuracy import measure
+from harness.errors import (
+    InvalidCall,
+    MalformedOutput,
+    MissingFunction,
+    NoCounterpart,
+    Unsupported,
+    UsageError,
+    error_text,
+)
+from harness.evaluate.accuracy import Accuracy, measure
 from harness.evaluate.causes import explain_error, explain_residual
+from harness.evaluate.conduct import misconduct
 from harness.evaluate.maps import difference_map
 from harness.evaluate.sides import Sides
 from harness.findings import Diagnosis, Finding
 from harness.ops import Call, Inputs, Outputs
-from harness.sides.base import Side
+from harness.ops.exact import error_dtype
+from harness.sides.base import Side, Traces
 from harness.sides.environment import build_of
 from harness.sides.gpu_health import is_out_of_memory, settle_gpu
 from harness.sides.prediction import backing, backing_sentence
 from harness.sides.recording import compare_with_digests
 from harness.sides.stability import EXPLANATIONS
-from harness.sides.usage import AGAIN
+from harness.sides.usage import AFTER, AGAIN
 from harness.store.results import COMPUTED, Result, result_of
 
 OWN_FAULT = "The experiments stopped at a fault of zeroulp's:"
@@ -57,6 +67,13 @@ class Step(NamedTuple):
 def _seen(result: Result, finding: Finding) -> Result:
     """For a cause that one run of each side already shows."""
     return result.diagnosed(Diagnosis((observed(finding),)))
+
+
+def _after(seen: Sequence[Finding], result: Result, diagnosis: Diagnosis) -> Result:
+    """The result with its diagnosis, after the faults that were `seen` directly. Any of those fails it."""
+    others = [finding for finding in diagnosis.findings if finding.key not in {each.key for each in seen}]
+    failed = result._replace(status="mismatch") if seen else result
+    return failed.diagnosed(diagnosis._replace(findings=(*seen, *others)))
 
 
 def _with_inspection(result: Result, inspection: Inspection) -> Result:
@@ -101,6 +118,18 @@ def _place_of(error: Exception) -> str:
     return f" (at {frames[-1].filename}:{frames[-1].lineno})" if frames else ""
 
 
+class _Declined(Unsupported):
+    def __init__(self, who: str, error: Unsupported) -> None:
+        super().__init__(f"the {who} {error}")
+        self.who, self.lacks_function = who, isinstance(error, MissingFunction)
+
+    def result(self, case: Case, mode: str) -> Result:
+        if not (self.lacks_function and case.required):
+            return result_of(case, mode, "skipped", str(self))
+        remedy = "To skip such calls, define it and raise zeroulp.Unsupported."
+        return result_of(case, mode, f"{self.who}_error", f"{self} {remedy}")
+
+
 def agreed_call(sides: Sides, call: Call, mode: str) -> Call:
     """The call with the gradients that both sides give. Raises Unsupported."""
     if sides.settings.forward_only:
@@ -109,7 +138,7 @@ def agreed_call(sides: Sides, call: Call, mode: str) -> Call:
         try:
             call = side.begin_case(call)
         except Unsupported as error:
-            raise Unsupported(f"the {who} {error}") from None
+            raise _Declined(who, error) from None
     return call
 
 
@@ -126,7 +155,7 @@ class _Evaluation:
 
     def __post_init__(self) -> None:
         on_cuda = self.sides.target["device"] == "cuda"
-        self.unstable = self.call.instability(on_cuda) if self.sides.against_pytorch else ""
+        self.unstable = self.call.instability(on_cuda) if self.sides.settings.reference_kind == "pytorch" else ""
 
     def result(self, mode: str, status: str, message: str = "", **fields: Any) -> Result:
         message = f"{message} {EXPLANATIONS[self.unstable]}".strip() if self.unstable else message
@@ -146,6 +175,8 @@ class _Evaluation:
             _unless_fatal(error)
             if self.sides.settings.reference == "rowwise":  # this is the candidate's own error
                 return self.result("", "candidate_error", f"On one sample: {error_text(error)}{_place_of(error)}")
+            if self.sides.settings.reference_kind == "other":
+                return self.result("", "reference_error", f"The reference raised: {error_text(error)}")
             return self._refused(error_text(error), isinstance(error, NoCounterpart))
         return None
 
@@ -206,13 +237,17 @@ class _Evaluation:
                 result = result.diagnosed(diagnosis) if diagnosis else result
             yield Step(result)
 
-    def _residual(self, mode: str, actual: Outputs, comparison: Comparison, remark: str) -> Result:
+    def _accuracy(self, actual: Outputs) -> Accuracy:
+        settings = self.sides.settings
+        as_paddle = settings.meaning == "paddle"
+        meaning = self.call.paddle_meaning(self.sides.target["device"] == "cpu") if as_paddle else None
+        return measure(self.call, self.inputs, actual, self.expected, meaning, settings.reference_kind != "itself")
+
+    def _residual(self, mode: str, actual: Outputs, comparison: Comparison) -> Result:
         failing = comparison.failing
         if malformed := [str(difference) for difference in failing if difference.malformed]:
             return _seen(self.result(mode, "mismatch", " ".join(malformed), bit_identical=False), _OTHER_SHAPE)
-        as_paddle = self.sides.settings.meaning == "paddle"
-        meaning = self.call.paddle_meaning(self.sides.target["device"] == "cpu") if as_paddle else None
-        accuracy = measure(self.call, self.inputs, actual, self.expected, meaning)
+        accuracy = self._accuracy(actual)
         if self.expected is None:
             names = " and ".join(difference.name for difference in failing)
             message = f"{names}: other values than the recorded ones, which PyTorch here does not give either."
@@ -220,7 +255,7 @@ class _Evaluation:
         return self.result(
             mode,
             comparison.status,
-            f"{comparison} {accuracy} {remark}".strip(),
+            f"{comparison} {accuracy}",
             max_ulp=max(difference.max_ulp for difference in failing),
             max_abs_diff=max(difference.max_abs_diff for difference in failing),
             mismatched=sum(difference.mismatched for difference in failing),
@@ -234,12 +269,26 @@ class _Evaluation:
             ),
         )
 
-    def _passed(self, mode: str, comparison: Comparison, remark: str) -> Result:
+    def _passed(self, mode: str, actual: Outputs, comparison: Comparison) -> Result:
+        remark, fields = "", dict[str, Any](max_ulp=0, max_abs_diff=0.0, mismatched=0)
         if self.expected and self.call.input.size <= WHOLE_ELEMENTS and self.sides.settings.diagnose:
             outputs = {name: self.expected[name] for name in (*self.call.outputs, *self.call.gradients)}
-            remark = f"{shared_fault(self.call, self.inputs, outputs)} {remark}".strip()
-        distances = {"max_ulp": 0, "max_abs_diff": 0.0, "mismatched": 0}
-        return self.result(mode, "strict_pass", remark, bit_identical=comparison.bit_identical, **distances)
+            remark = shared_fault(self.call, self.inputs, outputs)
+        if self.sides.settings.reference_kind == "itself":  # agreeing with itself says nothing of its accuracy
+            fields["errors"] = self._accuracy(actual).errors
+        return self.result(mode, "strict_pass", remark, bit_identical=comparison.bit_identical, **fields)
+
+    def _with_records(self, result: Result, actual: Outputs, traces: Traces) -> Result:
+        """What later runs and the gate need of this one."""
+        dtypes = {name: error_dtype(self.call, name) for name in (*self.call.outputs, *self.call.gradients)}
+        errors = ((error.name, dtypes.get(error.name.removesuffix(AGAIN), result.dtype)) for error in result.errors)
+        theirs = self.expected if self.unstable == "processor" and self.digests is None else None
+        return result._replace(
+            files_read=tuple(traces.files),
+            error_dtypes=tuple((name, dtype) for name, dtype in errors if dtype != result.dtype),
+            bits=tuple((name, digest(array)) for name, array in actual.items() if not name.endswith(AFTER)),
+            reference_bits=" ".join(map(digest, theirs.values())) if theirs else "",
+        )
 
     def _as_first_call(self, actual: Outputs) -> Outputs:
         """A module with a memory must also pass alone, or its verdict would depend on the cases before it."""
@@ -262,21 +311,20 @@ class _Evaluation:
         except Exception as error:
             yield from self._declined(mode, error)
             return
-        remark = ""
-        if traces.overwritten and self.call.manner.usage != "twice":
-            remark = f"It writes to its {one_of(traces.overwritten, 'and')}, which fails only under usage=twice."
         failing = comparison.failing
-        result = self._residual(mode, actual, comparison, remark) if failing else self._passed(mode, comparison, remark)
-        result = _with_inspection(result, inspection)
-        if traces.files:
-            result = result._replace(files_read=tuple(traces.files))
-        if failing and not result.cause and self.sides.settings.diagnose:
-            diagnosis = Diagnosis()
+        result = self._residual(mode, actual, comparison) if failing else self._passed(mode, actual, comparison)
+        result = self._with_records(_with_inspection(result, inspection), actual, traces)
+        seen = misconduct(traces, actual, self.expected, comparison)
+        is_explained = bool(result.cause) or any(finding.cause == "memory" for finding in seen)
+        diagnosis = Diagnosis(result.findings)
+        if failing and not is_explained and self.sides.settings.diagnose:
             if self.expected is not None:
-                yield Step(result.diagnosed(diagnosis), final=False)
+                yield Step(_after(seen, result, diagnosis), final=False)
                 trial = Trial(self.call, self.inputs, actual, self.expected)
                 diagnosis = _guarded(lambda: explain_residual(self.sides, mode, trial, result.errors)) or diagnosis
-            result = result.diagnosed(diagnosis)
+            result = _after(seen, result, diagnosis)
+        elif seen:
+            result = _after(seen, result, diagnosis)
         yield Step(result)
 
 
@@ -287,8 +335,8 @@ def evaluate(sides: Sides, case: Case, modes: Sequence[str], inputs: Inputs | No
     for mode in modes:
         try:
             call = agreed_call(sides, case.call, mode)
-        except Unsupported as error:
-            yield Step(result_of(case, mode, "skipped", str(error)))
+        except _Declined as error:
+            yield Step(error.result(case, mode))
             continue
         if evaluation is None or evaluation.reference is not sides.references[mode] or evaluation.call != call:
             inputs = inputs or inputs_of(case)

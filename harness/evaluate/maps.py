@@ -1,5 +1,8 @@
 """Where in an output the two sides differ, coarsely enough to keep with every residual."""
 
+from functools import reduce
+from itertools import pairwise
+
 import numpy as np
 
 from harness.compare import ulp_distance, unequal
@@ -7,22 +10,32 @@ from harness.ops.dtypes import Array, widen
 from harness.store.results import ULP_EDGES, DifferenceMap
 
 _ROWS, _COLUMNS = 8, 16
-_CHUNK = 1 << 20  # elements at a time, which bounds the temporaries
+_CHUNK = 1 << 17  # elements at a time, so that the temporaries stay in the processor's cache
 _FINITE_EDGES = np.array(ULP_EDGES[:-1], np.uint64)
+
+
+def _starts(size: int, count: int) -> Array:
+    """Where each of `count` cells begins."""
+    return np.asarray(-(-np.arange(count) * size // count))
+
+
+def _levels(actual: Array, expected: Array, starts: Array) -> Array:
+    """For some rows: the worst class of distance in each cell across."""
+    a, b = widen(actual), widen(expected)
+    differing = unequal(a, b)
+    worst = np.maximum.reduceat((ulp_distance(actual, expected) * differing).max(axis=0), starts)
+    has_nan = np.logical_or.reduceat((differing & (np.isnan(a) | np.isnan(b))).any(axis=0), starts)
+    return np.where(has_nan, len(_FINITE_EDGES), np.searchsorted(_FINITE_EDGES, worst))
 
 
 def difference_map(name: str, actual: Array, expected: Array) -> DifferenceMap:
     """For two arrays of one shape and dtype, with at least one axis and one element."""
     shape, width = actual.shape, actual.shape[-1]
-    height = actual.size // width
-    rows, columns = min(height, _ROWS), min(width, _COLUMNS)
-    cells = np.zeros(rows * columns, np.int64)
-    actual, expected = actual.reshape(-1), expected.reshape(-1)
-    for start in range(0, actual.size, _CHUNK):
-        places = start + np.flatnonzero(unequal(actual[start : start + _CHUNK], expected[start : start + _CHUNK]))
-        a, b = actual[places], expected[places]
-        levels = np.searchsorted(_FINITE_EDGES, ulp_distance(a, b))
-        levels[np.isnan(widen(a)) | np.isnan(widen(b))] = len(_FINITE_EDGES)
-        row, column = np.divmod(places, width)
-        np.maximum.at(cells, row * rows // height * columns + column * columns // width, levels)
-    return DifferenceMap(name, shape, tuple("".join(map(str, line)) for line in cells.reshape(rows, columns).tolist()))
+    height, step = actual.size // width, max(_CHUNK // width, 1)
+    actual, expected = actual.reshape(height, width), expected.reshape(height, width)
+    columns, lines = _starts(width, min(width, _COLUMNS)), []
+    for top, bottom in pairwise([*_starts(height, min(height, _ROWS)), height]):
+        chunks = (slice(start, min(start + step, bottom)) for start in range(top, bottom, step))
+        levels = reduce(np.maximum, (_levels(actual[rows], expected[rows], columns) for rows in chunks))
+        lines.append("".join(map(str, levels.tolist())))
+    return DifferenceMap(name, shape, tuple(lines))

@@ -13,7 +13,7 @@ from harness.cases.case import Case
 from harness.devices.compiler import find_compiler
 from harness.devices.nvrtc import nvrtc_version
 from harness.diagnose.lab import Lab
-from harness.errors import UsageError
+from harness.errors import UsageError, one_of
 from harness.sides.apart import Afresh, Apart
 from harness.sides.base import Side
 from harness.sides.environment import (
@@ -89,10 +89,6 @@ class Sides:
     def reference(self) -> Side:
         return self.references[self.settings.modes[-1]]
 
-    @property
-    def against_pytorch(self) -> bool:
-        return self.settings.reference in ("torch", "torch-cuda") or self.recording is not None
-
     def candidate(self, case: Case, mode: str) -> Side:
         """Experiments rerun a case many times, so they keep to ranks as threads."""
         candidate = self.candidates[mode]
@@ -105,6 +101,10 @@ class Sides:
         caveats = [*fallback_caveats(self.settings.device), *candidate.caveats(), *self.reference.caveats()]
         if self.settings.candidate == self.settings.reference and not self.settings.candidate.startswith("<"):
             caveats.append("The candidate is its own reference, so a pass shows only that it repeats itself.")
+        if borrowed := candidate.borrowed():
+            caveats.append(
+                f"The candidate offers PyTorch's own {one_of(borrowed, 'and')}, which is no kernel of yours."
+            )
         return list(dict.fromkeys(caveats))
 
     def describe(self) -> dict[str, Any]:
@@ -124,9 +124,10 @@ class Sides:
             "candidate_version": candidate.fingerprint(),
             "versions": tools,
             "offers": list(candidate.offers()),
+            "borrowed": list(candidate.borrowed()),
             "caveats": self.caveats(),
         }
-        if not self.against_pytorch and settings.reference != "rowwise":
+        if settings.reference_kind == "other":
             environment["reference_version"] = self.reference.fingerprint()
         return environment
 

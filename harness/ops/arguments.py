@@ -30,6 +30,18 @@ class TensorSpec(NamedTuple):
         return cls(tuple(array.shape), dtypes.name_of(array.dtype))
 
 
+class SpelledAxes(tuple[int, ...]):
+    """Axes that a call in PyTorch's signature gave as a list or a tuple. A module gets them in that form."""
+
+    kind: type = tuple
+
+    @classmethod
+    def of(cls, given: list[Any] | tuple[Any, ...]) -> "SpelledAxes":
+        axes = cls(_axis("dim", axis) for axis in given)
+        axes.kind = list if isinstance(given, list) else tuple
+        return axes
+
+
 def _tensor(name: str, value: Any) -> TensorSpec:
     if not isinstance(value, TensorSpec):
         raise InvalidCall(f'{name}={brief(value)} is not a tensor such as Tensor([4, 3],"float32").')
@@ -60,6 +72,8 @@ def _axes(name: str, value: Any) -> tuple[int, ...]:
         if value.size > MAX_RANK:
             raise InvalidCall(f"{name}={value} names {value.size} axes. Use at most {MAX_RANK}.")
         return tuple(range(-value.size, 0))
+    if isinstance(value, SpelledAxes):
+        return value
     if isinstance(value, list | tuple):
         return tuple(_axis(name, axis) for axis in value)
     return (_axis(name, value),)

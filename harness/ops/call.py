@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
+from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from harness.errors import InvalidCall
 from harness.ops.arguments import TensorSpec
 from harness.ops.draws import bell
 from harness.ops.dtypes import FLOATS, Array, convert
-from harness.ops.inputs import Inputs, Outputs
+from harness.ops.inputs import Inputs
 from harness.ops.manner import PLAIN, UPSTREAM, Manner
 from harness.ops.registry import REQUIRED, Operation
+from harness.ops.values import Value
 
 Tensor: TypeAlias = Any  # a torch.Tensor, or a proxy for one while a reproducer is written
 
@@ -23,13 +24,6 @@ GRADIENT = "grad"  # the name of the input's gradient among a side's outputs
 
 def gradient_name(role: str) -> str:
     return GRADIENT if role == "input" else f"{role}_grad"
-
-
-class Exact(NamedTuple):
-    values: Outputs
-    # The size of the terms behind each value. Rounding errors are a few epsilons of this, even where the
-    # terms cancel and the value itself is tiny.
-    scales: Outputs
 
 
 class Library(Protocol):
@@ -66,7 +60,7 @@ class Call(ABC):
         """The input's axes that one sample spans."""
 
     @abstractmethod
-    def exact(self, inputs: Inputs, work: type, meaning: Any = None) -> Exact:
+    def exact(self, inputs: Inputs, work: type, meaning: Any = None) -> dict[str, Value]:
         """Every output and wanted gradient, unrounded, computed in the NumPy type `work`."""
 
     @abstractmethod

@@ -4,6 +4,8 @@ Only uniform draws and single IEEE operations are used. A library's exp, log or 
 differ between machines in the last bit, and a recording made on one would not fit another.
 """
 
+from typing import Any
+
 import numpy as np
 
 from harness.ops.dtypes import NUMPY, Array, accumulator
@@ -23,3 +25,8 @@ def bell(rng: np.random.Generator, shape: tuple[int, ...], dtype: str, spread: f
     values -= 1.5
     values *= 2.0137 * spread  # not a power of two, so that small values fill their significands
     return values
+
+
+def levels(rng: np.random.Generator, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """Whole numbers within 192 of zero. Shifted by a neighbour's maximum, most samples overflow or vanish."""
+    return np.asarray(np.floor(rng.random(shape) * 385) - 192, dtype)

@@ -60,6 +60,10 @@ class Operation:
     def module(self) -> str:
         return self.modules[0]
 
+    def role_of(self, keyword: str) -> str:
+        """Of the tensor that goes by this keyword. Nothing for any other."""
+        return (keyword in self.keywords and self.arguments[self.keywords[keyword]].role) or ""
+
     def check_arguments(self, positional: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
         """Every argument by its own name, checked, with defaults filled in and noise left out."""
         if len(positional) > len(self.arguments):

@@ -6,12 +6,12 @@ import math
 import numpy as np
 
 from harness.ops.call import Call
-from harness.ops.draws import bell
+from harness.ops.draws import bell, levels
 from harness.ops.dtypes import NUMPY, Array, accumulator, convert
 
 VALUES = (
     *("normal", "uniform", "large", "peaked", "zeros", "non_finite"),
-    *("large_mean", "constant", "cancelling", "overflowing", "tiny"),
+    *("large_mean", "constant", "cancelling", "overflowing", "tiny", "levels"),
 )
 # Far enough from zero that E[x^2] - E[x]^2 loses a variance of 1, and near enough that the dtype holds the spread.
 _LARGE_MEANS = {"float16": 1000.0, "bfloat16": 200.0, "float32": 4096.0, "float64": 1e8}
@@ -78,6 +78,9 @@ def draw_rows(rng: np.random.Generator, call: Call, values: str) -> Array:
             return x * 30 + 800
         case "large_mean":
             return x + _by_sample((1.0, -1.0), x) * _LARGE_MEANS[dtype]
+        case "levels":  # each sample has a mean of its own, and a spread of 1/4 to 4
+            spreads = np.ldexp(x.dtype.type(1), (rng.random((len(x), 1)) * 5).astype(np.int32) - 2)
+            return np.asarray(x * spreads + levels(rng, (len(x), 1), x.dtype))
         case "tiny":  # a variance on either side of the usual epsilons
             return x * _by_sample((1e-3, 1e-4, 1e-2), x)
         case "constant":

@@ -13,12 +13,9 @@ from typing_extensions import TypedDict  # pydantic reads typing's own only from
 from harness.cases.text import read_text
 from harness.errors import UsageError, brief
 from harness.files import check_format, replacing, validated
-from harness.report.setting import environment_of
 from harness.store.results import STATUSES, Result
 
-__all__ = ["Accepted", "Baseline", "Standing", "accepted_from", "environment_of"]
-
-KIND, FORMAT = "zeroulp-baseline", 2
+KIND, FORMAT = "zeroulp-baseline", 3
 _CASE_DEPTH = 5  # environments, an environment, a mode, its list, and then a case: each on one line
 _CONFLICT_MARKS = ("<<<<<<<", "=======", ">>>>>>>")
 
@@ -30,6 +27,7 @@ class Accepted(TypedDict):
     cause: str
     causes: NotRequired[str]  # if there is more than one
     errors: NotRequired[dict[str, float]]  # the candidate's, in epsilons, by output
+    old_unit: NotRequired[bool]  # the errors are format 2's, and cannot be compared with later ones
     error_ulp: NotRequired[float]  # in their place, from a run of format 1
     max_ulp: NotRequired[int | float]
     mismatched: NotRequired[int]
@@ -43,11 +41,17 @@ def accepted_from(result: Result) -> Accepted:
         entry["errors"] = {error.name: error.candidate for error in result.errors}
     elif result.candidate_error_ulp is not None:
         entry["error_ulp"] = result.candidate_error_ulp
+    if result.old_unit:
+        entry["old_unit"] = True
     if result.max_ulp is not None:
         entry["max_ulp"] = result.max_ulp
     if result.mismatched is not None:
         entry["mismatched"] = result.mismatched
     return entry
+
+
+def bits_text(result: Result) -> str:
+    return " ".join(f"{name}={digest}" for name, digest in result.bits)
 
 
 def _check_entry(case_id: str, entry: Accepted) -> None:
@@ -65,6 +69,8 @@ class Standing:
     accepted: dict[str, Accepted]
     unstable: list[str]  # their bits are no fixed target, so a pass there may move by a rounding
     backing: dict[str, str] = field(default_factory=dict)  # by id, where the reference is a prediction
+    bits: dict[str, str] = field(default_factory=dict)  # by id: a digest of each of the candidate's outputs
+    reference_bits: dict[str, str] = field(default_factory=dict)  # by id, where they may depend on the processor
 
     @classmethod
     def of(cls, results: Sequence[Result]) -> "Standing":
@@ -72,7 +78,10 @@ class Standing:
         passing = [r.case_id for r in results if r.status == "strict_pass" and not r.unstable]
         accepted = {r.case_id: accepted_from(r) for r in results if r.status != "strict_pass"}
         backing = {r.case_id: r.backing for r in results if r.backing}
-        return cls(len(passing), passing, accepted, [r.case_id for r in results if r.unstable], backing)
+        bits = {r.case_id: bits_text(r) for r in results if r.bits}
+        reference_bits = {r.case_id: r.reference_bits for r in results if r.reference_bits}
+        unstable = [r.case_id for r in results if r.unstable]
+        return cls(len(passing), passing, accepted, unstable, backing, bits, reference_bits)
 
     def check(self) -> None:
         """Raises ValueError for what a bad merge or edit leaves."""
@@ -89,7 +98,7 @@ class _Stored:
 
 
 def _fields(standing: Standing) -> dict[str, object]:
-    return {name: value for name, value in vars(standing).items() if value or name != "backing"}
+    return {name: value for name, value in vars(standing).items() if value != {} or name == "accepted"}
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -167,6 +176,8 @@ class Baseline:
             for modes in environments.values():
                 for standing in modes.values():
                     standing.check()
+                    for entry in standing.accepted.values() if fields["format"] == 2 else ():
+                        entry.update({"old_unit": True} if "errors" in entry else {})
         except ValueError as error:
             raise UsageError(
                 f"{path} is not a baseline, or is damaged ({error}). Restore it, or give another file."

@@ -1,15 +1,39 @@
-"""What was fixed, what broke, what got worse and what changed cause between two runs."""
+"""What was fixed, what broke, what got worse, and what changed its bits or its cause between two runs."""
 
-from harness.report.baseline import accepted_from
-from harness.report.gate import listing
-from harness.report.regressions import regression
+from harness.report.baseline import accepted_from, bits_text
+from harness.report.limits import epsilons
+from harness.report.listing import listing
+from harness.report.regressions import Bits, regression
 from harness.report.setting import environment_of
 from harness.store.folder import Run
-from harness.store.results import Result
+from harness.store.results import COMPUTED, Result
 
 
 def _label(result: Result) -> str:
     return " ".join(filter(None, (result.status, result.cause)))
+
+
+def _movement(before: Result, after: Result) -> str:
+    """Which outputs have other bits, and how their errors changed. Nothing if they are the same."""
+    if before.bits and after.bits:
+        names = {name for name, _ in set(before.bits) ^ set(after.bits)}
+    elif before.old_unit == after.old_unit:  # earlier formats have no digests
+        names = {error[0] for error in {e[:2] for e in before.errors} ^ {e[:2] for e in after.errors}}
+    else:
+        names = set()
+    old, new = ({error.name: error.candidate for error in result.errors} for result in (before, after))
+    comparable = old.keys() & new.keys() if before.old_unit == after.old_unit else set()
+    sentences = [
+        f"{name}: other bits"
+        + (f"; the error was {epsilons(old[name])}, and is now {epsilons(new[name])}." if name in comparable else ".")
+        for name in sorted(names)
+    ]
+    distances = [(result.mismatched, result.max_ulp) for result in (before, after)]
+    if not sentences and distances[0] != distances[1] and None not in (*distances[0], *distances[1]):
+        return "{:,} elements differed by up to {:,} ULP, and now {:,} do by up to {:,}.".format(
+            *distances[0], *distances[1]
+        )
+    return " ".join(sentences)
 
 
 def _mode_pairs(before: Run, after: Run) -> list[tuple[str, str]]:
@@ -39,7 +63,14 @@ def differences(before: Run, after: Run) -> list[str]:
             b.case_id: found.reason
             for a, b in pairs
             if "strict_pass" not in (a.status, b.status)
-            and (found := regression(accepted_from(a), b, bool(a.unstable)))
+            and (found := regression(accepted_from(a), b, bool(a.unstable), Bits(bits_text(a), a.reference_bits)))
+        }
+        moved = {
+            b.case_id: movement
+            for a, b in pairs
+            if (a.status == "strict_pass") == (b.status == "strict_pass")
+            and b.case_id not in worse
+            and (movement := _movement(a, b))
         }
         groups = [
             *listing(
@@ -49,6 +80,7 @@ def differences(before: Run, after: Run) -> list[str]:
             ),
             *listing("Broke", [b for a, b in pairs if b.status != a.status == "strict_pass"]),
             *listing("Got worse", [new[case_id] for case_id in worse], reasons=worse),
+            *listing("Changed bits", [new[case_id] for case_id in moved], False, moved),
             *listing("Changed cause", changed),
             *listing("Only before", [result for case_id, result in old.items() if case_id not in new], detail=False),
             *listing("Only after", [result for case_id, result in new.items() if case_id not in old], detail=False),
@@ -57,4 +89,6 @@ def differences(before: Run, after: Run) -> list[str]:
             f"{mode}: {counts[0]:,} strict passes before, {counts[1]:,} after.",
             *(groups or ["Nothing changed."]),
         ]
+        if any(result.status in COMPUTED and not result.bits for pair in pairs for result in pair):
+            paragraphs.append("That is by verdicts and distances alone: a run of an earlier format holds no bits.")
     return paragraphs

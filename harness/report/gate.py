@@ -1,48 +1,24 @@
 """The gate: may this run pass CI?"""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from harness.errors import counted
-from harness.report.baseline import Baseline, Standing
-from harness.report.limits import broken_limits, check_limits
-from harness.report.regressions import DEATHS, regression
-from harness.report.setting import cautions, environment_of, skips
+from harness.errors import counted, one_of
+from harness.report.baseline import Baseline, Standing, bits_text
+from harness.report.limits import MaxError, broken_limits, check_limits
+from harness.report.listing import listing
+from harness.report.regressions import DEATHS, Bits, regression
+from harness.report.setting import cautions, environment_of, is_failure, skips
 from harness.store.folder import Run
 from harness.store.results import COMPUTED, Result
-
-_LISTED, _DETAILED = 15, 3
-_NOT_THE_CANDIDATES = ("skipped", "reference_error")
+from harness.store.settings import ReferenceKind
 
 
 @dataclass
 class Verdict:
     failures: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-
-
-def listing(
-    heading: str, entries: Sequence[Result | str], detail: bool = True, reasons: Mapping[str, str] | None = None
-) -> list[str]:
-    """One paragraph that names the cases and their causes, or nothing if there are none. `reasons` are by id."""
-    if not entries:
-        return []
-    causes = Counter(e.cause or e.status for e in entries if isinstance(e, Result) and e.status != "strict_pass")
-    tally = f" ({', '.join(f'{count:,} {cause}' for cause, count in causes.most_common())})" if causes else ""
-    lines = [f"{heading}: {len(entries):,}{tally}"]
-    for place, entry in enumerate(entries[:_LISTED]):
-        if isinstance(entry, str):
-            lines.append(f"  {entry}")
-            continue
-        lines.append(f"  {entry.case_id}  {' '.join(filter(None, (entry.status, entry.cause)))}  {entry.config}")
-        if reasons and reasons.get(entry.case_id):
-            lines.append(f"      {reasons[entry.case_id]}")
-        if detail and entry.message and place < _DETAILED:
-            lines.append(f"      {entry.message}")
-    if len(entries) > _LISTED:
-        lines.append(f"  and {len(entries) - _LISTED:,} more")
-    return ["\n".join(lines)]
 
 
 def _missing(standing: Standing, present: set[str]) -> list[str]:
@@ -64,10 +40,12 @@ def _against(standing: Standing, results: Sequence[Result]) -> Verdict:
     for result in results:
         case_id = result.former_id if result.case_id not in known and result.former_id in known else result.case_id
         was = standing.accepted.get(case_id)
+        was_unstable = case_id in unstable and case_id not in passing
+        bits = Bits(standing.bits.get(case_id, ""), standing.reference_bits.get(case_id, ""))
         present.add(case_id)
         if result.status in DEATHS and case_id not in passing and not (was and was["status"] in DEATHS):
             worse["new crashes and time-outs"].append(result)
-        elif case_id in known and (found := regression(was, result, case_id in unstable and case_id not in passing)):
+        elif case_id in known and (found := regression(was, result, was_unstable, bits)):
             worse[found.kind].append(result)
             reasons[result.case_id] = found.reason
         elif result.status == "strict_pass":
@@ -76,7 +54,8 @@ def _against(standing: Standing, results: Sequence[Result]) -> Verdict:
         elif case_id not in known:
             new_failures.append(result)
         elif was:
-            unmeasured += bool(result.errors) and was["status"] in COMPUTED and "errors" not in was
+            comparable = "errors" in was and was.get("old_unit", False) == result.old_unit
+            unmeasured += bool(result.errors) and was["status"] in COMPUTED and not comparable
             both_diagnosed = was["cause"] and result.cause
             if was["status"] != result.status or (both_diagnosed and was["cause"] != result.cause):
                 changed.append(result)
@@ -95,10 +74,27 @@ def _against(standing: Standing, results: Sequence[Result]) -> Verdict:
     verdict.notes += listing("new cases that do not pass", new_failures, detail=False)
     if unmeasured:
         verdict.notes.append(
-            f"the baseline holds no errors for {counted(unmeasured, 'accepted residual')}, "
-            "so only a gross change would show. --update adds them."
+            f"the baseline holds no errors for {counted(unmeasured, 'accepted residual')} in this run's unit, "
+            "so only a large change would show. --update adds them."
         )
     return verdict
+
+
+def _changed_bits(standing: Standing, results: Sequence[Result]) -> list[str]:
+    compared = {i for i, was in standing.accepted.items() if was["status"] in COMPUTED}
+    compared |= {*standing.passing, *standing.unstable} - standing.accepted.keys()
+    reasons, unknown = {}, []
+    for result in results:
+        before, now = standing.bits.get(result.case_id, ""), bits_text(result)
+        if before and now and before != now:
+            names = {pair.partition("=")[0] for pair in set(before.split()) ^ set(now.split())}
+            reasons[result.case_id] = f"Other bits in {one_of(sorted(names), 'and')}."
+        elif not (before and now) and result.status in COMPUTED and compared & {result.case_id, result.former_id}:
+            unknown.append(result)
+    return [
+        *listing("cases whose bits changed", [r for r in results if r.case_id in reasons], False, reasons),
+        *listing("cases whose bits the baseline or the run does not hold; run again and --update", unknown, False),
+    ]
 
 
 def _unfit(run: Run, modes: Sequence[str]) -> list[str]:
@@ -109,6 +105,11 @@ def _unfit(run: Run, modes: Sequence[str]) -> list[str]:
         return [f"The run is unfinished ({run.missing:,} results are missing). Finish it with --resume."]
     if run.info.earlier_candidates:
         return ["The candidate changed before a retest, so some passes are an earlier version's. Run it all again."]
+    if names := run.info.only_pytorchs:
+        return [
+            f"Every function that was compared is PyTorch's own ({one_of(names, 'and')}), so no kernel was checked. "
+            "Give yours the name of its operation."
+        ]
     failures = []
     for mode in modes:
         if mode not in run.info.settings.modes:
@@ -130,11 +131,17 @@ def _foreign(baseline: Baseline, environment: str, mode: str) -> str:
     )
 
 
-def _over_limits(failing: Sequence[Result], max_error: float | None, as_accurate: float | None) -> list[str]:
-    reasons = {result.case_id: " ".join(broken_limits(result, max_error, as_accurate)) for result in failing}
+def _over_limits(
+    results: Sequence[Result], max_error: MaxError, as_accurate: float | None, reference: ReferenceKind
+) -> list[str]:
+    reasons = {r.case_id: " ".join(broken_limits(r, max_error, as_accurate, reference)) for r in results}
     limits = (("--max-error", max_error), ("--as-accurate", as_accurate))
-    heading = "cases beyond " + " or ".join(f"{flag} {limit:g}" for flag, limit in limits if limit is not None)
-    return listing(heading, [result for result in failing if reasons[result.case_id]], reasons=reasons)
+    heading = "cases beyond " + " or ".join(flag for flag, limit in limits if limit is not None)
+    return listing(heading, [result for result in results if reasons[result.case_id]], reasons=reasons)
+
+
+def _luck(results: Sequence[Result]) -> dict[str, str]:
+    return {r.case_id: f"It passed only by luck: {r.unstable}." for r in results if r.status == "strict_pass"}
 
 
 def judge(
@@ -144,8 +151,9 @@ def judge(
     baseline: Baseline | None,
     update: bool = False,
     *,
-    max_error: float | None = None,
+    max_error: MaxError = None,
     as_accurate: float | None = None,
+    same_bits: bool = False,
 ) -> Verdict:
     """Every criterion that is given must hold, and with none every case must pass.
 
@@ -158,7 +166,7 @@ def judge(
     for mode in modes:
         results = [result for result in run.results if result.mode == mode]
         strict = sum(result.aligned for result in results)
-        failing = [r for r in results if r.status not in ("strict_pass", *_NOT_THE_CANDIDATES)]
+        failing = [r for r in results if is_failure(run, r)]
         notes = [
             f"{counted(strict, 'strict pass')} in {counted(len(results), 'case')}.",
             *skips(results, run.info.unsupported),
@@ -168,12 +176,20 @@ def judge(
             failures.append(f"{strict:,} strict passes are fewer than --min-strict-pass {min_strict_pass:,}.")
             failures += listing("cases that do not pass", failing)
         if max_error is not None or as_accurate is not None:
-            failures += _over_limits(failing, max_error, as_accurate)
+            failures += _over_limits(
+                [r for r in results if r.status == "strict_pass" or is_failure(run, r)],
+                max_error,
+                as_accurate,
+                run.info.settings.reference_kind,
+            )
         elif baseline is None and min_strict_pass is None:
-            failures += listing("with no baseline, minimum or limit every case must pass; these do not", failing)
+            failures += listing(
+                "with no baseline, minimum or limit every case must pass; these do not", failing, reasons=_luck(failing)
+            )
         changes = Verdict()
         if baseline and (standing := baseline.environments.get(environment, {}).get(mode)):
             changes = _against(standing, results)
+            changes.failures += _changed_bits(standing, results) if same_bits else []
         elif baseline and not update:
             verdict.failures.append(_foreign(baseline, environment, mode))
         verdict.notes += [f"{mode}: {text}" for text in (*notes, *changes.notes)]

@@ -32,6 +32,13 @@ def reference_name(run: Run) -> str:
     return _REFERENCES.get(name) or f"the module {short_name(name)}"
 
 
+def is_failure(run: Run, result: Result) -> bool:
+    """A call that PyTorch itself rejects is not held against the candidate. Any other reference must answer."""
+    if result.status == "reference_error":
+        return run.info.settings.reference_kind != "pytorch"
+    return result.status != "skipped" and not result.aligned
+
+
 def is_forward_only(run: Run) -> bool:
     """By the flag, or because a side has no gradients to give."""
     return run.info.settings.forward_only or any(result.forward_only for result in run.results)
@@ -121,4 +128,6 @@ def cautions(run: Run) -> list[str]:
         sentences.append("This run is forward only: no gradient was compared.")
     if run.info.uncalled:
         sentences.append(f"No case called the candidate's {one_of(run.info.uncalled)}.")
+    if any(result.old_unit for result in run.results):
+        sentences.append("Its errors are in an earlier release's unit, which hid missing terms in long rows.")
     return [*sentences, *run.info.environment.get("caveats", ())]

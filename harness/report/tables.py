@@ -6,11 +6,11 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from harness.files import replacing
-from harness.report.labels import NOT_COMPARED
+from harness.report.setting import is_failure
 from harness.report.summary import Summary
 from harness.report.text import cell, one_line
 from harness.store.folder import Run
-from harness.store.results import STATUSES, Result
+from harness.store.results import COMPUTED, STATUSES, Result
 
 _COLUMNS = Result._fields[: Result._fields.index("experiments")]
 _TEXT_COLUMNS = [_COLUMNS.index(name) for name in ("api", "config", "message", "source")]
@@ -55,12 +55,10 @@ def write_summary_csv(run: Run, summary: Summary) -> None:
             writer.writerow([mode.mode, sum(counts), mode.compared, *counts, mode.lucky, mode.bit_identical])
 
 
-def _junit_kind(result: Result) -> str:
-    if result.status in ("strict_pass", "within_tolerance"):
+def _junit_kind(run: Run, result: Result) -> str:
+    if result.aligned or result.status == "within_tolerance":
         return "passed"
-    if result.status == "mismatch":
-        return "failure"
-    return "skipped" if result.status in NOT_COMPARED and result.status != "invalid_config" else "error"
+    return "failure" if result.status in COMPUTED else "error" if is_failure(run, result) else "skipped"
 
 
 def _add_suite(root: Element, name: str, kinds: Counter[str]) -> Element:
@@ -77,12 +75,12 @@ def write_junit(run: Run) -> None:
     root = Element("testsuites", name="zeroulp")
     for mode in run.info.settings.modes:
         results = [result for result in run.results if result.mode == mode]
-        suite = _add_suite(root, mode, Counter(map(_junit_kind, results)))
+        suite = _add_suite(root, mode, Counter(_junit_kind(run, result) for result in results))
         for result in results:
             group, name = one_line(f"{mode}.{result.api}"), one_line(f"{result.case_id} {result.config}")
             test = SubElement(suite, "testcase", classname=group, name=name)
             test.tail = "\n"
-            if (kind := _junit_kind(result)) != "passed":
+            if (kind := _junit_kind(run, result)) != "passed":
                 SubElement(test, kind, type=one_line(result.cause or result.status), message=one_line(result.message))
     if run.superseded or not run.complete:
         test = SubElement(_add_suite(root, "run", Counter(error=1)), "testcase", classname="run", name="finished")

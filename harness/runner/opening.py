@@ -53,16 +53,14 @@ def continued(request: Request, workforce: Workforce) -> tuple[RunInfo, list[Cas
         if other := len(_identities(given.cases, given.unsupported) ^ planned):
             _refuse(request, [f"its inputs or their seeds changed ({counted(other, 'case')} came or went)"])
     now = workforce.description.environment
-    before = now | info.environment  # format 1 lacks some keys
+    before = now | info.environment  # earlier formats lack some keys
     if stale := _changed_files(folder.read_journal().values()):
         before["candidate_version"] += f" with another {stale[0]}"
     earlier = info.earlier_candidates
     if request.retest and before["candidate_version"] != now["candidate_version"]:
         # Retesting after a fix is the point. The run remembers it, and the gate will not vouch for the mix.
-        earlier, before = (
-            (*earlier, before["candidate_version"]),
-            before | {"candidate_version": now["candidate_version"]},
-        )
+        earlier = (*earlier, before["candidate_version"])
+        before |= {key: now[key] for key in ("candidate_version", "offers", "borrowed", "caveats")}
     _refuse(request, changes(before, now))
     return replace(info, settings=settings, environment=now, finished=False, earlier_candidates=earlier), cases
 

@@ -1,7 +1,7 @@
 """A whole run: start or resume a folder, admit its cases, and fill the journal."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
@@ -14,7 +14,7 @@ from harness.runner.request import Request
 from harness.runner.slot import Slot, Task
 from harness.runner.workforce import Workforce, workforce_of
 from harness.store.folder import Run, RunInfo, in_planned_order
-from harness.store.results import Result, result_of
+from harness.store.results import COMPUTED, Result, result_of
 
 __all__ = ["Progress", "Request", "run_sweep"]
 
@@ -44,12 +44,21 @@ def _shows_a_change(before: Result | None, after: Result) -> bool:
     return bool(repeatable) and after.status == "strict_pass"
 
 
-def _uncalled(info: RunInfo, cases: Sequence[Case], results: Iterable[Result]) -> tuple[str, ...]:
+def _with_coverage(info: RunInfo, cases: Sequence[Case], results: Collection[Result]) -> RunInfo:
+    """Notes what the cases did not reach of a user's module."""
     if not info.environment["offers"]:
-        return ()
-    reached = {r.case_id for r in results if r.status not in ("skipped", "invalid_config", "reference_error")}
-    called = {name for case in cases if case.call and case.id in reached for name in case.call.functions}
-    return tuple(name for name in info.environment["offers"] if name not in called)
+        return info
+
+    def functions(statuses: Collection[str]) -> set[str]:
+        ids = {result.case_id for result in results if result.status in statuses}
+        return {name for case in cases if case.call and case.id in ids for name in case.call.functions}
+
+    called, compared = functions((*COMPUTED, "candidate_error", "crash", "timeout")), functions(COMPUTED)
+    return replace(
+        info,
+        uncalled=tuple(name for name in info.environment["offers"] if name not in called),
+        only_pytorchs=tuple(sorted(compared)) if compared <= set(info.environment["borrowed"]) else (),
+    )
 
 
 def _work(request: Request, workforce: Workforce, tasks: list[Task]) -> Iterator[list[Result]]:
@@ -104,7 +113,7 @@ def run_sweep(
                 results.update((result.key, result) for result in batch)
                 done += len(batch)
                 progress(done, len(ids) * len(modes))
-        info = replace(info, uncalled=_uncalled(info, cases, results.values()))
+        info = _with_coverage(info, cases, results.values())
         del cases, tasks
         ordered = in_planned_order(ids, modes, results)
         if replaced:

@@ -10,6 +10,7 @@ import signal
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
@@ -91,16 +92,18 @@ class Apart(Side):
         pid, self._connection = _fork(self._serve)
         weakref.finalize(self, _end, pid, os.getpid())
 
-    def _answer(self, side: Side, method: str, arguments: Sequence[Any]) -> Any:
-        return getattr(side, method)(*arguments)
+    @cached_property
+    def _side(self) -> Side:
+        return self._build()
+
+    def _answer(self, method: str, arguments: Sequence[Any]) -> Any:
+        return getattr(self._side, method)(*arguments)
 
     def _serve(self, connection: Connection) -> NoReturn:
-        side = None
         while True:
             method, arguments = _receive(connection)
             try:
-                side = side or self._build()
-                answer = self._answer(side, method, arguments)
+                answer = self._answer(method, arguments)
             except Exception as error:
                 answer = _portable(error)
             settle_gpu()  # with a ruined context this process ends, and the case that ruined it is the one blamed
@@ -138,28 +141,50 @@ class Apart(Side):
         return script
 
 
-class Afresh(Apart):
-    """A side for which every call is its first. It is loaded once, when first needed, and forks for each call."""
+def _in_a_fork(work: Callable[[], Any]) -> Any:
+    """What `work` gives or raises, as a value."""
 
-    def _answer(self, side: Side, method: str, arguments: Sequence[Any]) -> Any:
-        if psutil.Process().num_threads() > 1 or torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
-            raise Unsupported("it starts threads or CUDA as it loads, which a fork cannot take along.")
-
-        def answer_once(connection: Connection) -> None:
-            torch.seed()  # or every fork would draw the same numbers, and hide that it draws
-            try:
-                _send(connection, getattr(side, method)(*arguments))
-            except Exception as error:
-                _send(connection, _portable(error))
-
-        pid, connection = _fork(answer_once)
+    def answer_once(connection: Connection) -> None:
         try:
-            return _receive(connection)
-        except EOFError:
-            raise ZeroulpError("its process died.") from None
-        finally:
-            connection.close()
-            _end(pid, os.getpid())
+            _send(connection, work())
+        except Exception as error:
+            _send(connection, _portable(error))
+
+    pid, connection = _fork(answer_once)
+    try:
+        return _receive(connection)
+    except EOFError:
+        raise ZeroulpError("its process died.") from None
+    finally:
+        connection.close()
+        _end(pid, os.getpid())
+
+
+class Afresh(Apart):
+    """A side for which every call is its first: each runs in a fork of its own.
+
+    The side is loaded once, when first needed. If loading starts threads or CUDA, which a fork cannot take along,
+    each fork loads it anew.
+    """
+
+    @cached_property
+    def _survives_a_fork(self) -> bool:
+        def load() -> bool:
+            self._build()
+            return psutil.Process().num_threads() == 1 and not torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
+
+        if isinstance(survives := _in_a_fork(load), Exception):
+            raise Unsupported("it does not load a second time.")
+        return bool(survives)
+
+    def _answer(self, method: str, arguments: Sequence[Any]) -> Any:
+        def answer() -> Any:
+            side = loaded or self._side
+            torch.seed()  # or every fork would draw the same numbers, and hide that it draws
+            return getattr(side, method)(*arguments)
+
+        loaded = self._side if self._survives_a_fork else None
+        return _in_a_fork(answer)
 
     def _died(self) -> BaseException:
         return Unsupported("it does not load a second time.")

@@ -1,6 +1,6 @@
 """Runs a function of torch tensors forward and backward. Reproducers carry this source, so it needs only torch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import torch
@@ -27,6 +27,11 @@ class Placed(torch.autograd.Function):
         return gradient, None, None, None
 
 
+def same_bits(first: torch.Tensor, second: torch.Tensor) -> bool:
+    integers = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}[first.itemsize]
+    return first.dtype == second.dtype and torch.equal(first.detach().view(integers), second.detach().view(integers))
+
+
 def differentiate(
     put: Callable[[dict[str, torch.Tensor]], dict[str, torch.Tensor]],
     values: dict[str, torch.Tensor],
@@ -34,21 +39,35 @@ def differentiate(
     plan: dict[str, Any],
     other_values: dict[str, torch.Tensor] | None = None,
     copies: bool = True,
-) -> tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]:
-    """The results, and the tensors that the function was given. With `copies` it may write to those."""
+    overwrites: Collection[str] = (),
+) -> tuple[dict[str, torch.Tensor], list[str]]:
+    """The results, and the roles of the tensors that the function changed, other than those that it `overwrites`.
+
+    Without `copies` it is trusted to change none.
+    """
     wanted, leaf_of = plan["gradients"], {}
+
+    def laid_out(role: str, value: torch.Tensor) -> torch.Tensor:
+        if role not in plan["places"]:
+            return value.clone() if copies else value
+        tensor: torch.Tensor = Placed.apply(value, *plan["places"][role])  # type: ignore[no-untyped-call]
+        return tensor
 
     def given(role: str, value: torch.Tensor) -> torch.Tensor:
         leaf = value.detach().requires_grad_() if role in wanted.values() else value
-        if role in plan["places"]:
-            tensor: torch.Tensor = Placed.apply(leaf, *plan["places"][role])  # type: ignore[no-untyped-call]
-        else:
-            tensor = leaf.clone() if copies else leaf
+        tensor = laid_out(role, leaf)
         leaf_of[id(tensor)] = leaf
         return tensor
 
+    def spare(role: str, tensor: torch.Tensor) -> torch.Tensor:
+        """A tensor that is declared to be overwritten serves only once."""
+        return laid_out(role, tensor) if other_values and role in overwrites else tensor
+
+    def spared(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        return {role: spare(role, tensor) for role, tensor in tensors.items()}
+
     def forward(tensors: dict[str, torch.Tensor]) -> tuple[dict[str, torch.Tensor], Any]:
-        outputs = put(tensors)
+        outputs = put(spared(tensors))
         main = outputs[plan["main"]]
 
         def backward(upstream: torch.Tensor) -> dict[str, torch.Tensor]:
@@ -57,6 +76,7 @@ def differentiate(
             if not main.requires_grad:
                 raise MissingGradient(f"{plan['main']} has no gradient")
             leaves = [leaf_of[id(tensors[role])] for role in wanted.values()]
+            upstream = spare("upstream", upstream)
             found = torch.autograd.grad(main, leaves, upstream, retain_graph=bool(other_values), allow_unused=True)
             for role, gradient in zip(wanted.values(), found, strict=True):
                 if gradient is None:
@@ -79,7 +99,9 @@ def differentiate(
         others = other_values and {role: given(role, value) for role, value in other_values.items()}
         if other_values and copies:  # the same tensors have been through a call before, as before an optimiser's step
             overwrite(tensors, other_values)
-            put(tensors)
+            put(spared(tensors))
             overwrite(tensors, values)
-        upstream = given("upstream", upstream)
-        return use(forward, tensors, upstream, others, read), tensors | {"upstream": upstream}
+        before, after = values | {"upstream": upstream}, tensors | {"upstream": given("upstream", upstream)}
+        results = use(forward, tensors, after["upstream"], others, read, keeps_graph=not overwrites)
+    watched = [role for role in before if copies and role not in overwrites]
+    return results, [role for role in watched if not same_bits(before[role], after[role])]

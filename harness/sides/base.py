@@ -20,7 +20,7 @@ class Script(NamedTuple):
 class Traces(NamedTuple):
     """What a side's last run did, beside giving its results."""
 
-    overwritten: Sequence[str] = ()  # roles of its inputs
+    overwritten: Sequence[str] = ()  # roles of its inputs, other than those that it declares
     files: Sequence[tuple[str, str]] = ()  # each that it read for the first time, with its digest
     keeps_state: bool = False  # some run has changed its variables
 
@@ -43,6 +43,10 @@ class Side(ABC):
 
     def offers(self) -> Sequence[str]:
         """The functions that a user wrote, so that a run can name those that it never called."""
+        return ()
+
+    def borrowed(self) -> Sequence[str]:
+        """Those of its `offers` that are PyTorch's own functions, unchanged."""
         return ()
 
     def caveats(self) -> Sequence[str]:

@@ -5,13 +5,12 @@ Both go through the family's one mapping, so they are asked the same question.
 
 import inspect
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import torch
 
-from harness.compare import same_bits
-from harness.errors import MalformedOutput, Unsupported, UsageError, ZeroulpError, brief, suggest
+from harness.errors import MalformedOutput, MissingFunction, UsageError, ZeroulpError, brief, suggest
 from harness.ops import OPERATIONS, Call, Inputs, Outputs
 from harness.sides import autograd, foreign
 from harness.sides.base import Script, Side, Traces
@@ -36,12 +35,31 @@ class _Library:
 
     def __init__(self, side: "FunctionalBackend", call: Call, functions: Functions) -> None:
         self._side, self._rank, self._functions = side, len(call.input.shape), functions
+        self._given: set[int] = set()
+        self._derived: list[tuple[str, torch.Tensor, torch.Tensor]] = []  # a role, the tensor, and what it held
+
+    def watching(self, tensors: dict[str, torch.Tensor]) -> "_Library":
+        """A call's mapping hands over copies of some of these tensors, and a write to a copy counts too."""
+        if not self._side.trusted:
+            self._given = {tensor.untyped_storage().data_ptr() for tensor in tensors.values()}
+        return self
+
+    def overwritten(self) -> list[str]:
+        return [role for role, tensor, before in self._derived if not autograd.same_bits(tensor, before)]
+
+    def _note_derived(self, name: str, tensors: tuple[Any, ...], options: dict[str, Any]) -> None:
+        operation = OPERATIONS[name]
+        for word, value in (dict(zip(operation.torch[0].parameters, tensors, strict=False)) | options).items():
+            if isinstance(value, torch.Tensor) and value.untyped_storage().data_ptr() not in self._given:
+                self._derived.append((operation.role_of(word), value, value.detach().clone()))
 
     def dtype(self, name: str | None) -> Any:
         return name and getattr(torch, name)
 
     def call(self, name: str, shape: tuple[int, ...], /, *tensors: Any, **options: Any) -> Any:
         side, arguments = self._side, list(tensors)
+        if self._given:
+            self._note_derived(name, tensors, options)
         if (parameters := side.parameters.get(name)) is not None:
             arguments = list(fitted_arguments(name, parameters, arguments))
             options, assumed = fitted_options(
@@ -74,12 +92,13 @@ class FunctionalBackend(Side):
             raise UsageError(f"Arrays of the kind {arrays} need that package: {error}.") from error
         self.built_in: Mapping[str, Any] = {}  # options that a function with no parameter for them applies by itself
         self.assumed: set[str] = set()  # those of them that it has come to
+        self.overwrites: Collection[str] = ()  # the roles of the tensors that its functions are meant to write to
         self._overwritten: list[str] = []
 
     def begin_case(self, call: Call) -> Call:
         for name in call.functions:
             if name not in self.functions:
-                raise Unsupported(f"has no {name}, which this {call.op} call needs.")
+                raise MissingFunction(f"has no {name}, which this {call.op} call needs.")
         return call.made(gradients="none") if self.arrays == "numpy" else call
 
     def _tensors(self, arrays: Mapping[str, Any]) -> dict[str, torch.Tensor]:
@@ -89,19 +108,19 @@ class FunctionalBackend(Side):
         library, put = _Library(self, call, self.functions), call.put if self.meaning == "torch" else call.put_as_paddle
         others = other_values(call, inputs)
         try:
-            results, given = autograd.differentiate(
-                lambda tensors: put(library, tensors),
+            results, overwritten = autograd.differentiate(
+                lambda tensors: put(library.watching(tensors), tensors),
                 self._tensors(inputs.tensors),
                 to_tensor(inputs.upstream, self.device),
                 plan_of(call),
                 self._tensors(others) if others else None,
                 copies=not self.trusted,
+                overwrites=self.overwrites,
             )
         except autograd.MissingGradient as error:
             raise ZeroulpError(f"{error}. {_ADVICE}") from None
-        if not self.trusted:
-            arrays = inputs.arrays
-            self._overwritten = [role for role in given if not same_bits(from_tensor(given[role]), arrays[role])]
+        written = dict.fromkeys([*overwritten, *library.overwritten()])
+        self._overwritten = [role for role in written if role not in self.overwrites]
         return {name: from_tensor(result) for name, result in results.items()}
 
     def traces(self) -> Traces:
@@ -122,8 +141,16 @@ class FunctionalBackend(Side):
         adapter = f"over_{self.arrays}({{}})" if self.arrays in _ADAPTERS else "{}"
         arguments = [adapter.format(sources[name]) for name in functions] + [f"t[{role!r}]" for role in tensors]
         body = f"{loading}\n{traced}\n\nput = lambda t: forward(None, {', '.join(arguments)})\n"
-        body += "return differentiate(put, VALUES, UPSTREAM, PLAN, OTHER_VALUES)[0]"
-        carried: list[Any] = [use, autograd.MissingGradient, autograd.Placed, autograd.differentiate]
+        declared = f", overwrites={list(self.overwrites)}" if self.overwrites else ""
+        body += f"results, written = differentiate(put, VALUES, UPSTREAM, PLAN, OTHER_VALUES{declared})\n"
+        body += 'return results | ({"overwritten": written} if written else {})'
+        carried: list[Any] = [
+            use,
+            autograd.MissingGradient,
+            autograd.Placed,
+            autograd.same_bits,
+            autograd.differentiate,
+        ]
         if self.arrays in _ADAPTERS:
             carried += [foreign.as_numpy, foreign.as_torch, _ADAPTERS[self.arrays]]
         return Script([inspect.getsource(each) for each in carried], body.lstrip())

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import sys
+import sysconfig
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -16,6 +17,14 @@ from harness.devices.cache import cache_dir
 
 _NATIVE = r"[\w./-]*\.(?:cu|cuh|c|cc|cpp|h|hpp|ptx|cubin|onnx)"
 _NATIVE_NAME = re.compile(rf"""({_NATIVE})["'>]""")
+_OURS = Path(__file__).resolve().parents[2]
+# Nothing in these is a user's source, unless the module lies there itself.
+_SYSTEM = [
+    *map(Path, ("/proc", "/sys", "/dev", "/etc", "/run", "/lib", "/usr/lib", "/usr/lib64", "/usr/share", "/System")),
+    *(Path(sysconfig.get_path(name)).resolve().parent for name in ("stdlib", "platstdlib")),
+    *(_OURS / name for name in ("harness", "zeroulp")),
+]
+_INSTALLED_OR_BUILT = re.compile(r"(site|dist)-packages|\.cache|\.triton|\.cupy|\.nv|torchinductor_.*|cuda-[0-9.]+")
 _watches: list["FileWatch"] = []
 
 
@@ -52,9 +61,6 @@ class FileWatch:
         names, self.read = self.read - self.written, set()
         return [name for name in names if not name.endswith(".pyc")]
 
-    def take_near(self, module: ModuleType) -> list[Path]:
-        return _near(module, self.take()) if self.read else []
-
 
 def loaded_libraries() -> set[str]:
     """The shared libraries in this process, on Linux. These are how ctypes and JIT extensions arrive."""
@@ -66,7 +72,11 @@ def loaded_libraries() -> set[str]:
 
 def _named_in_imports(file: Path) -> list[str | None]:
     """Includes imports inside functions, which have not run yet."""
-    finder = ModuleFinder([str(file.parent)])
+    folders = [Path(entry).resolve() for entry in sys.path]
+    finder = ModuleFinder(
+        [str(file.parent), *(str(each) for each in folders if _is_users(each, file.resolve()))],
+        excludes=["harness", "zeroulp"],
+    )
     with suppress(Exception):  # it reads files that may never be imported, and need not be valid
         finder.run_script(str(file))
     return [getattr(module, "__file__", None) for module in finder.modules.values()]
@@ -87,25 +97,41 @@ def _named_sources(files: Iterable[Path]) -> set[Path]:
     return found
 
 
-def _near(module: ModuleType, names: Iterable[object]) -> list[Path]:
-    """Those that are files beside or below the module, installed packages and hidden folders aside."""
-    own = getattr(module, "__file__", None)
-    if not own:
-        return []
-    folder = Path(own).resolve().parent
+def _is_users(path: Path, module: Path) -> bool:
+    """Whether it may be the user's work, and is no part of the system, of an installed package or of a cache."""
+    below_both = path.parts[len(Path(os.path.commonpath([path, module.parent])).parts) :]
+    if any(map(_INSTALLED_OR_BUILT.fullmatch, below_both)) or path.is_relative_to(cache_dir().resolve()):
+        return False
+    if "site-packages" in module.parts:  # its neighbours are other people's packages
+        return path.is_relative_to(module.parent)
+    return not any(path.is_relative_to(folder) and not module.is_relative_to(folder) for folder in _SYSTEM)
+
+
+def users_files(module: ModuleType, names: Iterable[object]) -> list[Path]:
+    """Those of the named files that count towards the module's version."""
     paths = {Path(name).resolve() for name in names if isinstance(name, str | Path)}
-    paths = {path for path in paths if not path.is_relative_to(cache_dir().resolve())}  # built kernels are no source
-    below = {path: path.relative_to(folder).parts for path in paths if path.is_relative_to(folder) and path.is_file()}
-    return sorted(path for path, parts in below.items() if "site-packages" not in parts and parts[0] != ".cache")
+    if not paths or not (own := getattr(module, "__file__", None)):
+        return []
+    return sorted(path for path in paths if _is_users(path, Path(own).resolve()) and path.is_file())
+
+
+def _file_of(name: str) -> object:
+    return getattr(sys.modules[name], "__dict__", {}).get("__file__")
+
+
+def own_modules(module: ModuleType, imported: Iterable[str]) -> list[ModuleType]:
+    """Those of the imported modules that are the user's, and not installed."""
+    files = {name: file for name in imported if isinstance(file := _file_of(name), str) and "site-packages" not in file}
+    return [sys.modules[name] for name, file in sorted(files.items()) if users_files(module, [file])]
 
 
 def own_files(module: ModuleType, imported: Iterable[str], opened: Iterable[str]) -> list[Path]:
-    """The module's file, and what it imports, has read or names from beside or below it."""
+    """The module's file, and the user's files that it imports, has read or names, wherever they lie."""
     own = getattr(module, "__file__", None)
     if not own:
         return []
-    others = [own, *opened, *(getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in imported)]
+    others = [own, *opened, *map(_file_of, imported)]
     if "site-packages" in Path(own).parts:  # the searches below would read every installed package
-        return _near(module, others)
-    files = _near(module, [*others, *_named_in_imports(Path(own))])
+        return users_files(module, others)
+    files = users_files(module, [*others, *_named_in_imports(Path(own))])
     return sorted({*files, *_named_sources(files)})

@@ -85,7 +85,7 @@ def fitted_options(
             if _as_tuple(value) != _as_tuple(built_in[option]):
                 raise NoCounterpart(f"{name} has {option}={built_in[option]} built in.")
             assumed.append(option)
-        elif option == "dim" and not rest and value in (-1, rank - 1):
+        elif option == "dim" and not rest and _as_tuple(value) in ((-1,), (rank - 1,)):
             continue
         elif not _is_default(name, option, value):
             raise NoCounterpart(f"{name} has no {option} parameter, which this call sets.")

@@ -12,18 +12,20 @@ def use(
     upstream: Any,
     other_tensors: dict[str, Any] | None,
     read: Callable[[Any], Any],
+    keeps_graph: bool = True,
 ) -> dict[str, Any]:
     """`forward` gives its outputs and a function from the upstream gradient to the gradients. `read` copies a tensor.
 
-    With `other_tensors` it all happens twice, around a call on those, as when two layers share a kernel.
+    With `other_tensors` it all happens twice, around a call on those, as when two layers share a kernel. The
+    second backward pass is the first call's again, unless the function uses up what it saved.
     """
     outputs, backward = forward(tensors)
     results = {name: read(output) for name, output in outputs.items()}
     results |= {name: read(gradient) for name, gradient in backward(upstream).items()}
     if other_tensors is not None:
-        again, _ = forward(tensors)
+        again, second_backward = forward(tensors)
         _, other_backward = forward(other_tensors)
-        again |= backward(upstream)
+        again |= (backward if keeps_graph else second_backward)(upstream)
         other_backward(upstream)
         results |= {f"{name}_again": read(result) for name, result in again.items()}
         results |= {f"{role}_after": read(tensor) for role, tensor in (tensors | {"upstream": upstream}).items()}

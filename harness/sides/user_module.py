@@ -15,8 +15,9 @@ from harness.ops import Call, Inputs, Outputs
 from harness.sides.base import Script, Traces
 from harness.sides.floats import FloatEnvironment, restore_settings
 from harness.sides.functional import FUNCTION_NAMES
-from harness.sides.module_files import FileWatch, fingerprint_of, loaded_libraries, own_files
+from harness.sides.module_files import FileWatch, fingerprint_of, loaded_libraries, own_files, own_modules, users_files
 from harness.sides.module_state import state_of
+from harness.sides.poison import poisoned_tensors
 from harness.sides.user_functions import UserFunctions
 
 
@@ -49,7 +50,7 @@ class UserModule(UserFunctions):
         known, libraries = set(sys.modules), loaded_libraries()
         self._name, self._role, self._watch = name, role, FileWatch()
         try:
-            with self._watch:
+            with self._watch, poisoned_tensors(device):
                 module = load_module(name, role)
         except (Exception, SystemExit) as error:
             advice = _load_advice(name, role, error)
@@ -60,13 +61,14 @@ class UserModule(UserFunctions):
         found = {key: getattr(module, key) for key in FUNCTION_NAMES if callable(getattr(module, key, None))}
         if not found:
             raise UsageError(f"The {role} {name} has nothing to compare. Define {one_of(FUNCTION_NAMES)}.")
-        super().__init__(device, found, getattr(module, "ARRAYS", "torch"), floats)
+        super().__init__(device, found, getattr(module, "ARRAYS", "torch"), floats, getattr(module, "OVERWRITES", ()))
+        if name.partition(".")[0] != "torch" or name.endswith(".py"):  # whoever names PyTorch itself means it
+            self.note_borrowed()
         self._module, imported = module, sys.modules.keys() - known
         self.files = own_files(module, imported, [*loaded_libraries() - libraries, *self._watch.take()])
         self.files = sorted({*self.files, *files_read()})  # CUDA headers may lie anywhere
         self._fingerprint, self._reported = fingerprint_of(self.files), set(self.files)
-        own = {str(path) for path in self.files if "site-packages" not in path.parts}
-        self._own_modules = [sys.modules[n] for n in imported if vars(sys.modules[n]).get("__file__") in own]
+        self._known, self._own_modules = set(sys.modules), own_modules(module, imported)
         self._state: object = state_of(self._own_modules)  # None once it has changed
 
     def begin_case(self, call: Call) -> Call:
@@ -82,11 +84,22 @@ class UserModule(UserFunctions):
         finally:
             restore_settings()
 
+    def _newly_imported(self) -> list[ModuleType]:
+        """The user's modules that a call has imported. Their variables are watched from now on."""
+        if len(sys.modules) == len(self._known):
+            return []
+        modules = own_modules(self._module, sys.modules.keys() - self._known)
+        self._known, self._own_modules = set(sys.modules), [*self._own_modules, *modules]
+        if self._state is not None:
+            self._state = state_of(self._own_modules)
+        return modules
+
     def traces(self) -> Traces:
-        read = sorted({*self._watch.take_near(self._module), *files_read()} - self._reported)
-        self._reported.update(read)
         if self._state is not None and self._state != state_of(self._own_modules):
             self._state = None
+        imported = [module.__file__ for module in self._newly_imported()]
+        read = sorted({*users_files(self._module, [*imported, *self._watch.take()]), *files_read()} - self._reported)
+        self._reported.update(read)
         files = [(str(path), fingerprint_of([path])) for path in read]
         return super().traces()._replace(files=files, keeps_state=self._state is None)
 

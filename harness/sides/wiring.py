@@ -1,11 +1,13 @@
 """What PyTorch's functions call underneath. In a process that has replaced any of it, PyTorch is no reference."""
 
+import pkgutil
 import re
 from pathlib import Path
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType
 
 import torch
 
+from harness.ops.registry import TORCH_SPELLINGS
 from harness.sides.functional import TORCH_FUNCTIONS
 
 _OPERATORS = (
@@ -25,6 +27,11 @@ _ACTIVE_KERNEL = re.compile(r"^(?:CPU|CUDA|Autograd\w*|Composite\w*)(?:\[alias\]
 _TORCH_FOLDER = str(Path(torch.__file__).parent)
 # Not all of the torch folder: torch.library registers a user's kernel under its own name.
 _TORCH_SOURCES = ("aten/src/ATen/", "torch/csrc/", f"{_TORCH_FOLDER}/_")
+_SPELLED = [pkgutil.resolve_name(name) for name in TORCH_SPELLINGS]  # taken before any candidate is loaded
+
+
+def is_pytorchs_own(function: object) -> bool:
+    return any(function is own for own in _SPELLED)
 
 
 def _is_pytorchs(function: object) -> bool:
@@ -42,3 +49,9 @@ def replaced_in_torch() -> list[str]:
         if not all(any(source in place for source in _TORCH_SOURCES) for place in places):
             replaced.append(f"aten::{name}")
     return replaced
+
+
+def is_altered() -> bool:
+    """Whether PyTorch's functions may compute something else on this thread."""
+    has_modes = torch._C._len_torch_dispatch_stack() or torch._C._len_torch_function_stack()
+    return bool(has_modes or torch._C._is_any_autocast_enabled() or replaced_in_torch())

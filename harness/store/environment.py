@@ -32,4 +32,5 @@ class RunEnvironment:
     # Format 1 has none of these.
     reference_version: str = ""  # of a module as the reference
     offers: tuple[str, ...] = ()
+    borrowed: tuple[str, ...] = ()  # those of them that are PyTorch's own; from format 3 on
     caveats: tuple[str, ...] = ()

@@ -21,7 +21,7 @@ from harness.store.environment import RunEnvironment
 from harness.store.results import JOURNAL_FORMAT, Result
 from harness.store.settings import MODES, Settings
 
-RUN_FORMAT = 2  # adds fields to format 1, each with a default
+RUN_FORMAT = 3  # each format adds fields to the one before, with defaults
 _CONFIG_LINES = ("api_config_*.txt", "checkpoint.txt")
 _UNSUPPORTED = "unsupported.txt.gz"
 _REPORTS = ("results.csv", "summary.csv", "summary.md", "junit.xml", "report.html", *_CONFIG_LINES)
@@ -41,6 +41,7 @@ class RunInfo:
     seconds: float = 0.0
     earlier_candidates: tuple[str, ...] = ()  # versions whose results a retest left in the journal
     uncalled: tuple[str, ...] = ()  # functions that the candidate offers and no case called
+    only_pytorchs: tuple[str, ...] = ()  # the functions that were compared, if all of them are PyTorch's own
     # Lines of unsupported operations, by name, where they were too many to be cases. They have no results.
     unsupported: dict[str, int] = field(default_factory=dict)
 
@@ -129,7 +130,9 @@ class RunFolder:
         except OSError as error:
             raise UsageError(f"Cannot write {error.filename or self.path}: {error.strerror}.") from error
         with replacing(self._plan) as file:
-            file.writelines(json.dumps([c.id, c.api, c.config, c.source, c.rejection]) + "\n" for c in cases)
+            file.writelines(
+                json.dumps([c.id, c.api, c.config, c.source, c.rejection, c.required]) + "\n" for c in cases
+            )
         self.write_info(info)
 
     def _write_unsupported(self, lines: Iterable[str]) -> None:
@@ -151,8 +154,8 @@ class RunFolder:
     def _planned(self) -> Iterator[list[Any]]:
         try:
             with self._plan.open(encoding="utf-8") as lines:
-                for case_id, api, config, source, rejection in map(json.loads, lines):
-                    yield [case_id, api, config, source, rejection]
+                for case_id, api, config, source, rejection, *required in map(json.loads, lines):
+                    yield [case_id, api, config, source, rejection, any(required)]  # from format 3 on
         except (OSError, ValueError, TypeError) as error:
             raise UsageError(f"Cannot read the run's cases from {self._plan}: {error}") from error
 
@@ -161,8 +164,10 @@ class RunFolder:
 
     def planned_cases(self) -> list[Case]:
         return [
-            rejected_case(api, config, source, *rejection) if rejection else read_stored_line(case_id, config, source)
-            for case_id, api, config, source, rejection in self._planned()
+            rejected_case(api, config, source, *rejection)
+            if rejection
+            else read_stored_line(case_id, config, source)._replace(required=required)
+            for case_id, api, config, source, rejection, required in self._planned()
         ]
 
     def read_journal(self) -> dict[tuple[str, str], Result]:

@@ -10,7 +10,7 @@ from harness.files import validated
 from harness.findings import Diagnosis, Finding
 from harness.ops.manner import PLAIN
 
-JOURNAL_FORMAT = 2  # format 1 ends at `experiments`
+JOURNAL_FORMAT = 3  # format 1 ends at `experiments`, and format 2 at `unstable_ulp`
 STATUSES = (
     "strict_pass",
     "within_tolerance",
@@ -27,7 +27,7 @@ ULP_EDGES = (0, 1, 2, 4, 16, 256, 65536, 2**64 - 1, math.inf)  # the top of each
 
 
 class OutputError(NamedTuple):
-    """Each side's worst distance from the exact value, in epsilons of the terms behind it.
+    """Each side's worst distance from the exact value, in epsilons of its scale (see ops/values.py).
 
     It is infinite for a NaN or infinity that neither the exact value nor the other side has, and for a changed input.
     """
@@ -78,6 +78,10 @@ class Result(NamedTuple):
     forward_only: bool = False  # the case has gradients, and they were not compared
     backing: str = ""  # what a predicted reference rests on here: recorded, headers or restatement
     unstable_ulp: int | float = 0  # how far contraction moves the candidate's own outputs
+    old_unit: bool = False  # format 2 measured errors against a larger scale, so they cannot be compared with ours
+    error_dtypes: tuple[tuple[str, str], ...] = ()  # of each output whose error is in another's epsilons than `dtype`'s
+    bits: tuple[tuple[str, str], ...] = ()  # a digest of each output of the candidate's
+    reference_bits: str = ""  # one digest of all the reference's, where they may depend on the processor
 
     @property
     def key(self) -> tuple[str, str]:
@@ -87,6 +91,10 @@ class Result(NamedTuple):
     def aligned(self) -> bool:
         """A strict pass that was not luck."""
         return self.status == "strict_pass" and self.unstable not in ("atomics", "contraction")
+
+    def dtype_of(self, output: str) -> str:
+        """In whose epsilons that output's error is counted."""
+        return dict(self.error_dtypes).get(output, self.dtype)
 
     def diagnosed(self, diagnosis: Diagnosis) -> "Result":
         observed = self.observed if self.cause else self.message
@@ -111,7 +119,10 @@ class Result(NamedTuple):
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "Result":
         """Raises KeyError, TypeError or ValueError if these are not a result's."""
-        if fields.pop("format") not in (1, JOURNAL_FORMAT) or fields["status"] not in STATUSES:
+        written_as = fields.pop("format")
+        if written_as == 2 and fields.get("errors"):
+            fields["old_unit"] = True
+        if written_as not in range(1, JOURNAL_FORMAT + 1) or fields["status"] not in STATUSES:
             raise ValueError("unknown format or status")
         return validated(cls, fields, strict=False).compacted()
 
@@ -143,6 +154,8 @@ def _options(case: Case) -> str:
     call = case.call
     assert call is not None
     options = call.facets | {"values": "file" if case.saved else case.variation.values}
+    if case.variation.loss_scale != 1:
+        options["loss_scale"] = case.variation.loss_scale
     if call.manner != PLAIN:
         options["layout"] = "strides" if call.manner.placements else call.manner.layout
         options |= {"usage": call.manner.usage, "gradients": call.manner.gradients or call.operation.gradients}

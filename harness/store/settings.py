@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 MODES = ("fast", "compatible")
 FLAG = "FLAGS_use_accuracy_compatible_kernel"
 BUILT_IN_CANDIDATES = ("kernels", "paddle")
 BUILT_IN_REFERENCES = ("torch", "torch-cuda", "rowwise", *BUILT_IN_CANDIDATES)
+
+ReferenceKind: TypeAlias = Literal["pytorch", "itself", "other"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,13 @@ class Settings:
             return False
         is_dotted = all(part.isidentifier() for part in name.split("."))
         return not is_dotted or name.endswith((".jsonl", ".json")) or Path(name).is_file()
+
+    @property
+    def reference_kind(self) -> ReferenceKind:
+        """Only PyTorch, a recording of it or a prediction of it is right by definition."""
+        if self.reference in ("torch", "torch-cuda") or self.recorded:
+            return "pytorch"
+        return "itself" if self.reference == "rowwise" else "other"
 
 
 # Results made under different values of these must not share a folder.

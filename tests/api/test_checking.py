@@ -105,9 +105,9 @@ def test_the_callers_strides_reach_the_kernel_and_its_tensors_stay_unchanged():
         x.data.zero_()
         return y
 
-    result = zeroulp.assert_matches(careless, "softmax", x, dim=1)
+    result = zeroulp.compare(careless, "softmax", x, dim=1)
 
-    assert seen == [((9, 1), 4)] and torch.equal(wide, before) and "writes to its input" in result.message
+    assert seen == [((9, 1), 4)] and torch.equal(wide, before) and result.cause == "side_effect"
 
 
 def test_every_tensor_that_requires_a_gradient_has_it_compared():

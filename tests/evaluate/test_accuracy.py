@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from harness.cases.inputs import inputs_of
-from harness.evaluate import accuracy
+from harness.evaluate import accuracy, pieces
 from harness.ops import Inputs
 from tests.support import REFERENCE, case
 
@@ -54,7 +54,7 @@ def test_a_large_case_measured_in_pieces_has_the_errors_of_the_whole(monkeypatch
     }
     whole = accuracy.measure(one_case.call, inputs, actual, expected)
 
-    monkeypatch.setattr(accuracy, "PIECE_ELEMENTS", 16)
-    pieces = accuracy.measure(one_case.call, inputs, actual, expected)
+    monkeypatch.setattr(pieces, "PIECE_ELEMENTS", 16)
+    in_pieces = accuracy.measure(one_case.call, inputs, actual, expected)
 
-    assert sorted(pieces.errors) == sorted(whole.errors) and pieces[1:] == whole[1:]
+    assert sorted(in_pieces.errors) == sorted(whole.errors) and in_pieces[1:] == whole[1:]

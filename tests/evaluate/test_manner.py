@@ -37,12 +37,6 @@ def ignoring_the_gradients_strides(x, dim):
     return y
 
 
-def clearing_its_labels(x, target):
-    loss = F.cross_entropy(x, target.clone())
-    target.zero_()
-    return loss
-
-
 def reusing_its_output():
     buffer = torch.empty(4, 6)
     return lambda x, dim: buffer.copy_(x.softmax(dim))
@@ -61,7 +55,6 @@ FAULTS = {
     "broadcast gradient": ("softmax", ignoring_the_gradients_strides, {"usage": "sum_backward"}, "layout"),
     "view": ("softmax", lambda x, dim: x.view(-1).view(x.shape).softmax(dim), {"layout": "transposed"}, "layout"),
     "inference": ("softmax", lambda x, dim: x.softmax(dim) * x.requires_grad, {"usage": "no_grad"}, "side_effect"),
-    "overwritten label": ("cross_entropy", clearing_its_labels, {"usage": "twice"}, "side_effect"),
     "label's gradient": (
         "cross_entropy",
         lambda x, t: F.cross_entropy(x, t.detach()),

@@ -8,7 +8,15 @@ from harness.store.results import OutputError, Result
 
 
 def result(*errors, status="mismatch"):
-    return Result("c1", "softmax", "", "compatible", status, errors=tuple(OutputError(*error) for error in errors))
+    return Result(
+        "c1",
+        "softmax",
+        "",
+        "compatible",
+        status,
+        dtype="float32",
+        errors=tuple(OutputError(*error) for error in errors),
+    )
 
 
 @pytest.mark.parametrize(
@@ -24,7 +32,8 @@ def result(*errors, status="mismatch"):
         (3, None, None, 2, False),
         (5, 3, 4, 2, False),
         (3, 1, 4, 2, False),
-        (5, inf, None, 2, True),
+        (2, inf, None, 2, True),
+        (5, inf, None, 2, False),
         (inf, inf, None, 2, False),
         (nan, 1, 4, None, False),
         (0, 1, None, None, False),

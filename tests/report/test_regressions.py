@@ -69,9 +69,9 @@ WORSE_IN_ANY_FORMAT = {
     "unstable is dropped": (marked(PASS), None, "no longer in the run"),
     "unstable has another shape": (marked(PASS), marked(OTHER_SHAPE), "further than their mark explains"),
     "unstable is NaN": (marked(PASS, "atomics"), marked(NAN, "atomics"), "further than their mark explains"),
-    "unstable is far off": (marked(PASS), marked(measured(loss=6)), "processor explains 5"),
+    "unstable is far off": (marked(PASS), marked(measured(loss=4)), "processor explains 3"),
     "atomics is far off": (marked(PASS, "atomics"), marked(measured(loss=19), "atomics"), "atomics explains 18"),
-    "unstable is far off in a run of format 1": (marked(PASS), marked(residual(max_ulp=5)), "explains 4 ULP"),
+    "unstable is far off in a run of format 1": (marked(PASS), marked(residual(max_ulp=5)), "explains 2 ULP"),
     "beyond contraction": (marked(PASS, "contraction"), marked(ACCEPTED | {"max_ulp": 3}, "contraction"), "2 ULP"),
     "unstable has a race": (marked(PASS), marked(RACE), "stopped passing"),
     "the mark is gone": (marked(PASS, "contraction"), measured(loss=1), "stopped passing"),
@@ -104,13 +104,13 @@ NO_WORSE = {
     "a race is mended": (RACE, ACCEPTED | {"max_ulp": 9}),
     "a new operation": (SKIPPED, ACCEPTED),
     "a skipped case is dropped": (SKIPPED, None),
-    "another processor": (marked(PASS), marked(measured(loss=5))),
+    "another processor": (marked(PASS), marked(measured(loss=3))),
     "another order of atomics": (marked(PASS, "atomics"), marked(measured(loss=18), "atomics")),
     "another contraction": (marked(PASS, "contraction"), marked(measured(loss=5), "contraction")),
 }
 
 
-@pytest.mark.parametrize("old", [False, True], ids=["format 2", "format 1"])
+@pytest.mark.parametrize("old", [False, True], ids=["this format", "format 1"])
 @pytest.mark.parametrize("change", WORSE_IN_ANY_FORMAT)
 def test_a_worse_result_fails_a_baseline_of_either_format(gate, change, old):
     before, after, words = WORSE_IN_ANY_FORMAT[change]
@@ -127,7 +127,7 @@ def test_an_error_may_not_more_than_double(gate, change):
     assert words in gate(before, after, 1)
 
 
-@pytest.mark.parametrize("old", [False, True], ids=["format 2", "format 1"])
+@pytest.mark.parametrize("old", [False, True], ids=["this format", "format 1"])
 @pytest.mark.parametrize("change", NO_WORSE)
 def test_a_result_that_is_no_worse_passes(gate, change, old):
     gate(*NO_WORSE[change], 0, old)

@@ -1,6 +1,7 @@
 """Does a residual come from how the call was made? Each experiment makes the same call more plainly."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Sequence
 
 from harness.diagnose.calls.reruns import attempt, changed, differ_grossly, repeats_itself, unrepeatable
 from harness.diagnose.lab import Trial
@@ -32,8 +33,20 @@ def _input_gradient_only(call: Call) -> Call:
     return call.made(gradients="input") if call.gradients.keys() - {GRADIENT} else call
 
 
-def _roles(roles: list[str]) -> str:
+def _roles(roles: Sequence[str]) -> str:
     return one_of([_WORDS.get(role, role) for role in roles], "and")
+
+
+def overwrites(roles: Sequence[str]) -> Finding:
+    finding = Finding(
+        "side_effect",
+        "Inputs",
+        f"overwrites its {_roles(roles)}",
+        outputs=tuple(role + AFTER for role in roles),
+        experiment="they were compared with their values before",
+        detail=f"If that is meant, declare it: OVERWRITES = {json.dumps(roles)} in a module, or overwrites= in Python.",
+    )
+    return observed(finding)
 
 
 def _again(outputs: Outputs) -> Outputs:
@@ -45,14 +58,7 @@ def _second_use(candidate: Side, trial: Trial) -> list[Finding]:
     call, inputs, actual, _ = trial
     after = {name.removesuffix(AFTER): array for name, array in actual.items() if name.endswith(AFTER)}
     if written := list(changed(after, inputs.arrays)):
-        outputs, experiment = tuple(role + AFTER for role in written), "they were compared with their values before"
-        return [
-            observed(
-                Finding(
-                    "side_effect", "Inputs", f"overwrites its {_roles(written)}", "", outputs, experiment=experiment
-                )
-            )
-        ]
+        return [overwrites(written)]
     again = _again(actual)
     once = attempt(candidate, _once(call), inputs) or actual
     first, second = changed(once, actual), changed(once, again)

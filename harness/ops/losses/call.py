@@ -9,7 +9,7 @@ import numpy as np
 
 from harness.errors import InvalidCall
 from harness.ops.arguments import TensorSpec
-from harness.ops.call import Exact, Library, Tensor
+from harness.ops.call import Library, Tensor
 from harness.ops.dtypes import FLOATS, HALVES, INDICES, LABELS, Array
 from harness.ops.infer import with_size, without_axis
 from harness.ops.inputs import Inputs
@@ -18,6 +18,7 @@ from harness.ops.losses.exact import denominator, exact_loss
 from harness.ops.meaning import PADDLE_CPU_CLAMP, PADDLE_LOG_OF_ZERO, Meaning
 from harness.ops.registry import Operation
 from harness.ops.slices import InputKind, SliceCall, check_scores
+from harness.ops.values import Value
 
 _PLANE_PER_BLOCK = 1024 * 128  # positions that one block of PyTorch's N-D nll_loss adds on a GPU
 
@@ -82,7 +83,7 @@ class LossCall(SliceCall):
     def draw(self, rng: np.random.Generator, values: str) -> dict[str, Array]:
         return drawing.draw(rng, self, values)
 
-    def exact(self, inputs: Inputs, work: type, meaning: Any = None) -> Exact:
+    def exact(self, inputs: Inputs, work: type, meaning: Any = None) -> dict[str, Value]:
         return exact_loss(self, inputs, work, meaning or Meaning())
 
     def put(self, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

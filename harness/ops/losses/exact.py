@@ -4,28 +4,27 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from harness.ops.call import GRADIENT, Exact
+from harness.ops.call import GRADIENT
 from harness.ops.dtypes import Array, widen
-from harness.ops.inputs import Inputs, Outputs
+from harness.ops.inputs import Inputs
 from harness.ops.meaning import Meaning
 from harness.ops.rows import to_rows
-from harness.ops.softmax.exact import in_call_shapes, input_rows, minus, softmax_of, times
+from harness.ops.softmax.exact import FROM_LOGS, Softmax, in_call_shapes, input_rows, log_slack, minus, softmax_of
+from harness.ops.values import Value, root_of_squares, times, total
 
 if TYPE_CHECKING:
     from harness.ops.losses.call import LossCall
 
 
 def _smoothed(call: "LossCall", labels: Array, meaning: Meaning) -> Array:
-    classes, smoothing = max(labels.shape[1], 1), labels.dtype.type(call.smoothing)
-    if not call.smoothing or meaning.smoothing == "unused":
+    if not call.smoothing:
         return labels
     if meaning.smoothing == "float32":
         rounded = np.float32(call.smoothing)
         narrow = labels if call.soft else labels.astype(np.float32)
         return np.asarray(narrow * (1 - rounded) + rounded / np.float32(call.input.shape[-1]), labels.dtype)
-    if meaning.smoothing == "other_classes":
-        return np.asarray(labels * (1 - smoothing) + (1 - labels) * smoothing / max(classes - 1, 1))
-    return np.asarray(labels * (1 if meaning.smoothing == "label_unscaled" else 1 - smoothing) + smoothing / classes)
+    smoothing = labels.dtype.type(call.smoothing)
+    return np.asarray(labels * (1 - smoothing) + smoothing / max(labels.shape[1], 1))
 
 
 class _Targets(NamedTuple):
@@ -42,31 +41,22 @@ def _targets(call: "LossCall", inputs: Inputs, meaning: Meaning, work: type) -> 
     if call.soft:
         labels: Array = to_rows(call, widen(label)).astype(work)
     else:
-        index = label.reshape(-1).astype(np.int64)
-        if meaning.ignored == "class_zero":
-            index = np.where(index == call.ignore_index, 0, index)
-        else:
-            kept = index != call.ignore_index if meaning.ignored == "dropped" else (index >= 0) & (index < classes)
-        labels = (np.clip(index, 0, max(classes - 1, 0))[:, None] == np.arange(classes)).astype(work)
-    unweighted = inputs.weight is None or meaning.weight == "unused"
-    weight: Array = np.ones(classes, work) if inputs.weight is None or unweighted else widen(inputs.weight).astype(work)
-    shares = _smoothed(call, labels, meaning)
-    of_label = (labels * weight).sum(axis=1)
-    of_shares = np.ones(samples, work) if unweighted else (shares * weight).sum(axis=1)
-    factor = {"per_sample": of_shares[:, None], "label_only": of_label[:, None]}.get(meaning.weight, weight)
-    denominator = {
-        "standard": samples if call.soft else of_label[kept].sum(),
-        "samples": samples,
-        "kept": kept.sum(),
-        "targets": of_shares[kept].sum(),
-        "all_weights": of_label.sum(),
-        "elements": samples * classes,
-        "unignored_elements": (of_shares * (shares != call.ignore_index).sum(axis=1)).sum(),
-        "one": 1,
-    }[meaning.denominator]
-    if call.reduction != "mean" or (denominator == 0 and meaning.empty_mean == "zero"):
-        denominator = 1
-    return _Targets(shares, shares if unweighted else shares * factor, kept[:, None], work(denominator))
+        index, labels = label.reshape(-1).astype(np.int64), np.zeros((samples, classes), work)
+        kept = index != call.ignore_index if meaning.ignored == "dropped" else (index >= 0) & (index < classes)
+        labels[np.arange(samples), np.clip(index, 0, max(classes - 1, 0))] = 1
+    weighted = shares = _smoothed(call, labels, meaning)
+    of_shares: Array = np.ones(samples, work)
+    if inputs.weight is not None:
+        weighted = shares * widen(inputs.weight).astype(work)
+        of_shares = weighted.sum(axis=1)
+        weighted = shares * of_shares[:, None] if meaning.weight == "per_sample" else weighted
+    count: Any = 1
+    if call.reduction == "mean" and meaning.denominator == "unignored_elements":
+        count = (of_shares * (shares != call.ignore_index).sum(axis=1)).sum()
+    elif call.reduction == "mean":
+        counts = {"standard": denominator(call, inputs), "samples": samples, "targets": of_shares[kept].sum()}
+        count = counts[meaning.denominator]
+    return _Targets(shares, weighted, kept, work(1 if count == 0 and meaning.empty_mean == "zero" else count))
 
 
 def denominator(call: "LossCall", inputs: Inputs) -> Any:
@@ -78,40 +68,59 @@ def denominator(call: "LossCall", inputs: Inputs) -> Any:
     return kept.size if inputs.weight is None else widen(inputs.weight)[kept].astype(np.longdouble).sum()
 
 
-def _other_gradients(call: "LossCall", inputs: Inputs, shares: Array, terms: Array) -> Outputs:
-    """Of soft labels and class weights, given each class's -log p times its sample's upstream gradient."""
-    weight = 1 if inputs.weight is None else widen(inputs.weight).astype(terms.dtype)
-    keep = 1 - terms.dtype.type(call.smoothing)
-    return {"label_grad": terms * weight * keep, "weight_grad": times(shares, terms).sum(axis=0)}
+def _logit_slopes(softmax: Softmax, targets: _Targets, mass: Array, meaning: Meaning) -> Value:
+    """p * sum(q) - q"""
+    slope = minus(softmax, mass, targets.weighted)
+    if meaning.gradient == "p_minus_q":
+        slope += softmax.p * mass * (1 / targets.shares.sum(axis=1, keepdims=True) - 1)
+    return Value(slope, root_of_squares(softmax.p * (FROM_LOGS * mass), targets.weighted), softmax.slack * np.abs(mass))
 
 
-def exact_loss(call: "LossCall", inputs: Inputs, work: type, meaning: Meaning) -> Exact:
-    x = input_rows(call, inputs, work)
-    shares, weighted, kept, divisor = _targets(call, inputs, meaning, work)
-    mass = weighted.sum(axis=1, keepdims=True)
-    values, scales = {}, {}
+def _gradient(slopes: Value, factor: Array, kept: Array) -> Value:
+    """Each row's slopes times its factor. An ignored row is 0, whatever it holds."""
+    parts = [slopes.exact * factor, *(part * np.abs(factor) for part in slopes[1:])]
+    for part in parts:
+        if len(part) == len(kept):
+            part[~kept] = 0
+    return Value(*parts)
+
+
+def _loss(call: "LossCall", targets: _Targets, log_p: Array, slack: Array) -> Value:
+    summed = total(times(targets.weighted, log_p), 1)
+    rows = Value(-summed.exact, summed.spread, slack).each(lambda part: np.where(targets.kept, part[:, 0], 0))
+    if call.reduction == "none":
+        return rows
+    size = abs(targets.denominator)
+    spread = np.sqrt(np.square(rows.spread).sum())
+    return Value(rows.exact.sum() / targets.denominator, spread / size, rows.slack.sum() / size)
+
+
+def _other_gradients(call: "LossCall", inputs: Inputs, shares: Array, log_p: Array, factor: Array) -> dict[str, Value]:
+    """Of soft labels and class weights."""
+    weight = 1 if inputs.weight is None else widen(inputs.weight).astype(log_p.dtype)
+    terms, slack = -log_p * factor, log_slack(call) * np.abs(factor)
+    kept_share = weight * (1 - log_p.dtype.type(call.smoothing))
+    return {
+        "label_grad": Value(terms * kept_share, slack=slack * np.abs(kept_share)),
+        "weight_grad": total(times(shares, terms), 0)._replace(slack=(np.abs(shares) * slack).sum(axis=0)),
+    }
+
+
+def exact_loss(call: "LossCall", inputs: Inputs, work: type, meaning: Meaning) -> dict[str, Value]:
+    x, targets, rows = input_rows(call, inputs, work), _targets(call, inputs, meaning, work), {}
+    mass = targets.weighted.sum(axis=1, keepdims=True)
+    slack = np.abs(mass) * log_slack(call)
     if call.input_kind == "logits":
-        softmax = log_p, values["softmax"], scales["softmax"] = softmax_of(x, meaning)
-        slope, slope_scale = minus(softmax, mass, weighted), softmax.p_scale * mass + weighted
-        if meaning.gradient == "p_minus_q":
-            slope = slope + softmax.p * mass * (1 / shares.sum(axis=1, keepdims=True) - 1)
+        softmax = softmax_of(x, meaning)
+        log_p, slopes = softmax.log_p, _logit_slopes(softmax, targets, mass, meaning)
+        rows["softmax"] = Value(softmax.p, slack=softmax.slack)
     elif call.input_kind == "probabilities":
-        log_p, slope = np.log(x), times(-weighted, 1 / x)
+        log_p, slopes = np.log(x), Value(times(-targets.weighted, 1 / x))
         log_p = log_p if meaning.log_of_zero is None else np.where(x == 0, meaning.log_of_zero, log_p)
-        slope_scale = np.abs(slope)
     else:
-        log_p, slope, slope_scale = x, -weighted, weighted
-
-    upstream = widen(inputs.upstream).astype(x.dtype).reshape(-1, 1)
-    factor = (np.ones_like(upstream) if meaning.gradient == "no_upstream" else upstream) / divisor
-    values[GRADIENT], scales[GRADIENT] = (
-        np.where(kept, slope * factor, 0),
-        np.where(kept, slope_scale * abs(factor), 0),
-    )
-    for results, terms in ((values, -log_p), (scales, 1 + np.abs(log_p))):
-        losses = np.where(kept, times(weighted, terms), 0).sum(axis=1)
-        results["loss"] = losses if call.reduction == "none" else np.asarray(losses.sum() / divisor)
+        log_p, slopes, slack = x, Value(-targets.weighted), np.zeros_like(mass)
+    factor = widen(inputs.upstream).astype(x.dtype).reshape(-1, 1) / targets.denominator
+    rows |= {"loss": _loss(call, targets, log_p, slack), GRADIENT: _gradient(slopes, factor, targets.kept)}
     if call.gradients.keys() - {GRADIENT}:
-        values |= _other_gradients(call, inputs, shares, -log_p * factor)
-        scales |= _other_gradients(call, inputs, shares, (1 + np.abs(log_p)) * np.abs(factor))
-    return in_call_shapes(call, Exact(values, scales))
+        rows |= _other_gradients(call, inputs, targets.shares, log_p, factor)
+    return in_call_shapes(call, rows)

@@ -62,6 +62,7 @@ def put(call: "LossCall", library: Library, tensors: Mapping[str, Tensor]) -> di
     samples = without_axis(call.torch_shape, 1)
     target, shape = _target(call, tensors["label"], samples), samples if call.reduction == "none" else ()
     options = {"weight": weight, "ignore_index": call.ignore_index, "reduction": call.reduction}
+    scores = x.detach().clone() if "softmax" in call.outputs else None  # the loss may overwrite x
     if call.input_kind == "probabilities":
         loss = _loss_of_logs(call, library, shape, x.log(), target, weight)
     elif call.input_kind == "logits":
@@ -69,7 +70,7 @@ def put(call: "LossCall", library: Library, tensors: Mapping[str, Tensor]) -> di
     else:
         loss = library.call("nll_loss", shape, x, target, **options)
     outputs = {"loss": _reshaped(loss, shape, call.outputs["loss"].shape)}
-    if "softmax" in call.outputs:
-        softmax = library.call("softmax", call.torch_shape, x.detach(), dim=1, dtype=None)
+    if scores is not None:
+        softmax = library.call("softmax", call.torch_shape, scores, dim=1, dtype=None)
         outputs["softmax"] = softmax.reshape(call.input.shape) if call.on_last_axis else softmax.movedim(1, call.axis)
     return outputs

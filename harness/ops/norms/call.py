@@ -9,7 +9,7 @@ import numpy as np
 from harness.errors import InvalidCall
 from harness.ops import samples
 from harness.ops.arguments import TensorSpec
-from harness.ops.call import Call, Exact, Library, Tensor
+from harness.ops.call import Call, Library, Tensor
 from harness.ops.draws import bell
 from harness.ops.dtypes import FLOATS, Array, accumulator, convert, epsilon
 from harness.ops.inputs import Inputs
@@ -17,6 +17,7 @@ from harness.ops.norms import contract
 from harness.ops.norms.exact import NormMeaning, exact_norm
 from harness.ops.registry import REQUIRED, Operation
 from harness.ops.slices import check_scores
+from harness.ops.values import Value
 
 PARAMETERS = ("weight", "bias", "input_bias")  # the roles that have one value for each place in a sample
 _FUSED_EPSILON = 1e-6  # of a sweep that gives none
@@ -119,7 +120,7 @@ class NormCall(Call):
             drawn[role] = convert(array, spec.dtype).reshape(spec.shape)
         return drawn
 
-    def exact(self, inputs: Inputs, work: type, meaning: Any = None) -> Exact:
+    def exact(self, inputs: Inputs, work: type, meaning: Any = None) -> dict[str, Value]:
         return exact_norm(self, inputs, work, meaning or NormMeaning())
 
     def put(self, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -135,10 +136,11 @@ class NormCall(Call):
             }
         for role in ("input_bias", "residual"):
             x = x + given[role] if role in given else x
+        total = {"residual_out": x.detach().clone()} if "residual_out" in self.outputs else {}  # it may overwrite x
         out = library.call("rms_norm", shape, x, self.normalised_shape, **options)
         if "bias" in given:
             out = (out + given["bias"]).to(library.dtype(self.dtype))
-        return {"out": out, "residual_out": x} if "residual_out" in self.outputs else {"out": out}
+        return {"out": out, **total}
 
     @property
     def facets(self) -> dict[str, object]:

@@ -1,13 +1,15 @@
 """The exact layer_norm and rms_norm, and their gradients."""
 
+from operator import methodcaller
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from harness.ops.call import GRADIENT, Exact
-from harness.ops.dtypes import Array, accumulator, epsilon, widen
+from harness.ops.call import GRADIENT
+from harness.ops.dtypes import Array, widen
 from harness.ops.inputs import Inputs, Outputs
 from harness.ops.samples import rows_shape
+from harness.ops.values import Value, root_of_squares, total
 
 if TYPE_CHECKING:
     from harness.ops.norms.call import NormCall
@@ -24,44 +26,60 @@ def _mean(rows: Array) -> Array:
     return np.asarray(rows.sum(axis=1, keepdims=True) / rows.shape[1])
 
 
-def exact_norm(call: "NormCall", inputs: Inputs, work: type, meaning: NormMeaning) -> Exact:
+def _size_of_mean(terms: Array) -> Array:
+    summed = total(terms, 1)
+    return np.asarray(np.maximum(np.abs(summed.exact), summed.spread) / terms.shape[1])
+
+
+def _normalised(call: "NormCall", x: Value, meaning: NormMeaning) -> tuple[Value, Array]:
+    """z = (x - mean) * r, and r."""
+    deviations = x.exact - _mean(x.exact) if call.centred else x.exact
+    if call.centred:
+        deviations -= _mean(deviations)  # what rounding the mean left behind
+    r = 1 / np.sqrt(_mean(deviations**2) + (np.float32(call.epsilon) if meaning.epsilon == "float32" else call.epsilon))
+    z = deviations * r
+    if not call.centred:
+        return Value(z, x.spread * r), r
+    # A large mean is taken off in the accumulator's type, so it costs that type's epsilons alone.
+    return Value(z, root_of_squares(z, _size_of_mean(z)), _mean(np.abs(x.exact)) * r), r
+
+
+def _input_gradient(call: "NormCall", z: Value, r: Array, h: Array) -> Value:
+    """r * (h - z * mean(h * z) - mean(h)), where h is the upstream gradient times the weight."""
+    products = h * z.exact
+    dx, terms = h - z.exact * _mean(products), [h, z.spread * _size_of_mean(products)]
+    slack = (z.spread + z.slack) * _mean(np.abs(products))
+    if call.centred:
+        dx, terms = dx - _mean(h), [*terms, _size_of_mean(h)]
+        slack += (1 + z.spread * z.slack) * _mean(np.abs(h))
+    return Value(dx * r, root_of_squares(*terms) * r, slack * r)
+
+
+def _over_rows(terms: Value, dtype: str) -> Value:
+    return total(terms.exact, 0)._replace(spread=total(terms.scale(dtype), 0).spread)
+
+
+def exact_norm(call: "NormCall", inputs: Inputs, work: type, meaning: NormMeaning) -> dict[str, Value]:
     count, length = rows_shape(call)
     rows: Outputs = {
         name: widen(array).astype(work).reshape(count if call.full_shape(name) == call.input.shape else 1, length)
         for name, array in inputs.arrays.items()
     }
     terms = [rows[role] for role in ("input", "input_bias", "residual") if role in rows]
-    x, x_scale = sum(terms[1:], terms[0]), sum(map(np.abs, terms[1:]), np.abs(terms[0]))
+    x = Value(sum(terms[1:], terms[0]), root_of_squares(*terms))
     weight, bias, g = rows.get("weight", 1), rows.get("bias", 0), rows["upstream"]
-
-    deviations = x - _mean(x) if call.centred else x
-    if call.centred:
-        deviations -= _mean(deviations)  # what rounding the mean left behind
-    r = 1 / np.sqrt(_mean(deviations**2) + (np.float32(call.epsilon) if meaning.epsilon == "float32" else call.epsilon))
-    z = deviations * r
-
-    def z_scale_in(dtype: str) -> Array:
-        if not call.centred:
-            return np.asarray(x_scale * r)
-        # A large mean costs its size in the accumulator's epsilons, which for the halves are far smaller.
-        finer = epsilon(accumulator(dtype)) / epsilon(dtype)
-        return np.asarray(np.abs(z) + _mean(np.abs(z)) + finer * _mean(x_scale) * r)
-
-    z_scale, weight_dtype = z_scale_in(call.dtype), call.tensors.get("weight", call.input).dtype
-    h = g if meaning.frozen_weight == "left_out" and "weight_grad" not in call.gradients else g * weight
-    dx = h - z * _mean(h * z)
-    dx_scale = np.abs(h) + z_scale * _mean(np.abs(h * z)) + np.abs(z) * _mean(np.abs(h) * z_scale)
-    if call.centred:
-        dx, dx_scale = dx - _mean(h), dx_scale + _mean(np.abs(h))
-
-    def results(out: Array, total: Array, dx: Array, g: Array, z: Array) -> Outputs:
-        by_row = {"out": out, "residual_out": total, GRADIENT: dx, "residual_grad": dx}
-        by_column = {"weight_grad": g * z, "bias_grad": g, "input_bias_grad": dx}
-        return {
-            name: (by_row[name] if name in by_row else by_column[name].sum(axis=0)).reshape(call.spec(name).shape)
-            for name in (*call.outputs, *call.gradients)
+    z, r = _normalised(call, x, meaning)
+    out = Value(z.exact * weight + bias, root_of_squares(z.spread * weight, bias), z.slack * np.abs(weight))
+    results = {"out": out, "residual_out": x}
+    if call.gradients:
+        h = g if meaning.frozen_weight == "left_out" and "weight_grad" not in call.gradients else g * weight
+        results[GRADIENT] = results["residual_grad"] = dx = _input_gradient(call, z, r, h)
+        by_column = {
+            "weight_grad": Value(g * z.exact, np.abs(g) * z.spread, np.abs(g) * z.slack),
+            "bias_grad": Value(g),
+            "input_bias_grad": dx,
         }
-
-    out_scale = z_scale * np.abs(weight) + np.abs(bias)
-    scales = results(out_scale, x_scale, dx_scale * r, np.abs(g), z_scale_in(weight_dtype))
-    return Exact(results(z * weight + bias, x, dx * r, g, z), scales)
+        for name in by_column.keys() & call.gradients:
+            results[name] = _over_rows(by_column[name], call.spec(name).dtype)
+    names = (*call.outputs, *call.gradients)
+    return {name: results[name].each(methodcaller("reshape", call.spec(name).shape)) for name in names}

@@ -8,13 +8,14 @@ import numpy as np
 
 from harness.errors import InvalidCall, Unsupported
 from harness.ops import samples
-from harness.ops.arguments import TensorSpec
-from harness.ops.call import Call, Exact, Library, Tensor, checked_axis
+from harness.ops.arguments import SpelledAxes, TensorSpec
+from harness.ops.call import Call, Library, Tensor, checked_axis
 from harness.ops.dtypes import FLOATS, HALVES, Array, canonical
 from harness.ops.inputs import Inputs
 from harness.ops.manner import UPSTREAM
 from harness.ops.reductions.exact import ReductionMeaning, exact_reduction
 from harness.ops.registry import Operation
+from harness.ops.values import Value
 
 _MASKS = ("masked", "masked_head", "masked_tail", "masked_slices")
 _PADDLE_CPU_RANK = 4
@@ -64,6 +65,11 @@ class ReductionCall(Call):
         return positional, keywords
 
     @classmethod
+    def from_torch(cls, operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
+        dim = arguments.get("dim")
+        return arguments | {"dim": SpelledAxes.of(dim)} if isinstance(dim, list | tuple) else arguments
+
+    @classmethod
     def bind(cls, operation: Operation, arguments: dict[str, Any]) -> Self:
         x, keepdim = arguments["x"], arguments["keepdim"]
         if x.dtype not in FLOATS:
@@ -87,16 +93,17 @@ class ReductionCall(Call):
             x[_mask(rng, x.shape, values)] = -np.inf
         return {"input": samples.as_input(self, x)}
 
-    def exact(self, inputs: Inputs, work: type, meaning: Any = None) -> Exact:
+    def exact(self, inputs: Inputs, work: type, meaning: Any = None) -> dict[str, Value]:
         return exact_reduction(self, inputs, work, meaning or ReductionMeaning())
 
     def put(self, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        given = self.arguments["axis"] or None
+        given, options = self.arguments["axis"], {}
         if self.op == "logsumexp":  # PyTorch wants its axes named
-            given, options = given or self.axes or (0,), {}
+            given = given or self.axes or (0,)
         else:
-            options = {"dtype": library.dtype(self.arguments["dtype"])}
-        dim, shape = given[0] if given and len(given) == 1 else given, self.outputs["out"].shape
+            options["dtype"] = library.dtype(self.arguments["dtype"])
+        dim = given.kind(given) if isinstance(given, SpelledAxes) else given[0] if len(given or ()) == 1 else given
+        shape = self.outputs["out"].shape
         return {"out": library.call(self.op, shape, tensors["input"], dim=dim, keepdim=self.keepdim, **options)}
 
     @property

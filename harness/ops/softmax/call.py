@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from harness.ops.arguments import TensorSpec
-from harness.ops.call import Exact, Library, Tensor, checked_axis
+from harness.ops.call import Library, Tensor, checked_axis
 from harness.ops.dtypes import INDICES, Array, convert
 from harness.ops.inputs import Inputs
 from harness.ops.meaning import PADDLE_CPU_CLAMP, Meaning
@@ -15,6 +15,7 @@ from harness.ops.registry import Operation
 from harness.ops.slices import SliceCall, check_scores
 from harness.ops.softmax import logits
 from harness.ops.softmax.exact import exact_softmax
+from harness.ops.values import Value
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class SoftmaxCall(SliceCall):
             logits.spoil(rng, x)
         return {"input": convert(x, self.input.dtype).reshape(self.input.shape)}
 
-    def exact(self, inputs: Inputs, work: type, meaning: Any = None) -> Exact:
+    def exact(self, inputs: Inputs, work: type, meaning: Any = None) -> dict[str, Value]:
         return exact_softmax(self, inputs, work, meaning or Meaning())
 
     def put(self, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

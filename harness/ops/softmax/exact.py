@@ -1,48 +1,56 @@
 """The exact softmax and its gradients, on (samples, classes)."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from harness.ops.call import GRADIENT, Exact
-from harness.ops.dtypes import Array, convert, widen
-from harness.ops.inputs import Inputs, Outputs
+from harness.ops.call import GRADIENT
+from harness.ops.dtypes import HALVES, Array, convert, widen
+from harness.ops.inputs import Inputs
 from harness.ops.meaning import Meaning
 from harness.ops.rows import from_rows, to_rows
 from harness.ops.slices import SliceCall
+from harness.ops.values import Value, root_of_squares, times, total
+
+# A gradient's probabilities are mostly taken again from stored logs, whose rounding moves them most. They count twice.
+FROM_LOGS = 2
 
 
 class Softmax(NamedTuple):
     log_p: Array
     p: Array
-    p_scale: Array  # rounding x - max moves p by that difference's size, in epsilons
+    slack: Array  # of p: rounding its exponent moves it by the exponent's size, in epsilons
 
 
-def times(factor: Array, value: Array) -> Array:
-    """A zero factor wins over infinity: a masked class with no target costs nothing."""
-    return np.where(factor == 0, 0, factor * value)
+def log_slack(call: SliceCall) -> int:
+    """Of a log-probability near 0. A half kernel may form it as x - (max + log(sum)) in float32, with a large max."""
+    return 32 if call.dtype in HALVES else 1
 
 
 def softmax_of(x: Array, meaning: Meaning) -> Softmax:
     if not x.size:
         return Softmax(x, x, x)
-    shifted = x - x.max(axis=1, keepdims=True)
+    rows, top = np.arange(len(x)), x.argmax(axis=1)
+    log_p = x - x[rows, top, None]
     if meaning.clamp is not None:
-        shifted = np.maximum(shifted, meaning.clamp)
-    e = np.exp(shifted)
+        log_p = np.maximum(log_p, meaning.clamp)
+    p = np.exp(log_p)
     # Summing all but the largest term keeps log p accurate where p is nearly 1.
-    rest = e.copy()
-    rest[np.arange(len(e)), shifted.argmax(axis=1)] -= 1
-    others = rest.sum(axis=1, keepdims=True)
-    log_p, p = shifted - np.log1p(others), e / (1 + others)
-    return Softmax(log_p, p, times(p, 1 - log_p))
+    p[rows, top] -= 1
+    others = p.sum(axis=1, keepdims=True)
+    p[rows, top] += 1
+    log_p -= np.log1p(others)
+    p /= 1 + others
+    return Softmax(log_p, p, times(p, -log_p))
 
 
 def minus(softmax: Softmax, total: Array, terms: Array) -> Array:
     """p * total - terms, where total is the terms' sum, without cancellation at a p near 1."""
     result = softmax.p * total - terms
-    rows, columns = np.nonzero(softmax.p > 0.5)
-    rest = terms[rows].copy()
+    rows, columns = np.divmod(np.flatnonzero(softmax.p > 0.5), max(terms.shape[1], 1))
+    rest = terms[rows]
     rest[np.arange(len(rows)), columns] = 0
     result[rows, columns] = np.expm1(softmax.log_p[rows, columns]) * total[rows, 0] + rest.sum(axis=1)
     return np.asarray(result)
@@ -52,29 +60,37 @@ def input_rows(call: SliceCall, inputs: Inputs, work: type) -> Array:
     return to_rows(call, widen(convert(inputs.x, call.dtype))).astype(work)
 
 
-def in_call_shapes(call: SliceCall, rows: Exact) -> Exact:
+def in_call_shapes(call: SliceCall, rows: Mapping[str, Value]) -> dict[str, Value]:
     """The outputs and wanted gradients, from their form as rows."""
 
     def shaped(name: str, array: Array) -> Array:
-        whole = array.shape == (call.slices.samples, call.slices.classes)
-        return from_rows(call, array) if whole else array.reshape(call.spec(name).shape)
+        whole = array.shape == (call.slices.samples, call.slices.classes) and array.size == call.spec(name).size
+        return (from_rows(call, array) if whole else array).reshape(call.spec(name).shape)
 
-    def chosen(results: Outputs) -> Outputs:
-        return {name: shaped(name, results[name]) for name in (*call.outputs, *call.gradients)}
-
-    return Exact(chosen(rows.values), chosen(rows.scales))
+    return {name: rows[name].each(partial(shaped, name)) for name in (*call.outputs, *call.gradients)}
 
 
-def exact_softmax(call: SliceCall, inputs: Inputs, work: type, meaning: Meaning) -> Exact:
-    softmax = log_p, p, p_scale = softmax_of(input_rows(call, inputs, work), meaning)
-    g: Array = to_rows(call, widen(inputs.upstream)).astype(work)
-    if meaning.gradient == "no_upstream":
-        g = np.ones_like(g)
-    if call.op == "log_softmax":
-        out, out_scale, terms = log_p, 1 - log_p, g
-        scale = np.abs(g) + p_scale * np.abs(g).sum(axis=1, keepdims=True)
-    else:
-        out, out_scale, terms = p, p_scale, g * p
-        scale = p_scale * (np.abs(g) + (np.abs(g) * p_scale).sum(axis=1, keepdims=True))
-    gradient = -minus(softmax, terms.sum(axis=1, keepdims=True), terms)
-    return in_call_shapes(call, Exact({"out": out, GRADIENT: gradient}, {"out": out_scale, GRADIENT: scale}))
+def _log_softmax_gradient(softmax: Softmax, g: Array) -> Value:
+    """g - p * sum(g)"""
+    summed = total(g, 1)
+    spread = root_of_squares(g, softmax.p * (FROM_LOGS * summed.exact))
+    slack = (softmax.p + softmax.slack) * np.maximum(np.abs(summed.exact), summed.spread)
+    return Value(-minus(softmax, summed.exact, g), spread, slack)
+
+
+def _softmax_gradient(softmax: Softmax, g: Array) -> Value:
+    """p * (g - sum(g * p))"""
+    terms = g * softmax.p
+    summed = total(terms, 1)
+    size = root_of_squares(g, np.maximum(np.abs(summed.exact), summed.spread))
+    slack = softmax.slack * size + softmax.p * total(g * softmax.slack, 1).spread
+    return Value(-minus(softmax, summed.exact, terms), softmax.p * size, slack)
+
+
+def exact_softmax(call: SliceCall, inputs: Inputs, work: type, meaning: Meaning) -> dict[str, Value]:
+    softmax, is_log = softmax_of(input_rows(call, inputs, work), meaning), call.op == "log_softmax"
+    rows = {"out": Value(softmax.log_p, slack=log_slack(call)) if is_log else Value(softmax.p, slack=softmax.slack)}
+    if call.gradients:
+        g: Array = to_rows(call, widen(inputs.upstream)).astype(work)
+        rows[GRADIENT] = (_log_softmax_gradient if is_log else _softmax_gradient)(softmax, g)
+    return in_call_shapes(call, rows)

@@ -4,12 +4,24 @@ import itertools
 
 import numpy as np
 
-from harness.ops.draws import bell
+from harness.ops.draws import bell, levels
 from harness.ops.dtypes import NUMPY, Array, accumulator, largest
 from harness.ops.slices import SliceCall, shard_widths
 
 _MASKS = ("masked", "masked_shard", "one_finite", "masked_head", "masked_tail")
-VALUES = ("normal", "uniform", "large", "very_negative", "lowest", *_MASKS, "non_finite", "zeros", "ties", "peaked")
+VALUES = (
+    "normal",
+    "uniform",
+    "large",
+    "very_negative",
+    "lowest",
+    *_MASKS,
+    "non_finite",
+    "zeros",
+    "ties",
+    "peaked",
+    "levels",
+)
 # (spread, offset) of a bell whose standard deviation is 1. exp overflows above 710 and vanishes below -745.
 _BELLS = {"large": (30.0, 800.0), "very_negative": (4.0, -900.0)}
 _PEAKS = (1000.0, 9.0, 120.0, 25.0, 14.0)
@@ -73,6 +85,8 @@ def _unmasked(rng: np.random.Generator, call: SliceCall, values: str) -> Array:
     x = bell(rng, shape, dtype, spread)
     if offset:
         x += offset
+    if values == "levels":
+        x += levels(rng, (call.slices.outer, 1, call.slices.inner), x.dtype)
     return x
 
 

@@ -1,0 +1,64 @@
+"""The limits that the manual gives tell a kernel that lacks a term from one that rounds once, at any width."""
+
+import pytest
+import torch
+
+import zeroulp
+from harness.report.limits import broken_limits
+from tests.evaluate.formulas import FORMULAS, RoundsOnce
+from tests.support import ROOT
+
+MAX_ERROR, AS_ACCURATE = {"float16": 2, "bfloat16": 2, "float32": 16, "float64": 16}, 2
+ROWS = 6
+
+
+def call_of(op, classes, dtype):
+    """Arguments and options, on which every term of the formulas has an effect."""
+    generator = torch.Generator().manual_seed(0)
+
+    def normal(*shape, spread=1.0, level=0.0):
+        return (torch.randn(shape, generator=generator, dtype=torch.float64) * spread + level).to(dtype)
+
+    if op.endswith("norm"):
+        options = {"weight": normal(classes, spread=0.5, level=1), "bias": normal(classes), "eps": 1e-5}
+        if op == "rms_norm":
+            del options["bias"]
+        x = normal(ROWS, classes)
+        x[0] *= 0.01  # only a small variance shows epsilon
+        return (x, (classes,)), options
+    x = normal(ROWS, classes, spread=2)
+    if op not in ("cross_entropy", "nll_loss"):
+        return (x,), {"dim": -1}
+    target = torch.randint(classes, (ROWS,), generator=generator)
+    target[1] = -100
+    smoothing = {"label_smoothing": 0.1} if op == "cross_entropy" else {}
+    return (x, target), {"weight": normal(classes).abs() + 0.25, **smoothing}
+
+
+def measured(kernel, op, arguments, options):
+    return zeroulp.compare(kernel, op, *arguments, **options, diagnose=False).record
+
+
+def test_these_are_the_limits_of_the_manual():
+    manual = (ROOT / "docs/ci.md").read_text()
+
+    assert "--max-error 16 --max-error halves=2" in manual and "--as-accurate 2" in manual
+
+
+@pytest.mark.parametrize("classes", [133, 32000, pytest.param(151936, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("dtype", MAX_ERROR)
+@pytest.mark.parametrize("op", FORMULAS)
+def test_each_dropped_term_fails_the_limits_and_a_kernel_that_rounds_once_passes(op, dtype, classes):
+    arguments, options = call_of(op, classes, getattr(torch, dtype))
+    whole = RoundsOnce(op, options)
+
+    result = measured(whole, op, arguments, options)
+
+    assert broken_limits(result, 0.51, 1) == [] and len(whole.terms) >= 3
+    for term in whole.terms:
+        result = measured(RoundsOnce(op, options, term), op, arguments, options)
+        assert result.status == "mismatch", term
+        assert broken_limits(result, MAX_ERROR, None) and broken_limits(result, None, AS_ACCURATE), (
+            term,
+            result.errors,
+        )
