@@ -632,3 +632,2011 @@ matrix:
   axis: -1
   reduction: none
   dtype: [float64, float16, bfloat16]
+---
+# In a long row two orders often give one sum, so it takes many rows to tell them apart.
+name: many long rows
+diagnosis: quick
+matrix:
+  api: [softmax, log_softmax, cross_entropy, sum, mean, logsumexp, layer_norm, rms_norm]
+  shape: [[32, 4099], [32, 50257]]
+  dtype: [float32, float64, float16, bfloat16]
+  axis: -1
+  reduction: none
+  usage: no_grad
+---
+name: neighbours at very different levels
+matrix:
+  api: [softmax, log_softmax, cross_entropy, logsumexp]
+  shape: [[3, 9, 48]]
+  axis: 1
+  dtype: [float32, float64, float16, bfloat16]
+  reduction: none
+  values: levels
+---
+name: an empty list of axes
+matrix:
+  api: [sum, mean]
+  shape: [[3, 5]]
+  axis: [[]]
+  keepdim: [false, true]
+---
+# Most of these gradients are below the least float16 until the loss scale lifts them.
+name: loss scales
+diagnosis: quick
+api: cross_entropy
+matrix:
+  shape: [[64, 1000], [8, 32000]]
+  dtype: [float16, bfloat16]
+  reduction: [none, mean]
+  loss_scale: 16384
+# tools/cross_sweep.py wrote all that follows.
+---
+name: softmax, small, crossed
+api: softmax
+include:
+  - {dtype: float32, shape: [6, 23, 2], loss_scale: 1024, axis: 1}
+  - {dtype: float32, shape: [12, 23], out_dtype: float64, layout: transposed, values: peaked}
+  - {dtype: float32, shape: [16, 64], layout: sliced, values: levels}
+  - {dtype: float32, shape: [8, 64, 2], out_dtype: float64, layout: offset, axis: 1}
+  - {dtype: float32, shape: [16, 64], out_dtype: float64, usage: no_grad}
+  - {dtype: float32, shape: [16, 64], out_dtype: float64, usage: sum_backward}
+  - {dtype: float32, shape: [16, 64], out_dtype: float64, values: masked}
+  - {dtype: float64, shape: [12, 23], out_dtype: float32, layout: transposed, values: levels}
+  - {dtype: float64, shape: [8, 64, 2], out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: float64, shape: [6, 23, 2], layout: offset, axis: 1}
+  - {dtype: float64, shape: [16, 64], layout: sliced, values: peaked}
+  - {dtype: float64, shape: [16, 64], usage: no_grad}
+  - {dtype: float64, shape: [16, 64], usage: sum_backward}
+  - {dtype: float64, shape: [16, 64], out_dtype: float32, values: masked}
+  - {dtype: float16, shape: [6, 23, 2], out_dtype: float32, layout: offset, axis: 1}
+  - {dtype: float16, shape: [8, 64, 2], loss_scale: 1024, axis: 1}
+  - {dtype: float16, shape: [16, 64], out_dtype: float32, layout: transposed, values: levels}
+  - {dtype: float16, shape: [12, 23], layout: sliced, values: peaked}
+  - {dtype: float16, shape: [16, 64], usage: no_grad}
+  - {dtype: float16, shape: [16, 64], out_dtype: float32, usage: sum_backward}
+  - {dtype: float16, shape: [16, 64], out_dtype: float32, values: masked}
+  - {dtype: bfloat16, shape: [16, 64], out_dtype: float32, layout: transposed, values: levels}
+  - {dtype: bfloat16, shape: [8, 64, 2], layout: offset, axis: 1}
+  - {dtype: bfloat16, shape: [6, 23, 2], out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: bfloat16, shape: [12, 23], layout: sliced, values: peaked}
+  - {dtype: bfloat16, shape: [16, 64], usage: no_grad}
+  - {dtype: bfloat16, shape: [16, 64], usage: sum_backward}
+  - {dtype: bfloat16, shape: [16, 64], out_dtype: float32, values: masked}
+---
+name: softmax, thousands, crossed
+api: softmax
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [8, 2051], layout: offset}
+  - {dtype: float32, shape: [4, 12288], out_dtype: float64, layout: transposed}
+  - {dtype: float32, shape: [4, 4096, 2], loss_scale: 1024, axis: 1}
+  - {dtype: float32, shape: [4, 2051, 2], out_dtype: float64, values: levels, axis: 1}
+  - {dtype: float32, shape: [8, 4096], out_dtype: float64, layout: sliced}
+  - {dtype: float32, shape: [2, 12288, 2], values: peaked, axis: 1}
+  - {dtype: float32, shape: [4, 12288], out_dtype: float64, usage: no_grad}
+  - {dtype: float32, shape: [4, 12288], usage: sum_backward}
+  - {dtype: float32, shape: [4, 12288], values: masked}
+  - {dtype: float64, shape: [8, 4096], layout: offset}
+  - {dtype: float64, shape: [4, 2051, 2], out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: float64, shape: [4, 12288], out_dtype: float32, layout: transposed}
+  - {dtype: float64, shape: [2, 12288, 2], values: levels, axis: 1}
+  - {dtype: float64, shape: [8, 2051], layout: sliced}
+  - {dtype: float64, shape: [4, 4096, 2], out_dtype: float32, values: peaked, axis: 1}
+  - {dtype: float64, shape: [4, 12288], usage: no_grad}
+  - {dtype: float64, shape: [4, 12288], usage: sum_backward}
+  - {dtype: float64, shape: [4, 12288], out_dtype: float32, values: masked}
+  - {dtype: float16, shape: [8, 2051], out_dtype: float32, layout: offset}
+  - {dtype: float16, shape: [8, 4096], layout: transposed}
+  - {dtype: float16, shape: [4, 2051, 2], values: levels, axis: 1}
+  - {dtype: float16, shape: [2, 12288, 2], out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: float16, shape: [4, 12288], layout: sliced}
+  - {dtype: float16, shape: [4, 4096, 2], out_dtype: float32, values: peaked, axis: 1}
+  - {dtype: float16, shape: [4, 12288], out_dtype: float32, usage: no_grad}
+  - {dtype: float16, shape: [4, 12288], usage: sum_backward}
+  - {dtype: float16, shape: [4, 12288], out_dtype: float32, values: masked}
+  - {dtype: bfloat16, shape: [8, 2051], out_dtype: float32, layout: sliced}
+  - {dtype: bfloat16, shape: [4, 2051, 2], values: levels, axis: 1}
+  - {dtype: bfloat16, shape: [8, 4096], layout: transposed}
+  - {dtype: bfloat16, shape: [4, 4096, 2], out_dtype: float32, values: peaked, axis: 1}
+  - {dtype: bfloat16, shape: [4, 12288], out_dtype: float32, layout: offset}
+  - {dtype: bfloat16, shape: [2, 12288, 2], loss_scale: 1024, axis: 1}
+  - {dtype: bfloat16, shape: [4, 12288], out_dtype: float32, usage: no_grad}
+  - {dtype: bfloat16, shape: [4, 12288], usage: sum_backward}
+  - {dtype: bfloat16, shape: [4, 12288], out_dtype: float32, values: masked}
+---
+name: softmax, vocabulary, crossed
+api: softmax
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [4, 32000], out_dtype: float64, layout: offset}
+  - {dtype: float32, shape: [1, 151936, 2], values: peaked, axis: 1}
+  - {dtype: float32, shape: [4, 50257], layout: sliced}
+  - {dtype: float32, shape: [2, 50257, 2], out_dtype: float64, values: levels, axis: 1}
+  - {dtype: float32, shape: [2, 151936], out_dtype: float64, layout: transposed}
+  - {dtype: float32, shape: [2, 32000, 2], loss_scale: 1024, axis: 1}
+  - {dtype: float32, shape: [2, 151936], out_dtype: float64, usage: no_grad}
+  - {dtype: float32, shape: [2, 151936], out_dtype: float64, usage: sum_backward}
+  - {dtype: float32, shape: [2, 151936], values: masked}
+  - {dtype: float64, shape: [2, 50257, 2], out_dtype: float32, values: levels, axis: 1}
+  - {dtype: float64, shape: [2, 151936], out_dtype: float32, layout: transposed}
+  - {dtype: float64, shape: [2, 32000, 2], values: peaked, axis: 1}
+  - {dtype: float64, shape: [4, 50257], layout: offset}
+  - {dtype: float64, shape: [4, 32000], out_dtype: float32, layout: sliced}
+  - {dtype: float64, shape: [1, 151936, 2], loss_scale: 1024, axis: 1}
+  - {dtype: float64, shape: [2, 151936], out_dtype: float32, usage: no_grad}
+  - {dtype: float64, shape: [2, 151936], usage: sum_backward}
+  - {dtype: float64, shape: [2, 151936], out_dtype: float32, values: masked}
+  - {dtype: float16, shape: [1, 151936, 2], values: peaked, axis: 1}
+  - {dtype: float16, shape: [2, 151936], out_dtype: float32, layout: sliced}
+  - {dtype: float16, shape: [4, 32000], layout: transposed}
+  - {dtype: float16, shape: [2, 50257, 2], out_dtype: float32, values: levels, axis: 1}
+  - {dtype: float16, shape: [4, 50257], layout: offset}
+  - {dtype: float16, shape: [2, 32000, 2], out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: float16, shape: [2, 151936], out_dtype: float32, usage: no_grad}
+  - {dtype: float16, shape: [2, 151936], out_dtype: float32, usage: sum_backward}
+  - {dtype: float16, shape: [2, 151936], out_dtype: float32, values: masked}
+  - {dtype: bfloat16, shape: [1, 151936, 2], values: peaked, axis: 1}
+  - {dtype: bfloat16, shape: [4, 50257], layout: sliced}
+  - {dtype: bfloat16, shape: [2, 50257, 2], out_dtype: float32, values: levels, axis: 1}
+  - {dtype: bfloat16, shape: [2, 151936], out_dtype: float32, layout: transposed}
+  - {dtype: bfloat16, shape: [2, 32000, 2], loss_scale: 1024, axis: 1}
+  - {dtype: bfloat16, shape: [4, 32000], out_dtype: float32, layout: offset}
+  - {dtype: bfloat16, shape: [2, 151936], out_dtype: float32, usage: no_grad}
+  - {dtype: bfloat16, shape: [2, 151936], out_dtype: float32, usage: sum_backward}
+  - {dtype: bfloat16, shape: [2, 151936], values: masked}
+---
+name: softmax, many rows, crossed
+api: softmax
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [1, 4, 65600], out_dtype: float64, loss_scale: 1024, axis: 1}
+  - {dtype: float32, shape: [66002, 3, 2], layout: offset, axis: 1}
+  - {dtype: float32, shape: [65600, 4], layout: sliced, values: levels}
+  - {dtype: float32, shape: [66002, 3], out_dtype: float64, layout: transposed, values: peaked}
+  - {dtype: float32, shape: [65600, 4], usage: no_grad}
+  - {dtype: float32, shape: [65600, 4], usage: sum_backward}
+  - {dtype: float32, shape: [65600, 4], out_dtype: float64, values: masked}
+  - {dtype: float64, shape: [66002, 3, 2], loss_scale: 1024, axis: 1}
+  - {dtype: float64, shape: [66002, 3], out_dtype: float32, layout: transposed, values: levels}
+  - {dtype: float64, shape: [65600, 4], layout: sliced, values: peaked}
+  - {dtype: float64, shape: [1, 4, 65600], out_dtype: float32, layout: offset, axis: 1}
+  - {dtype: float64, shape: [65600, 4], usage: no_grad}
+  - {dtype: float64, shape: [65600, 4], out_dtype: float32, usage: sum_backward}
+  - {dtype: float64, shape: [65600, 4], values: masked}
+  - {dtype: float16, shape: [65600, 4], out_dtype: float32, layout: sliced, values: peaked}
+  - {dtype: float16, shape: [1, 4, 65600], loss_scale: 1024, axis: 1}
+  - {dtype: float16, shape: [66002, 3, 2], out_dtype: float32, layout: offset, axis: 1}
+  - {dtype: float16, shape: [66002, 3], layout: transposed, values: levels}
+  - {dtype: float16, shape: [65600, 4], usage: no_grad}
+  - {dtype: float16, shape: [65600, 4], out_dtype: float32, usage: sum_backward}
+  - {dtype: float16, shape: [65600, 4], values: masked}
+  - {dtype: bfloat16, shape: [1, 4, 65600], out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: bfloat16, shape: [65600, 4], layout: transposed, values: levels}
+  - {dtype: bfloat16, shape: [66002, 3, 2], layout: offset, axis: 1}
+  - {dtype: bfloat16, shape: [66002, 3], out_dtype: float32, layout: sliced, values: peaked}
+  - {dtype: bfloat16, shape: [65600, 4], out_dtype: float32, usage: no_grad}
+  - {dtype: bfloat16, shape: [65600, 4], out_dtype: float32, usage: sum_backward}
+  - {dtype: bfloat16, shape: [65600, 4], out_dtype: float32, values: masked}
+---
+name: log_softmax, small, crossed
+api: log_softmax
+include:
+  - {dtype: float32, shape: [8, 64, 2], loss_scale: 1024, axis: 1}
+  - {dtype: float32, shape: [12, 23], layout: sliced, values: levels}
+  - {dtype: float32, shape: [6, 23, 2], out_dtype: float64, layout: offset, axis: 1}
+  - {dtype: float32, shape: [16, 64], out_dtype: float64, layout: transposed, values: peaked}
+  - {dtype: float32, shape: [16, 64], out_dtype: float64, usage: no_grad}
+  - {dtype: float32, shape: [16, 64], out_dtype: float64, usage: sum_backward}
+  - {dtype: float32, shape: [16, 64], values: masked}
+  - {dtype: float64, shape: [16, 64], out_dtype: float32, layout: sliced, values: levels}
+  - {dtype: float64, shape: [12, 23], layout: transposed, values: peaked}
+  - {dtype: float64, shape: [6, 23, 2], out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: float64, shape: [8, 64, 2], layout: offset, axis: 1}
+  - {dtype: float64, shape: [16, 64], usage: no_grad}
+  - {dtype: float64, shape: [16, 64], out_dtype: float32, usage: sum_backward}
+  - {dtype: float64, shape: [16, 64], out_dtype: float32, values: masked}
+  - {dtype: float16, shape: [12, 23], layout: sliced, values: peaked}
+  - {dtype: float16, shape: [6, 23, 2], out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: float16, shape: [16, 64], out_dtype: float32, layout: transposed, values: levels}
+  - {dtype: float16, shape: [8, 64, 2], layout: offset, axis: 1}
+  - {dtype: float16, shape: [16, 64], out_dtype: float32, usage: no_grad}
+  - {dtype: float16, shape: [16, 64], usage: sum_backward}
+  - {dtype: float16, shape: [16, 64], values: masked}
+  - {dtype: bfloat16, shape: [8, 64, 2], out_dtype: float32, layout: offset, axis: 1}
+  - {dtype: bfloat16, shape: [16, 64], layout: transposed, values: levels}
+  - {dtype: bfloat16, shape: [6, 23, 2], loss_scale: 1024, axis: 1}
+  - {dtype: bfloat16, shape: [12, 23], out_dtype: float32, layout: sliced, values: peaked}
+  - {dtype: bfloat16, shape: [16, 64], usage: no_grad}
+  - {dtype: bfloat16, shape: [16, 64], usage: sum_backward}
+  - {dtype: bfloat16, shape: [16, 64], values: masked}
+---
+name: log_softmax, thousands, crossed
+api: log_softmax
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [8, 4096], layout: offset}
+  - {dtype: float32, shape: [4, 2051, 2], out_dtype: float64, values: peaked, axis: 1}
+  - {dtype: float32, shape: [2, 12288, 2], values: levels, axis: 1}
+  - {dtype: float32, shape: [4, 12288], out_dtype: float64, layout: transposed}
+  - {dtype: float32, shape: [4, 4096, 2], out_dtype: float64, loss_scale: 1024, axis: 1}
+  - {dtype: float32, shape: [8, 2051], layout: sliced}
+  - {dtype: float32, shape: [4, 12288], out_dtype: float64, usage: no_grad}
+  - {dtype: float32, shape: [4, 12288], out_dtype: float64, usage: sum_backward}
+  - {dtype: float32, shape: [4, 12288], values: masked}
+  - {dtype: float64, shape: [4, 2051, 2], out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: float64, shape: [8, 4096], out_dtype: float32, layout: transposed}
+  - {dtype: float64, shape: [2, 12288, 2], values: levels, axis: 1}
+  - {dtype: float64, shape: [8, 2051], layout: offset}
+  - {dtype: float64, shape: [4, 12288], out_dtype: float32, layout: sliced}
+  - {dtype: float64, shape: [4, 4096, 2], values: peaked, axis: 1}
+  - {dtype: float64, shape: [4, 12288], out_dtype: float32, usage: no_grad}
+  - {dtype: float64, shape: [4, 12288], out_dtype: float32, usage: sum_backward}
+  - {dtype: float64, shape: [4, 12288], values: masked}
+  - {dtype: float16, shape: [2, 12288, 2], out_dtype: float32, values: peaked, axis: 1}
+  - {dtype: float16, shape: [4, 2051, 2], loss_scale: 1024, axis: 1}
+  - {dtype: float16, shape: [8, 2051], out_dtype: float32, layout: transposed}
+  - {dtype: float16, shape: [8, 4096], layout: offset}
+  - {dtype: float16, shape: [4, 4096, 2], out_dtype: float32, values: levels, axis: 1}
+  - {dtype: float16, shape: [4, 12288], layout: sliced}
+  - {dtype: float16, shape: [4, 12288], usage: no_grad}
+  - {dtype: float16, shape: [4, 12288], usage: sum_backward}
+  - {dtype: float16, shape: [4, 12288], out_dtype: float32, values: masked}
+  - {dtype: bfloat16, shape: [8, 2051], out_dtype: float32, layout: offset}
+  - {dtype: bfloat16, shape: [2, 12288, 2], out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: bfloat16, shape: [8, 4096], layout: sliced}
+  - {dtype: bfloat16, shape: [4, 2051, 2], values: levels, axis: 1}
+  - {dtype: bfloat16, shape: [4, 4096, 2], out_dtype: float32, values: peaked, axis: 1}
+  - {dtype: bfloat16, shape: [4, 12288], layout: transposed}
+  - {dtype: bfloat16, shape: [4, 12288], usage: no_grad}
+  - {dtype: bfloat16, shape: [4, 12288], usage: sum_backward}
+  - {dtype: bfloat16, shape: [4, 12288], values: masked}
+---
+name: log_softmax, vocabulary, crossed
+api: log_softmax
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [2, 32000, 2], loss_scale: 1024, axis: 1}
+  - {dtype: float32, shape: [2, 151936], out_dtype: float64, layout: sliced}
+  - {dtype: float32, shape: [4, 50257], layout: transposed}
+  - {dtype: float32, shape: [2, 50257, 2], out_dtype: float64, values: levels, axis: 1}
+  - {dtype: float32, shape: [1, 151936, 2], values: peaked, axis: 1}
+  - {dtype: float32, shape: [4, 32000], out_dtype: float64, layout: offset}
+  - {dtype: float32, shape: [2, 151936], usage: no_grad}
+  - {dtype: float32, shape: [2, 151936], usage: sum_backward}
+  - {dtype: float32, shape: [2, 151936], values: masked}
+  - {dtype: float64, shape: [2, 151936], layout: offset}
+  - {dtype: float64, shape: [2, 32000, 2], out_dtype: float32, values: levels, axis: 1}
+  - {dtype: float64, shape: [2, 50257, 2], values: peaked, axis: 1}
+  - {dtype: float64, shape: [4, 50257], out_dtype: float32, layout: sliced}
+  - {dtype: float64, shape: [4, 32000], layout: transposed}
+  - {dtype: float64, shape: [1, 151936, 2], out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: float64, shape: [2, 151936], usage: no_grad}
+  - {dtype: float64, shape: [2, 151936], usage: sum_backward}
+  - {dtype: float64, shape: [2, 151936], values: masked}
+  - {dtype: float16, shape: [2, 151936], layout: sliced}
+  - {dtype: float16, shape: [2, 32000, 2], out_dtype: float32, values: peaked, axis: 1}
+  - {dtype: float16, shape: [2, 50257, 2], loss_scale: 1024, axis: 1}
+  - {dtype: float16, shape: [4, 50257], out_dtype: float32, layout: transposed}
+  - {dtype: float16, shape: [4, 32000], layout: offset}
+  - {dtype: float16, shape: [1, 151936, 2], out_dtype: float32, values: levels, axis: 1}
+  - {dtype: float16, shape: [2, 151936], usage: no_grad}
+  - {dtype: float16, shape: [2, 151936], out_dtype: float32, usage: sum_backward}
+  - {dtype: float16, shape: [2, 151936], values: masked}
+  - {dtype: bfloat16, shape: [2, 50257, 2], out_dtype: float32, values: peaked, axis: 1}
+  - {dtype: bfloat16, shape: [4, 32000], out_dtype: float32, layout: sliced}
+  - {dtype: bfloat16, shape: [1, 151936, 2], values: levels, axis: 1}
+  - {dtype: bfloat16, shape: [4, 50257], layout: transposed}
+  - {dtype: bfloat16, shape: [2, 151936], out_dtype: float32, layout: offset}
+  - {dtype: bfloat16, shape: [2, 32000, 2], loss_scale: 1024, axis: 1}
+  - {dtype: bfloat16, shape: [2, 151936], out_dtype: float32, usage: no_grad}
+  - {dtype: bfloat16, shape: [2, 151936], usage: sum_backward}
+  - {dtype: bfloat16, shape: [2, 151936], values: masked}
+---
+name: log_softmax, many rows, crossed
+api: log_softmax
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [66002, 3], layout: sliced, values: peaked}
+  - {dtype: float32, shape: [65600, 4], out_dtype: float64, layout: transposed, values: levels}
+  - {dtype: float32, shape: [1, 4, 65600], layout: offset, axis: 1}
+  - {dtype: float32, shape: [66002, 3, 2], out_dtype: float64, loss_scale: 1024, axis: 1}
+  - {dtype: float32, shape: [65600, 4], out_dtype: float64, usage: no_grad}
+  - {dtype: float32, shape: [65600, 4], usage: sum_backward}
+  - {dtype: float32, shape: [65600, 4], values: masked}
+  - {dtype: float64, shape: [66002, 3, 2], layout: offset, axis: 1}
+  - {dtype: float64, shape: [65600, 4], layout: sliced, values: peaked}
+  - {dtype: float64, shape: [66002, 3], out_dtype: float32, layout: transposed, values: levels}
+  - {dtype: float64, shape: [1, 4, 65600], out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: float64, shape: [65600, 4], out_dtype: float32, usage: no_grad}
+  - {dtype: float64, shape: [65600, 4], out_dtype: float32, usage: sum_backward}
+  - {dtype: float64, shape: [65600, 4], values: masked}
+  - {dtype: float16, shape: [66002, 3], layout: sliced, values: peaked}
+  - {dtype: float16, shape: [66002, 3, 2], out_dtype: float32, layout: offset, axis: 1}
+  - {dtype: float16, shape: [65600, 4], out_dtype: float32, layout: transposed, values: levels}
+  - {dtype: float16, shape: [1, 4, 65600], loss_scale: 1024, axis: 1}
+  - {dtype: float16, shape: [65600, 4], usage: no_grad}
+  - {dtype: float16, shape: [65600, 4], usage: sum_backward}
+  - {dtype: float16, shape: [65600, 4], values: masked}
+  - {dtype: bfloat16, shape: [65600, 4], out_dtype: float32, layout: transposed, values: levels}
+  - {dtype: bfloat16, shape: [66002, 3], layout: sliced, values: peaked}
+  - {dtype: bfloat16, shape: [1, 4, 65600], loss_scale: 1024, axis: 1}
+  - {dtype: bfloat16, shape: [66002, 3, 2], out_dtype: float32, layout: offset, axis: 1}
+  - {dtype: bfloat16, shape: [65600, 4], out_dtype: float32, usage: no_grad}
+  - {dtype: bfloat16, shape: [65600, 4], usage: sum_backward}
+  - {dtype: bfloat16, shape: [65600, 4], out_dtype: float32, values: masked}
+---
+name: cross_entropy, small, crossed
+api: cross_entropy
+include:
+  - {dtype: float32, shape: [12, 23], weight: true, reduction: none, label: soft, layout: offset}
+  - {dtype: float32, shape: [8, 64, 2], reduction: mean, ignore_index: 1, label_smoothing: 0.1, axis: 1}
+  - {dtype: float32, shape: [6, 23, 2], reduction: sum, label: soft, label_smoothing: 0.1, values: peaked, axis: 1}
+  - {dtype: float32, shape: [16, 64], weight: true, reduction: sum, ignore_index: 1, layout: transposed}
+  - {dtype: float32, shape: [12, 23], weight: true, reduction: mean, label_smoothing: 0.1, layout: sliced}
+  - {dtype: float32, shape: [8, 64, 2], reduction: sum, label_smoothing: 0.1, use_softmax: false, axis: 1}
+  - {dtype: float32, shape: [6, 23, 2], reduction: none, ignore_index: 1, values: levels, axis: 1}
+  - {dtype: float32, shape: [12, 23], weight: true, reduction: mean, ignore_index: 1, use_softmax: false}
+  - {dtype: float32, shape: [8, 64, 2], weight: true, reduction: none, label: soft, label_smoothing: 0.1, gradients: all, axis: 1}
+  - {dtype: float32, shape: [12, 23], reduction: mean, label: soft, loss_scale: 1024}
+  - {dtype: float32, shape: [8, 64, 2], reduction: none, label: soft, use_softmax: false, axis: 1}
+  - {dtype: float32, shape: [16, 64], reduction: sum, ignore_index: 1, usage: no_grad}
+  - {dtype: float32, shape: [16, 64], weight: true, reduction: mean, label: soft, label_smoothing: 0.1, usage: sum_backward}
+  - {dtype: float64, shape: [16, 64], weight: true, reduction: none, label: soft, label_smoothing: 0.1, layout: transposed}
+  - {dtype: float64, shape: [6, 23, 2], reduction: mean, ignore_index: 1, axis: 1}
+  - {dtype: float64, shape: [12, 23], weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, loss_scale: 1024}
+  - {dtype: float64, shape: [8, 64, 2], reduction: sum, label: soft, values: peaked, axis: 1}
+  - {dtype: float64, shape: [12, 23], reduction: mean, label: soft, label_smoothing: 0.1, layout: offset}
+  - {dtype: float64, shape: [8, 64, 2], weight: true, reduction: none, ignore_index: 1, values: levels, axis: 1}
+  - {dtype: float64, shape: [6, 23, 2], weight: true, reduction: sum, label_smoothing: 0.1, use_softmax: false, axis: 1}
+  - {dtype: float64, shape: [16, 64], reduction: none, label: soft, use_softmax: false}
+  - {dtype: float64, shape: [16, 64], weight: true, reduction: mean, layout: sliced}
+  - {dtype: float64, shape: [6, 23, 2], reduction: none, label: soft, label_smoothing: 0.1, gradients: all, axis: 1}
+  - {dtype: float64, shape: [8, 64, 2], weight: true, reduction: mean, ignore_index: 1, use_softmax: false, axis: 1}
+  - {dtype: float64, shape: [16, 64], reduction: sum, label: soft, usage: no_grad}
+  - {dtype: float64, shape: [16, 64], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, usage: sum_backward}
+  - {dtype: float16, shape: [12, 23], weight: true, reduction: none, label: soft, label_smoothing: 0.1, layout: transposed}
+  - {dtype: float16, shape: [8, 64, 2], reduction: mean, ignore_index: 1, values: levels, axis: 1}
+  - {dtype: float16, shape: [8, 64, 2], reduction: sum, label: soft, label_smoothing: 0.1, values: peaked, axis: 1}
+  - {dtype: float16, shape: [12, 23], weight: true, reduction: sum, ignore_index: 1, layout: offset}
+  - {dtype: float16, shape: [16, 64], reduction: none, ignore_index: 1, label_smoothing: 0.1, layout: sliced}
+  - {dtype: float16, shape: [6, 23, 2], weight: true, reduction: mean, label: soft, gradients: all, axis: 1}
+  - {dtype: float16, shape: [16, 64], weight: true, reduction: mean, ignore_index: 1, use_softmax: false}
+  - {dtype: float16, shape: [6, 23, 2], reduction: none, label: soft, label_smoothing: 0.1, use_softmax: false, axis: 1}
+  - {dtype: float16, shape: [8, 64, 2], weight: true, reduction: none, axis: 1}
+  - {dtype: float16, shape: [12, 23], reduction: mean, label: soft, label_smoothing: 0.1, loss_scale: 1024}
+  - {dtype: float16, shape: [8, 64, 2], weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, use_softmax: false, axis: 1}
+  - {dtype: float16, shape: [16, 64], weight: true, reduction: mean, label: soft, label_smoothing: 0.1, usage: no_grad}
+  - {dtype: float16, shape: [16, 64], reduction: none, ignore_index: 1, label_smoothing: 0.1, usage: sum_backward}
+  - {dtype: bfloat16, shape: [12, 23], reduction: sum, label: soft, layout: offset}
+  - {dtype: bfloat16, shape: [8, 64, 2], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, axis: 1}
+  - {dtype: bfloat16, shape: [16, 64], reduction: none, ignore_index: 1, layout: transposed}
+  - {dtype: bfloat16, shape: [6, 23, 2], weight: true, reduction: none, label: soft, label_smoothing: 0.1, values: peaked, axis: 1}
+  - {dtype: bfloat16, shape: [6, 23, 2], reduction: mean, values: levels, axis: 1}
+  - {dtype: bfloat16, shape: [6, 23, 2], reduction: sum, ignore_index: 1, use_softmax: false, axis: 1}
+  - {dtype: bfloat16, shape: [16, 64], weight: true, reduction: sum, label: soft, label_smoothing: 0.1, layout: sliced}
+  - {dtype: bfloat16, shape: [16, 64], weight: true, reduction: none, label: soft, label_smoothing: 0.1, use_softmax: false}
+  - {dtype: bfloat16, shape: [6, 23, 2], weight: true, reduction: sum, ignore_index: 1, axis: 1}
+  - {dtype: bfloat16, shape: [12, 23], reduction: mean, label: soft, label_smoothing: 0.1, loss_scale: 1024, gradients: all}
+  - {dtype: bfloat16, shape: [12, 23], weight: true, reduction: mean, label: soft, use_softmax: false}
+  - {dtype: bfloat16, shape: [16, 64], reduction: none, label: soft, usage: no_grad}
+  - {dtype: bfloat16, shape: [16, 64], reduction: sum, usage: sum_backward}
+---
+name: cross_entropy, thousands, crossed
+api: cross_entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [4, 12288], reduction: none, label: soft, label_smoothing: 0.1, values: levels}
+  - {dtype: float32, shape: [4, 4096, 2], weight: true, reduction: sum, ignore_index: 1, axis: 1}
+  - {dtype: float32, shape: [8, 2051], weight: true, reduction: mean, label_smoothing: 0.1, loss_scale: 1024}
+  - {dtype: float32, shape: [4, 2051, 2], reduction: sum, label: soft, values: peaked, axis: 1}
+  - {dtype: float32, shape: [2, 12288, 2], reduction: mean, ignore_index: 1, axis: 1}
+  - {dtype: float32, shape: [4, 4096, 2], reduction: none, ignore_index: 1, label_smoothing: 0.1, axis: 1}
+  - {dtype: float32, shape: [8, 2051], reduction: none, label: soft, label_smoothing: 0.1, use_softmax: false}
+  - {dtype: float32, shape: [2, 12288, 2], weight: true, reduction: mean, ignore_index: 1, use_softmax: false, axis: 1}
+  - {dtype: float32, shape: [8, 4096], weight: true, reduction: mean, label: soft, layout: sliced, gradients: all}
+  - {dtype: float32, shape: [8, 2051], weight: true, reduction: none, ignore_index: 1, layout: offset}
+  - {dtype: float32, shape: [4, 12288], weight: true, reduction: sum, label_smoothing: 0.1, layout: transposed}
+  - {dtype: float32, shape: [4, 4096, 2], weight: true, reduction: sum, label: soft, use_softmax: false, axis: 1}
+  - {dtype: float32, shape: [4, 12288], weight: true, reduction: sum, label: soft, label_smoothing: 0.1, usage: no_grad}
+  - {dtype: float32, shape: [4, 12288], reduction: mean, ignore_index: 1, usage: sum_backward}
+  - {dtype: float64, shape: [4, 12288], reduction: sum, label: soft, label_smoothing: 0.1, loss_scale: 1024}
+  - {dtype: float64, shape: [4, 4096, 2], weight: true, reduction: none, ignore_index: 1, axis: 1}
+  - {dtype: float64, shape: [4, 2051, 2], weight: true, reduction: mean, label_smoothing: 0.1, axis: 1}
+  - {dtype: float64, shape: [8, 2051], reduction: sum, ignore_index: 1, layout: sliced}
+  - {dtype: float64, shape: [4, 4096, 2], reduction: mean, label: soft, values: peaked, axis: 1}
+  - {dtype: float64, shape: [4, 12288], weight: true, reduction: mean, ignore_index: 1, layout: offset}
+  - {dtype: float64, shape: [8, 2051], reduction: none, label: soft, use_softmax: false}
+  - {dtype: float64, shape: [8, 2051], reduction: none, label: soft, label_smoothing: 0.1, values: levels}
+  - {dtype: float64, shape: [2, 12288, 2], weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, use_softmax: false, axis: 1}
+  - {dtype: float64, shape: [8, 4096], weight: true, reduction: sum, label: soft, label_smoothing: 0.1, layout: transposed, gradients: all}
+  - {dtype: float64, shape: [2, 12288, 2], reduction: none, ignore_index: 1, label_smoothing: 0.1, axis: 1}
+  - {dtype: float64, shape: [8, 4096], weight: true, reduction: mean, use_softmax: false}
+  - {dtype: float64, shape: [2, 12288, 2], weight: true, reduction: sum, label_smoothing: 0.1, axis: 1}
+  - {dtype: float64, shape: [4, 12288], reduction: sum, ignore_index: 1, usage: no_grad}
+  - {dtype: float64, shape: [4, 12288], weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, usage: sum_backward}
+  - {dtype: float16, shape: [2, 12288, 2], reduction: sum, label: soft, values: levels, axis: 1}
+  - {dtype: float16, shape: [8, 2051], weight: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, loss_scale: 1024}
+  - {dtype: float16, shape: [4, 4096, 2], weight: true, reduction: mean, axis: 1}
+  - {dtype: float16, shape: [8, 4096], reduction: none, label: soft, label_smoothing: 0.1, layout: transposed}
+  - {dtype: float16, shape: [4, 12288], reduction: mean, ignore_index: 1, label_smoothing: 0.1, layout: offset}
+  - {dtype: float16, shape: [8, 2051], weight: true, reduction: sum, label: soft, layout: sliced, gradients: all}
+  - {dtype: float16, shape: [8, 4096], weight: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, use_softmax: false}
+  - {dtype: float16, shape: [4, 2051, 2], reduction: mean, label: soft, use_softmax: false, axis: 1}
+  - {dtype: float16, shape: [4, 4096, 2], reduction: sum, ignore_index: 1, label_smoothing: 0.1, axis: 1}
+  - {dtype: float16, shape: [2, 12288, 2], weight: true, reduction: none, ignore_index: 1, axis: 1}
+  - {dtype: float16, shape: [4, 2051, 2], reduction: mean, label: soft, values: peaked, axis: 1}
+  - {dtype: float16, shape: [4, 12288], reduction: sum, label: soft, label_smoothing: 0.1, use_softmax: false}
+  - {dtype: float16, shape: [4, 12288], reduction: mean, ignore_index: 1, label_smoothing: 0.1, usage: no_grad}
+  - {dtype: float16, shape: [4, 12288], weight: true, reduction: sum, ignore_index: 1, usage: sum_backward}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, layout: transposed}
+  - {dtype: bfloat16, shape: [4, 4096, 2], reduction: sum, label: soft, axis: 1}
+  - {dtype: bfloat16, shape: [4, 2051, 2], weight: true, reduction: none, axis: 1}
+  - {dtype: bfloat16, shape: [4, 12288], reduction: none, label: soft, label_smoothing: 0.1, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [8, 2051], reduction: sum, ignore_index: 1, label_smoothing: 0.1, layout: offset}
+  - {dtype: bfloat16, shape: [8, 4096], reduction: mean, ignore_index: 1, layout: sliced}
+  - {dtype: bfloat16, shape: [4, 2051, 2], weight: true, reduction: mean, label: soft, label_smoothing: 0.1, gradients: all, axis: 1}
+  - {dtype: bfloat16, shape: [4, 2051, 2], reduction: none, label: soft, use_softmax: false, axis: 1}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, use_softmax: false}
+  - {dtype: bfloat16, shape: [4, 4096, 2], weight: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, values: peaked, axis: 1}
+  - {dtype: bfloat16, shape: [2, 12288, 2], weight: true, reduction: sum, label: soft, values: levels, axis: 1}
+  - {dtype: bfloat16, shape: [4, 4096, 2], weight: true, reduction: sum, use_softmax: false, axis: 1}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, reduction: sum, ignore_index: 1, usage: no_grad}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, reduction: sum, usage: sum_backward}
+---
+name: cross_entropy, vocabulary, crossed
+api: cross_entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [4, 32000], weight: true, reduction: sum, layout: offset}
+  - {dtype: float32, shape: [1, 151936, 2], reduction: mean, ignore_index: 1, label_smoothing: 0.1, axis: 1}
+  - {dtype: float32, shape: [2, 50257, 2], weight: true, reduction: none, label: soft, label_smoothing: 0.1, gradients: all, axis: 1}
+  - {dtype: float32, shape: [4, 50257], reduction: mean, label: soft, values: levels}
+  - {dtype: float32, shape: [2, 151936], weight: true, reduction: none, ignore_index: 1, layout: sliced}
+  - {dtype: float32, shape: [2, 32000, 2], reduction: sum, label: soft, label_smoothing: 0.1, axis: 1}
+  - {dtype: float32, shape: [2, 32000, 2], weight: true, reduction: sum, label_smoothing: 0.1, use_softmax: false, axis: 1}
+  - {dtype: float32, shape: [4, 50257], reduction: mean, label: soft, use_softmax: false}
+  - {dtype: float32, shape: [2, 50257, 2], reduction: sum, ignore_index: 1, axis: 1}
+  - {dtype: float32, shape: [2, 151936], weight: true, reduction: sum, label: soft, label_smoothing: 0.1, loss_scale: 1024}
+  - {dtype: float32, shape: [4, 32000], weight: true, reduction: mean, ignore_index: 1, values: peaked}
+  - {dtype: float32, shape: [2, 151936], weight: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, use_softmax: false}
+  - {dtype: float32, shape: [4, 32000], reduction: none, ignore_index: 1, layout: transposed}
+  - {dtype: float32, shape: [2, 151936], reduction: sum, label: soft, label_smoothing: 0.1, usage: no_grad}
+  - {dtype: float32, shape: [2, 151936], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, usage: sum_backward}
+  - {dtype: float64, shape: [2, 151936], reduction: sum, ignore_index: 1, loss_scale: 1024}
+  - {dtype: float64, shape: [2, 32000, 2], weight: true, reduction: mean, label: soft, label_smoothing: 0.1, axis: 1}
+  - {dtype: float64, shape: [4, 50257], reduction: none, label_smoothing: 0.1, layout: offset}
+  - {dtype: float64, shape: [2, 32000, 2], weight: true, reduction: none, ignore_index: 1, values: peaked, axis: 1}
+  - {dtype: float64, shape: [2, 50257, 2], weight: true, reduction: sum, label: soft, axis: 1}
+  - {dtype: float64, shape: [1, 151936, 2], reduction: none, label: soft, label_smoothing: 0.1, gradients: all, axis: 1}
+  - {dtype: float64, shape: [2, 32000, 2], reduction: sum, ignore_index: 1, use_softmax: false, axis: 1}
+  - {dtype: float64, shape: [4, 50257], reduction: mean, ignore_index: 1, layout: transposed}
+  - {dtype: float64, shape: [4, 50257], weight: true, reduction: mean, label: soft, label_smoothing: 0.1, use_softmax: false}
+  - {dtype: float64, shape: [4, 32000], reduction: sum, ignore_index: 1, label_smoothing: 0.1, values: levels}
+  - {dtype: float64, shape: [2, 151936], weight: true, reduction: mean, label: soft, layout: sliced}
+  - {dtype: float64, shape: [1, 151936, 2], reduction: none, ignore_index: 1, use_softmax: false, axis: 1}
+  - {dtype: float64, shape: [2, 151936], reduction: none, label: soft, label_smoothing: 0.1, usage: no_grad}
+  - {dtype: float64, shape: [2, 151936], reduction: none, ignore_index: 1, usage: sum_backward}
+  - {dtype: float16, shape: [4, 50257], weight: true, reduction: sum, ignore_index: 1, layout: transposed}
+  - {dtype: float16, shape: [2, 32000, 2], reduction: none, label: soft, label_smoothing: 0.1, gradients: all, axis: 1}
+  - {dtype: float16, shape: [1, 151936, 2], weight: true, reduction: mean, label_smoothing: 0.1, axis: 1}
+  - {dtype: float16, shape: [4, 50257], reduction: mean, label: soft, values: peaked}
+  - {dtype: float16, shape: [2, 151936], reduction: none, ignore_index: 1, label_smoothing: 0.1, loss_scale: 1024}
+  - {dtype: float16, shape: [2, 32000, 2], weight: true, reduction: sum, ignore_index: 1, axis: 1}
+  - {dtype: float16, shape: [4, 32000], weight: true, reduction: sum, ignore_index: 1, use_softmax: false}
+  - {dtype: float16, shape: [1, 151936, 2], reduction: none, label: soft, label_smoothing: 0.1, use_softmax: false, axis: 1}
+  - {dtype: float16, shape: [2, 151936], reduction: sum, label: soft, label_smoothing: 0.1, layout: sliced}
+  - {dtype: float16, shape: [2, 50257, 2], weight: true, reduction: none, label: soft, label_smoothing: 0.1, axis: 1}
+  - {dtype: float16, shape: [4, 32000], reduction: mean, ignore_index: 1, label_smoothing: 0.1, values: levels}
+  - {dtype: float16, shape: [2, 50257, 2], reduction: mean, label_smoothing: 0.1, use_softmax: false, axis: 1}
+  - {dtype: float16, shape: [2, 151936], weight: true, reduction: none, ignore_index: 1, layout: offset}
+  - {dtype: float16, shape: [2, 151936], weight: true, reduction: mean, ignore_index: 1, usage: no_grad}
+  - {dtype: float16, shape: [2, 151936], reduction: sum, ignore_index: 1, usage: sum_backward}
+  - {dtype: bfloat16, shape: [4, 50257], reduction: mean, ignore_index: 1, label_smoothing: 0.1, values: levels}
+  - {dtype: bfloat16, shape: [1, 151936, 2], weight: true, reduction: sum, label: soft, axis: 1}
+  - {dtype: bfloat16, shape: [2, 32000, 2], reduction: none, label_smoothing: 0.1, axis: 1}
+  - {dtype: bfloat16, shape: [2, 151936], weight: true, reduction: none, ignore_index: 1, layout: offset}
+  - {dtype: bfloat16, shape: [4, 32000], weight: true, reduction: mean, label: soft, label_smoothing: 0.1, layout: transposed}
+  - {dtype: bfloat16, shape: [2, 50257, 2], reduction: mean, label: soft, gradients: all, axis: 1}
+  - {dtype: bfloat16, shape: [2, 151936], reduction: none, label_smoothing: 0.1, use_softmax: false}
+  - {dtype: bfloat16, shape: [2, 32000, 2], reduction: sum, ignore_index: 1, axis: 1}
+  - {dtype: bfloat16, shape: [2, 32000, 2], weight: true, reduction: mean, ignore_index: 1, use_softmax: false, axis: 1}
+  - {dtype: bfloat16, shape: [4, 50257], weight: true, reduction: sum, label_smoothing: 0.1, values: peaked}
+  - {dtype: bfloat16, shape: [2, 50257, 2], reduction: sum, label: soft, use_softmax: false, axis: 1}
+  - {dtype: bfloat16, shape: [2, 151936], reduction: mean, label: soft, label_smoothing: 0.1, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [4, 50257], weight: true, reduction: none, label: soft, label_smoothing: 0.1, layout: sliced}
+  - {dtype: bfloat16, shape: [2, 151936], reduction: mean, label: soft, label_smoothing: 0.1, usage: no_grad}
+  - {dtype: bfloat16, shape: [2, 151936], weight: true, reduction: mean, ignore_index: 1, usage: sum_backward}
+---
+name: cross_entropy, many rows, crossed
+api: cross_entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [66002, 3, 2], weight: true, reduction: sum, label: soft, values: peaked, axis: 1}
+  - {dtype: float32, shape: [65600, 4], reduction: none, ignore_index: 1, label_smoothing: 0.1, layout: transposed}
+  - {dtype: float32, shape: [65600, 4], weight: true, reduction: mean, label: soft, label_smoothing: 0.1, layout: offset, gradients: all}
+  - {dtype: float32, shape: [66002, 3, 2], reduction: mean, ignore_index: 1, axis: 1}
+  - {dtype: float32, shape: [1, 4, 65600], weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, axis: 1}
+  - {dtype: float32, shape: [66002, 3], reduction: none, label: soft, layout: sliced}
+  - {dtype: float32, shape: [66002, 3, 2], reduction: none, label_smoothing: 0.1, use_softmax: false, axis: 1}
+  - {dtype: float32, shape: [65600, 4], weight: true, reduction: mean, label: soft, use_softmax: false}
+  - {dtype: float32, shape: [66002, 3, 2], weight: true, reduction: none, label_smoothing: 0.1, values: levels, axis: 1}
+  - {dtype: float32, shape: [65600, 4], reduction: sum, ignore_index: 1, loss_scale: 1024}
+  - {dtype: float32, shape: [66002, 3], reduction: sum, ignore_index: 1, label_smoothing: 0.1, use_softmax: false}
+  - {dtype: float32, shape: [65600, 4], reduction: sum, usage: no_grad}
+  - {dtype: float32, shape: [65600, 4], reduction: mean, usage: sum_backward}
+  - {dtype: float64, shape: [65600, 4], reduction: none, ignore_index: 1, label_smoothing: 0.1, layout: offset}
+  - {dtype: float64, shape: [66002, 3, 2], weight: true, reduction: mean, label: soft, values: levels, axis: 1}
+  - {dtype: float64, shape: [1, 4, 65600], weight: true, reduction: sum, ignore_index: 1, values: peaked, axis: 1}
+  - {dtype: float64, shape: [66002, 3], reduction: sum, label: soft, label_smoothing: 0.1, layout: transposed}
+  - {dtype: float64, shape: [66002, 3, 2], weight: true, reduction: none, label_smoothing: 0.1, axis: 1}
+  - {dtype: float64, shape: [66002, 3], weight: true, reduction: sum, label: soft, label_smoothing: 0.1, use_softmax: false}
+  - {dtype: float64, shape: [66002, 3], reduction: mean, ignore_index: 1, layout: sliced}
+  - {dtype: float64, shape: [1, 4, 65600], reduction: none, ignore_index: 1, use_softmax: false, axis: 1}
+  - {dtype: float64, shape: [1, 4, 65600], reduction: mean, label: soft, label_smoothing: 0.1, gradients: all, axis: 1}
+  - {dtype: float64, shape: [65600, 4], weight: true, reduction: none, label: soft, loss_scale: 1024}
+  - {dtype: float64, shape: [1, 4, 65600], weight: true, reduction: mean, ignore_index: 1, use_softmax: false, axis: 1}
+  - {dtype: float64, shape: [65600, 4], reduction: mean, label: soft, label_smoothing: 0.1, usage: no_grad}
+  - {dtype: float64, shape: [65600, 4], reduction: mean, usage: sum_backward}
+  - {dtype: float16, shape: [66002, 3], weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, layout: offset}
+  - {dtype: float16, shape: [1, 4, 65600], reduction: mean, label: soft, axis: 1}
+  - {dtype: float16, shape: [66002, 3], weight: true, reduction: none, label: soft, loss_scale: 1024}
+  - {dtype: float16, shape: [1, 4, 65600], reduction: none, ignore_index: 1, label_smoothing: 0.1, values: levels, axis: 1}
+  - {dtype: float16, shape: [65600, 4], reduction: sum, layout: transposed}
+  - {dtype: float16, shape: [66002, 3], weight: true, reduction: none, label: soft, use_softmax: false}
+  - {dtype: float16, shape: [66002, 3, 2], weight: true, reduction: mean, label: soft, label_smoothing: 0.1, values: peaked, axis: 1}
+  - {dtype: float16, shape: [1, 4, 65600], reduction: mean, ignore_index: 1, label_smoothing: 0.1, use_softmax: false, axis: 1}
+  - {dtype: float16, shape: [66002, 3], reduction: mean, ignore_index: 1, layout: sliced}
+  - {dtype: float16, shape: [1, 4, 65600], weight: true, reduction: sum, label: soft, gradients: all, axis: 1}
+  - {dtype: float16, shape: [66002, 3, 2], weight: true, reduction: sum, use_softmax: false, axis: 1}
+  - {dtype: float16, shape: [65600, 4], reduction: none, ignore_index: 1, label_smoothing: 0.1, usage: no_grad}
+  - {dtype: float16, shape: [65600, 4], weight: true, reduction: sum, usage: sum_backward}
+  - {dtype: bfloat16, shape: [65600, 4], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, layout: sliced}
+  - {dtype: bfloat16, shape: [66002, 3, 2], reduction: none, label: soft, axis: 1}
+  - {dtype: bfloat16, shape: [66002, 3], reduction: sum, ignore_index: 1, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [1, 4, 65600], weight: true, reduction: sum, label: soft, label_smoothing: 0.1, gradients: all, axis: 1}
+  - {dtype: bfloat16, shape: [66002, 3], reduction: mean, label: soft, label_smoothing: 0.1, layout: offset}
+  - {dtype: bfloat16, shape: [1, 4, 65600], weight: true, reduction: none, ignore_index: 1, values: levels, axis: 1}
+  - {dtype: bfloat16, shape: [1, 4, 65600], weight: true, reduction: none, label: soft, label_smoothing: 0.1, use_softmax: false, axis: 1}
+  - {dtype: bfloat16, shape: [66002, 3], reduction: sum, ignore_index: 1, use_softmax: false}
+  - {dtype: bfloat16, shape: [66002, 3, 2], weight: true, reduction: mean, values: peaked, axis: 1}
+  - {dtype: bfloat16, shape: [65600, 4], reduction: none, label_smoothing: 0.1, layout: transposed}
+  - {dtype: bfloat16, shape: [66002, 3], reduction: mean, ignore_index: 1, label_smoothing: 0.1, use_softmax: false}
+  - {dtype: bfloat16, shape: [65600, 4], reduction: mean, label: soft, usage: no_grad}
+  - {dtype: bfloat16, shape: [65600, 4], weight: true, reduction: none, label: soft, label_smoothing: 0.1, usage: sum_backward}
+---
+name: nll_loss, small, crossed
+api: nll_loss
+include:
+  - {dtype: float32, shape: [8, 64, 2], reduction: none, ignore_index: 1, values: peaked}
+  - {dtype: float32, shape: [12, 23], weight: true, reduction: none, layout: transposed}
+  - {dtype: float32, shape: [6, 23, 2], reduction: mean, loss_scale: 1024}
+  - {dtype: float32, shape: [16, 64], weight: true, reduction: mean, ignore_index: 1, layout: offset}
+  - {dtype: float32, shape: [8, 64, 2], weight: true, reduction: sum, values: levels}
+  - {dtype: float32, shape: [12, 23], reduction: sum, ignore_index: 1, layout: sliced}
+  - {dtype: float32, shape: [16, 64], reduction: mean, usage: no_grad}
+  - {dtype: float32, shape: [16, 64], weight: true, reduction: mean, ignore_index: 1, usage: sum_backward}
+  - {dtype: float64, shape: [8, 64, 2], reduction: sum, ignore_index: 1, values: levels}
+  - {dtype: float64, shape: [12, 23], weight: true, reduction: mean, layout: transposed}
+  - {dtype: float64, shape: [6, 23, 2], weight: true, reduction: none, ignore_index: 1, values: peaked}
+  - {dtype: float64, shape: [16, 64], reduction: none, loss_scale: 1024}
+  - {dtype: float64, shape: [12, 23], weight: true, reduction: sum, layout: sliced}
+  - {dtype: float64, shape: [12, 23], reduction: mean, ignore_index: 1, layout: offset}
+  - {dtype: float64, shape: [8, 64, 2], weight: true, reduction: mean}
+  - {dtype: float64, shape: [16, 64], reduction: mean, ignore_index: 1, usage: no_grad}
+  - {dtype: float64, shape: [16, 64], weight: true, reduction: sum, usage: sum_backward}
+  - {dtype: float16, shape: [12, 23], weight: true, reduction: mean, layout: offset}
+  - {dtype: float16, shape: [8, 64, 2], reduction: mean, ignore_index: 1, values: peaked}
+  - {dtype: float16, shape: [6, 23, 2], weight: true, reduction: none, ignore_index: 1, values: levels}
+  - {dtype: float16, shape: [16, 64], reduction: none, layout: sliced}
+  - {dtype: float16, shape: [16, 64], weight: true, reduction: sum, ignore_index: 1, layout: transposed}
+  - {dtype: float16, shape: [6, 23, 2], reduction: sum, loss_scale: 1024}
+  - {dtype: float16, shape: [16, 64], weight: true, reduction: sum, ignore_index: 1, usage: no_grad}
+  - {dtype: float16, shape: [16, 64], reduction: sum, ignore_index: 1, usage: sum_backward}
+  - {dtype: bfloat16, shape: [12, 23], weight: true, reduction: sum, layout: sliced}
+  - {dtype: bfloat16, shape: [8, 64, 2], reduction: sum, ignore_index: 1, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [6, 23, 2], weight: true, reduction: mean, ignore_index: 1, values: peaked}
+  - {dtype: bfloat16, shape: [16, 64], reduction: mean, layout: offset}
+  - {dtype: bfloat16, shape: [8, 64, 2], weight: true, reduction: none, values: levels}
+  - {dtype: bfloat16, shape: [12, 23], reduction: none, ignore_index: 1, layout: transposed}
+  - {dtype: bfloat16, shape: [16, 64], reduction: sum, ignore_index: 1, usage: no_grad}
+  - {dtype: bfloat16, shape: [16, 64], weight: true, reduction: mean, usage: sum_backward}
+---
+name: nll_loss, thousands, crossed
+api: nll_loss
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [4, 2051, 2], reduction: sum, values: levels}
+  - {dtype: float32, shape: [8, 2051], weight: true, reduction: mean, ignore_index: 1, layout: transposed}
+  - {dtype: float32, shape: [4, 4096, 2], reduction: none, ignore_index: 1}
+  - {dtype: float32, shape: [4, 12288], weight: true, reduction: none, layout: offset}
+  - {dtype: float32, shape: [2, 12288, 2], weight: true, reduction: sum, ignore_index: 1, values: peaked}
+  - {dtype: float32, shape: [8, 4096], reduction: mean, layout: sliced}
+  - {dtype: float32, shape: [2, 12288, 2], reduction: mean}
+  - {dtype: float32, shape: [8, 4096], weight: true, reduction: sum, loss_scale: 1024}
+  - {dtype: float32, shape: [4, 2051, 2], weight: true, reduction: none, ignore_index: 1}
+  - {dtype: float32, shape: [4, 12288], reduction: none, usage: no_grad}
+  - {dtype: float32, shape: [4, 12288], weight: true, reduction: sum, ignore_index: 1, usage: sum_backward}
+  - {dtype: float64, shape: [8, 4096], weight: true, reduction: sum, layout: offset}
+  - {dtype: float64, shape: [2, 12288, 2], reduction: mean, ignore_index: 1}
+  - {dtype: float64, shape: [8, 2051], weight: true, reduction: none, ignore_index: 1, layout: sliced}
+  - {dtype: float64, shape: [4, 2051, 2], reduction: sum, values: peaked}
+  - {dtype: float64, shape: [2, 12288, 2], weight: true, reduction: none}
+  - {dtype: float64, shape: [8, 4096], reduction: mean, layout: transposed}
+  - {dtype: float64, shape: [4, 4096, 2], reduction: none, ignore_index: 1}
+  - {dtype: float64, shape: [4, 12288], weight: true, reduction: sum, ignore_index: 1, loss_scale: 1024}
+  - {dtype: float64, shape: [8, 2051], weight: true, reduction: mean, values: levels}
+  - {dtype: float64, shape: [4, 12288], reduction: none, usage: no_grad}
+  - {dtype: float64, shape: [4, 12288], reduction: mean, usage: sum_backward}
+  - {dtype: float16, shape: [8, 4096], weight: true, reduction: none, layout: offset}
+  - {dtype: float16, shape: [4, 4096, 2], reduction: sum, ignore_index: 1, values: peaked}
+  - {dtype: float16, shape: [4, 12288], reduction: mean, ignore_index: 1, layout: transposed}
+  - {dtype: float16, shape: [4, 2051, 2], weight: true, reduction: mean}
+  - {dtype: float16, shape: [4, 12288], weight: true, reduction: sum, layout: sliced}
+  - {dtype: float16, shape: [4, 2051, 2], reduction: none, ignore_index: 1}
+  - {dtype: float16, shape: [8, 2051], weight: true, reduction: sum, ignore_index: 1, loss_scale: 1024}
+  - {dtype: float16, shape: [2, 12288, 2], reduction: none}
+  - {dtype: float16, shape: [8, 4096], reduction: mean, values: levels}
+  - {dtype: float16, shape: [4, 12288], weight: true, reduction: sum, usage: no_grad}
+  - {dtype: float16, shape: [4, 12288], reduction: mean, usage: sum_backward}
+  - {dtype: bfloat16, shape: [8, 2051], weight: true, reduction: mean, ignore_index: 1, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [4, 2051, 2], reduction: sum, values: levels}
+  - {dtype: bfloat16, shape: [4, 12288], reduction: none, ignore_index: 1, layout: sliced}
+  - {dtype: bfloat16, shape: [4, 4096, 2], weight: true, reduction: none}
+  - {dtype: bfloat16, shape: [8, 4096], reduction: sum, ignore_index: 1, layout: offset}
+  - {dtype: bfloat16, shape: [2, 12288, 2], weight: true, reduction: mean}
+  - {dtype: bfloat16, shape: [4, 4096, 2], reduction: mean, ignore_index: 1}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, reduction: sum, layout: transposed}
+  - {dtype: bfloat16, shape: [4, 2051, 2], weight: true, reduction: none, values: peaked}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, reduction: mean, ignore_index: 1, usage: no_grad}
+  - {dtype: bfloat16, shape: [4, 12288], reduction: sum, usage: sum_backward}
+---
+name: nll_loss, vocabulary, crossed
+api: nll_loss
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [4, 32000], weight: true, reduction: none, layout: transposed}
+  - {dtype: float32, shape: [2, 32000, 2], reduction: sum, ignore_index: 1}
+  - {dtype: float32, shape: [4, 50257], weight: true, reduction: mean, ignore_index: 1, layout: offset}
+  - {dtype: float32, shape: [1, 151936, 2], reduction: mean}
+  - {dtype: float32, shape: [2, 151936], weight: true, reduction: sum, loss_scale: 1024}
+  - {dtype: float32, shape: [2, 50257, 2], reduction: none, ignore_index: 1}
+  - {dtype: float32, shape: [4, 50257], reduction: sum, values: levels}
+  - {dtype: float32, shape: [1, 151936, 2], weight: true, reduction: none, ignore_index: 1, values: peaked}
+  - {dtype: float32, shape: [4, 32000], reduction: mean, layout: sliced}
+  - {dtype: float32, shape: [2, 151936], weight: true, reduction: mean, ignore_index: 1, usage: no_grad}
+  - {dtype: float32, shape: [2, 151936], weight: true, reduction: none, usage: sum_backward}
+  - {dtype: float64, shape: [1, 151936, 2], reduction: sum}
+  - {dtype: float64, shape: [4, 32000], weight: true, reduction: sum, ignore_index: 1, values: levels}
+  - {dtype: float64, shape: [2, 50257, 2], weight: true, reduction: mean, ignore_index: 1}
+  - {dtype: float64, shape: [4, 50257], reduction: none, layout: offset}
+  - {dtype: float64, shape: [1, 151936, 2], weight: true, reduction: none, ignore_index: 1, values: peaked}
+  - {dtype: float64, shape: [2, 32000, 2], reduction: mean}
+  - {dtype: float64, shape: [2, 151936], weight: true, reduction: mean, loss_scale: 1024}
+  - {dtype: float64, shape: [4, 32000], reduction: none, ignore_index: 1, layout: transposed}
+  - {dtype: float64, shape: [4, 50257], weight: true, reduction: sum, layout: sliced}
+  - {dtype: float64, shape: [2, 151936], reduction: sum, ignore_index: 1, usage: no_grad}
+  - {dtype: float64, shape: [2, 151936], weight: true, reduction: mean, ignore_index: 1, usage: sum_backward}
+  - {dtype: float16, shape: [4, 50257], weight: true, reduction: mean, layout: transposed}
+  - {dtype: float16, shape: [2, 50257, 2], reduction: sum, ignore_index: 1}
+  - {dtype: float16, shape: [1, 151936, 2], weight: true, reduction: none}
+  - {dtype: float16, shape: [4, 32000], reduction: none, ignore_index: 1, layout: offset}
+  - {dtype: float16, shape: [2, 151936], reduction: mean, ignore_index: 1, loss_scale: 1024}
+  - {dtype: float16, shape: [2, 32000, 2], weight: true, reduction: sum, values: peaked}
+  - {dtype: float16, shape: [2, 151936], weight: true, reduction: sum, ignore_index: 1, layout: sliced}
+  - {dtype: float16, shape: [2, 32000, 2], reduction: mean}
+  - {dtype: float16, shape: [4, 50257], weight: true, reduction: none, ignore_index: 1, values: levels}
+  - {dtype: float16, shape: [2, 151936], reduction: none, ignore_index: 1, usage: no_grad}
+  - {dtype: float16, shape: [2, 151936], weight: true, reduction: sum, usage: sum_backward}
+  - {dtype: bfloat16, shape: [4, 50257], reduction: none, layout: sliced}
+  - {dtype: bfloat16, shape: [2, 50257, 2], weight: true, reduction: mean, ignore_index: 1}
+  - {dtype: bfloat16, shape: [2, 151936], reduction: sum, ignore_index: 1, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [2, 32000, 2], weight: true, reduction: sum, values: peaked}
+  - {dtype: bfloat16, shape: [4, 32000], reduction: mean, layout: offset}
+  - {dtype: bfloat16, shape: [1, 151936, 2], weight: true, reduction: none, ignore_index: 1}
+  - {dtype: bfloat16, shape: [2, 32000, 2], reduction: none, ignore_index: 1}
+  - {dtype: bfloat16, shape: [2, 151936], weight: true, reduction: mean, layout: transposed}
+  - {dtype: bfloat16, shape: [4, 50257], weight: true, reduction: sum, values: levels}
+  - {dtype: bfloat16, shape: [2, 151936], reduction: sum, usage: no_grad}
+  - {dtype: bfloat16, shape: [2, 151936], reduction: none, ignore_index: 1, usage: sum_backward}
+---
+name: nll_loss, many rows, crossed
+api: nll_loss
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [66002, 3, 2], weight: true, reduction: mean, ignore_index: 1, loss_scale: 1024}
+  - {dtype: float32, shape: [65600, 4], reduction: mean, layout: offset}
+  - {dtype: float32, shape: [65600, 4], weight: true, reduction: sum, ignore_index: 1, layout: transposed}
+  - {dtype: float32, shape: [66002, 3, 2], reduction: sum, values: levels}
+  - {dtype: float32, shape: [1, 4, 65600], reduction: none, ignore_index: 1, values: peaked}
+  - {dtype: float32, shape: [66002, 3], weight: true, reduction: none, layout: sliced}
+  - {dtype: float32, shape: [65600, 4], reduction: mean, ignore_index: 1, usage: no_grad}
+  - {dtype: float32, shape: [65600, 4], reduction: mean, usage: sum_backward}
+  - {dtype: float64, shape: [65600, 4], weight: true, reduction: sum, ignore_index: 1, layout: transposed}
+  - {dtype: float64, shape: [66002, 3, 2], reduction: sum, values: peaked}
+  - {dtype: float64, shape: [66002, 3], weight: true, reduction: none, layout: sliced}
+  - {dtype: float64, shape: [1, 4, 65600], reduction: none, ignore_index: 1, values: levels}
+  - {dtype: float64, shape: [1, 4, 65600], weight: true, reduction: mean, loss_scale: 1024}
+  - {dtype: float64, shape: [66002, 3], reduction: mean, ignore_index: 1, layout: offset}
+  - {dtype: float64, shape: [65600, 4], reduction: mean, usage: no_grad}
+  - {dtype: float64, shape: [65600, 4], weight: true, reduction: sum, ignore_index: 1, usage: sum_backward}
+  - {dtype: float16, shape: [65600, 4], weight: true, reduction: none, layout: offset}
+  - {dtype: float16, shape: [66002, 3, 2], reduction: none, ignore_index: 1, values: levels}
+  - {dtype: float16, shape: [65600, 4], reduction: mean, ignore_index: 1, layout: transposed}
+  - {dtype: float16, shape: [66002, 3, 2], weight: true, reduction: mean, values: peaked}
+  - {dtype: float16, shape: [1, 4, 65600], weight: true, reduction: sum, ignore_index: 1, loss_scale: 1024}
+  - {dtype: float16, shape: [66002, 3], reduction: sum, layout: sliced}
+  - {dtype: float16, shape: [65600, 4], weight: true, reduction: none, usage: no_grad}
+  - {dtype: float16, shape: [65600, 4], weight: true, reduction: mean, usage: sum_backward}
+  - {dtype: bfloat16, shape: [65600, 4], reduction: none, ignore_index: 1, layout: transposed}
+  - {dtype: bfloat16, shape: [66002, 3, 2], weight: true, reduction: none, values: peaked}
+  - {dtype: bfloat16, shape: [66002, 3], weight: true, reduction: mean, ignore_index: 1, layout: offset}
+  - {dtype: bfloat16, shape: [1, 4, 65600], reduction: mean, values: levels}
+  - {dtype: bfloat16, shape: [66002, 3], reduction: sum, layout: sliced}
+  - {dtype: bfloat16, shape: [1, 4, 65600], weight: true, reduction: sum, ignore_index: 1, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [65600, 4], weight: true, reduction: sum, usage: no_grad}
+  - {dtype: bfloat16, shape: [65600, 4], weight: true, reduction: mean, ignore_index: 1, usage: sum_backward}
+---
+name: sum, small, crossed
+api: sum
+include:
+  - {dtype: float32, shape: [12, 23], keepdim: true, layout: transposed, axis: -1}
+  - {dtype: float32, shape: [2, 16, 32], out_dtype: float64, axis: [0, 2]}
+  - {dtype: float32, shape: [16, 64], keepdim: true, values: levels, axis: null}
+  - {dtype: float32, shape: [12, 23], out_dtype: float64, loss_scale: 1024, axis: null}
+  - {dtype: float32, shape: [8, 64, 2], axis: 1}
+  - {dtype: float32, shape: [6, 23, 2], keepdim: true, out_dtype: float64, values: peaked, axis: 1}
+  - {dtype: float32, shape: [16, 64], out_dtype: float64, layout: sliced, axis: -1}
+  - {dtype: float32, shape: [23, 12, 1], keepdim: true, layout: offset, axis: [0, 2]}
+  - {dtype: float32, shape: [16, 64], keepdim: true, usage: no_grad, axis: -1}
+  - {dtype: float64, shape: [16, 64], keepdim: true, out_dtype: float32, axis: null}
+  - {dtype: float64, shape: [2, 16, 32], values: peaked, axis: [0, 2]}
+  - {dtype: float64, shape: [12, 23], out_dtype: float32, layout: sliced, axis: -1}
+  - {dtype: float64, shape: [6, 23, 2], keepdim: true, layout: offset, axis: 1}
+  - {dtype: float64, shape: [23, 12, 1], keepdim: true, out_dtype: float32, axis: [0, 2]}
+  - {dtype: float64, shape: [8, 64, 2], out_dtype: float32, values: levels, axis: 1}
+  - {dtype: float64, shape: [12, 23], loss_scale: 1024, axis: null}
+  - {dtype: float64, shape: [16, 64], keepdim: true, layout: transposed, axis: -1}
+  - {dtype: float64, shape: [16, 64], keepdim: true, out_dtype: float32, usage: no_grad, axis: -1}
+  - {dtype: float16, shape: [2, 16, 32], axis: [0, 2]}
+  - {dtype: float16, shape: [23, 12, 1], keepdim: true, out_dtype: float32, axis: [0, 2]}
+  - {dtype: float16, shape: [16, 64], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: float16, shape: [8, 64, 2], out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: float16, shape: [12, 23], values: levels, axis: null}
+  - {dtype: float16, shape: [12, 23], out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: float16, shape: [16, 64], keepdim: true, out_dtype: float32, layout: offset, axis: null}
+  - {dtype: float16, shape: [6, 23, 2], keepdim: true, values: peaked, axis: 1}
+  - {dtype: float16, shape: [16, 64], keepdim: true, usage: no_grad, axis: -1}
+  - {dtype: bfloat16, shape: [16, 64], layout: sliced, axis: -1}
+  - {dtype: bfloat16, shape: [6, 23, 2], keepdim: true, out_dtype: float32, axis: 1}
+  - {dtype: bfloat16, shape: [16, 64], out_dtype: float32, values: levels, axis: null}
+  - {dtype: bfloat16, shape: [12, 23], keepdim: true, layout: offset, axis: null}
+  - {dtype: bfloat16, shape: [2, 16, 32], keepdim: true, out_dtype: float32, loss_scale: 1024, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [23, 12, 1], values: peaked, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [8, 64, 2], axis: 1}
+  - {dtype: bfloat16, shape: [12, 23], keepdim: true, out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: bfloat16, shape: [16, 64], keepdim: true, usage: no_grad, axis: -1}
+---
+name: sum, thousands, crossed
+api: sum
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [4, 12288], keepdim: true, out_dtype: float64, layout: transposed, axis: -1}
+  - {dtype: float32, shape: [2, 12288, 2], axis: 1}
+  - {dtype: float32, shape: [8, 2051], out_dtype: float64, axis: null}
+  - {dtype: float32, shape: [7, 8, 293], keepdim: true, axis: [0, 2]}
+  - {dtype: float32, shape: [2, 8, 2048], out_dtype: float64, axis: [0, 2]}
+  - {dtype: float32, shape: [8, 4096], keepdim: true, axis: null}
+  - {dtype: float32, shape: [4, 2051, 2], keepdim: true, out_dtype: float64, values: levels, axis: 1}
+  - {dtype: float32, shape: [8, 4096], layout: offset, axis: -1}
+  - {dtype: float32, shape: [4, 4096, 2], out_dtype: float64, axis: 1}
+  - {dtype: float32, shape: [4, 12288], loss_scale: 1024, axis: null}
+  - {dtype: float32, shape: [8, 2051], out_dtype: float64, layout: sliced, axis: -1}
+  - {dtype: float32, shape: [2, 4, 6144], values: peaked, axis: [0, 2]}
+  - {dtype: float32, shape: [4, 12288], out_dtype: float64, usage: no_grad, axis: -1}
+  - {dtype: float64, shape: [7, 8, 293], values: levels, axis: [0, 2]}
+  - {dtype: float64, shape: [2, 4, 6144], keepdim: true, out_dtype: float32, axis: [0, 2]}
+  - {dtype: float64, shape: [8, 4096], out_dtype: float32, axis: null}
+  - {dtype: float64, shape: [8, 4096], keepdim: true, layout: transposed, axis: -1}
+  - {dtype: float64, shape: [2, 12288, 2], axis: 1}
+  - {dtype: float64, shape: [4, 2051, 2], keepdim: true, out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: float64, shape: [4, 12288], out_dtype: float32, layout: offset, axis: -1}
+  - {dtype: float64, shape: [4, 12288], keepdim: true, axis: null}
+  - {dtype: float64, shape: [4, 4096, 2], axis: 1}
+  - {dtype: float64, shape: [8, 2051], out_dtype: float32, layout: sliced, axis: -1}
+  - {dtype: float64, shape: [2, 8, 2048], keepdim: true, axis: [0, 2]}
+  - {dtype: float64, shape: [8, 2051], out_dtype: float32, values: peaked, axis: null}
+  - {dtype: float64, shape: [4, 12288], keepdim: true, usage: no_grad, axis: -1}
+  - {dtype: float16, shape: [4, 12288], keepdim: true, out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: float16, shape: [7, 8, 293], keepdim: true, axis: [0, 2]}
+  - {dtype: float16, shape: [2, 8, 2048], out_dtype: float32, axis: [0, 2]}
+  - {dtype: float16, shape: [4, 12288], axis: null}
+  - {dtype: float16, shape: [4, 2051, 2], out_dtype: float32, values: levels, axis: 1}
+  - {dtype: float16, shape: [4, 4096, 2], keepdim: true, loss_scale: 1024, axis: 1}
+  - {dtype: float16, shape: [8, 2051], keepdim: true, out_dtype: float32, values: peaked, axis: null}
+  - {dtype: float16, shape: [8, 4096], layout: offset, axis: -1}
+  - {dtype: float16, shape: [8, 2051], out_dtype: float32, layout: sliced, axis: -1}
+  - {dtype: float16, shape: [2, 12288, 2], keepdim: true, out_dtype: float32, axis: 1}
+  - {dtype: float16, shape: [2, 4, 6144], keepdim: true, out_dtype: float32, axis: [0, 2]}
+  - {dtype: float16, shape: [8, 4096], out_dtype: float32, axis: null}
+  - {dtype: float16, shape: [4, 12288], keepdim: true, usage: no_grad, axis: -1}
+  - {dtype: bfloat16, shape: [2, 4, 6144], values: levels, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [4, 12288], keepdim: true, out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: bfloat16, shape: [4, 2051, 2], keepdim: true, axis: 1}
+  - {dtype: bfloat16, shape: [8, 4096], out_dtype: float32, axis: null}
+  - {dtype: bfloat16, shape: [8, 4096], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: bfloat16, shape: [8, 2051], out_dtype: float32, layout: offset, axis: -1}
+  - {dtype: bfloat16, shape: [2, 8, 2048], keepdim: true, out_dtype: float32, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [2, 12288, 2], out_dtype: float32, axis: 1}
+  - {dtype: bfloat16, shape: [8, 2051], keepdim: true, axis: null}
+  - {dtype: bfloat16, shape: [4, 12288], out_dtype: float32, values: peaked, axis: null}
+  - {dtype: bfloat16, shape: [7, 8, 293], keepdim: true, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [4, 4096, 2], keepdim: true, out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: bfloat16, shape: [4, 12288], keepdim: true, out_dtype: float32, usage: no_grad, axis: -1}
+---
+name: sum, vocabulary, crossed
+api: sum
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [2, 151936], out_dtype: float64, axis: null}
+  - {dtype: float32, shape: [2, 2, 75968], keepdim: true, axis: [0, 2]}
+  - {dtype: float32, shape: [2, 32000, 2], keepdim: true, out_dtype: float64, axis: 1}
+  - {dtype: float32, shape: [4, 32000], layout: sliced, axis: -1}
+  - {dtype: float32, shape: [4, 50257], keepdim: true, axis: null}
+  - {dtype: float32, shape: [29, 4, 1733], out_dtype: float64, axis: [0, 2]}
+  - {dtype: float32, shape: [4, 50257], keepdim: true, out_dtype: float64, layout: offset, axis: -1}
+  - {dtype: float32, shape: [1, 151936, 2], values: peaked, axis: 1}
+  - {dtype: float32, shape: [2, 151936], layout: transposed, axis: -1}
+  - {dtype: float32, shape: [2, 50257, 2], out_dtype: float64, values: levels, axis: 1}
+  - {dtype: float32, shape: [2, 4, 16000], loss_scale: 1024, axis: [0, 2]}
+  - {dtype: float32, shape: [4, 32000], out_dtype: float64, axis: null}
+  - {dtype: float32, shape: [2, 151936], out_dtype: float64, usage: no_grad, axis: -1}
+  - {dtype: float64, shape: [4, 32000], out_dtype: float32, layout: offset, axis: -1}
+  - {dtype: float64, shape: [4, 50257], keepdim: true, layout: transposed, axis: -1}
+  - {dtype: float64, shape: [2, 2, 75968], values: peaked, axis: [0, 2]}
+  - {dtype: float64, shape: [2, 151936], keepdim: true, out_dtype: float32, values: levels, axis: null}
+  - {dtype: float64, shape: [2, 32000, 2], keepdim: true, loss_scale: 1024, axis: 1}
+  - {dtype: float64, shape: [2, 50257, 2], out_dtype: float32, axis: 1}
+  - {dtype: float64, shape: [4, 50257], axis: null}
+  - {dtype: float64, shape: [29, 4, 1733], keepdim: true, out_dtype: float32, axis: [0, 2]}
+  - {dtype: float64, shape: [4, 32000], keepdim: true, axis: null}
+  - {dtype: float64, shape: [2, 4, 16000], out_dtype: float32, axis: [0, 2]}
+  - {dtype: float64, shape: [2, 151936], keepdim: true, out_dtype: float32, layout: sliced, axis: -1}
+  - {dtype: float64, shape: [1, 151936, 2], keepdim: true, axis: 1}
+  - {dtype: float64, shape: [2, 151936], out_dtype: float32, usage: no_grad, axis: -1}
+  - {dtype: float16, shape: [1, 151936, 2], keepdim: true, loss_scale: 1024, axis: 1}
+  - {dtype: float16, shape: [4, 32000], keepdim: true, out_dtype: float32, layout: offset, axis: -1}
+  - {dtype: float16, shape: [2, 4, 16000], axis: [0, 2]}
+  - {dtype: float16, shape: [2, 50257, 2], out_dtype: float32, axis: 1}
+  - {dtype: float16, shape: [4, 50257], keepdim: true, axis: null}
+  - {dtype: float16, shape: [2, 151936], out_dtype: float32, axis: null}
+  - {dtype: float16, shape: [29, 4, 1733], keepdim: true, out_dtype: float32, axis: [0, 2]}
+  - {dtype: float16, shape: [2, 151936], layout: sliced, axis: -1}
+  - {dtype: float16, shape: [4, 32000], values: levels, axis: null}
+  - {dtype: float16, shape: [4, 50257], keepdim: true, out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: float16, shape: [2, 2, 75968], keepdim: true, values: peaked, axis: [0, 2]}
+  - {dtype: float16, shape: [2, 32000, 2], out_dtype: float32, axis: 1}
+  - {dtype: float16, shape: [2, 151936], out_dtype: float32, usage: no_grad, axis: -1}
+  - {dtype: bfloat16, shape: [4, 32000], keepdim: true, axis: null}
+  - {dtype: bfloat16, shape: [2, 32000, 2], out_dtype: float32, axis: 1}
+  - {dtype: bfloat16, shape: [4, 50257], keepdim: true, out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: bfloat16, shape: [2, 151936], layout: sliced, axis: -1}
+  - {dtype: bfloat16, shape: [2, 2, 75968], keepdim: true, out_dtype: float32, values: levels, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [29, 4, 1733], axis: [0, 2]}
+  - {dtype: bfloat16, shape: [1, 151936, 2], keepdim: true, loss_scale: 1024, axis: 1}
+  - {dtype: bfloat16, shape: [4, 50257], out_dtype: float32, axis: null}
+  - {dtype: bfloat16, shape: [4, 32000], layout: offset, axis: -1}
+  - {dtype: bfloat16, shape: [2, 50257, 2], values: peaked, axis: 1}
+  - {dtype: bfloat16, shape: [2, 151936], keepdim: true, out_dtype: float32, axis: null}
+  - {dtype: bfloat16, shape: [2, 4, 16000], axis: [0, 2]}
+  - {dtype: bfloat16, shape: [2, 151936], out_dtype: float32, usage: no_grad, axis: -1}
+---
+name: sum, many rows, crossed
+api: sum
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [2, 65600, 2], keepdim: true, loss_scale: 1024, axis: [0, 2]}
+  - {dtype: float32, shape: [65600, 4], out_dtype: float64, axis: null}
+  - {dtype: float32, shape: [66002, 3], keepdim: true, out_dtype: float64, layout: sliced, axis: -1}
+  - {dtype: float32, shape: [66002, 3, 2], values: levels, axis: 1}
+  - {dtype: float32, shape: [1, 4, 65600], keepdim: true, out_dtype: float64, values: peaked, axis: 1}
+  - {dtype: float32, shape: [66002, 3], keepdim: true, layout: offset, axis: null}
+  - {dtype: float32, shape: [3, 66002, 1], out_dtype: float64, axis: [0, 2]}
+  - {dtype: float32, shape: [65600, 4], layout: transposed, axis: -1}
+  - {dtype: float32, shape: [65600, 4], keepdim: true, out_dtype: float64, usage: no_grad, axis: -1}
+  - {dtype: float64, shape: [65600, 4], axis: null}
+  - {dtype: float64, shape: [1, 4, 65600], keepdim: true, out_dtype: float32, layout: offset, axis: 1}
+  - {dtype: float64, shape: [66002, 3], out_dtype: float32, layout: sliced, axis: -1}
+  - {dtype: float64, shape: [3, 66002, 1], keepdim: true, values: levels, axis: [0, 2]}
+  - {dtype: float64, shape: [2, 65600, 2], out_dtype: float32, values: peaked, axis: [0, 2]}
+  - {dtype: float64, shape: [66002, 3], keepdim: true, out_dtype: float32, loss_scale: 1024, axis: null}
+  - {dtype: float64, shape: [66002, 3, 2], axis: 1}
+  - {dtype: float64, shape: [65600, 4], keepdim: true, layout: transposed, axis: -1}
+  - {dtype: float64, shape: [65600, 4], keepdim: true, out_dtype: float32, usage: no_grad, axis: -1}
+  - {dtype: float16, shape: [2, 65600, 2], out_dtype: float32, axis: [0, 2]}
+  - {dtype: float16, shape: [66002, 3], keepdim: true, out_dtype: float32, axis: null}
+  - {dtype: float16, shape: [1, 4, 65600], keepdim: true, values: levels, axis: 1}
+  - {dtype: float16, shape: [66002, 3], layout: sliced, axis: -1}
+  - {dtype: float16, shape: [65600, 4], layout: offset, axis: null}
+  - {dtype: float16, shape: [65600, 4], keepdim: true, out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: float16, shape: [66002, 3, 2], out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: float16, shape: [3, 66002, 1], keepdim: true, values: peaked, axis: [0, 2]}
+  - {dtype: float16, shape: [65600, 4], out_dtype: float32, usage: no_grad, axis: -1}
+  - {dtype: bfloat16, shape: [1, 4, 65600], keepdim: true, out_dtype: float32, values: peaked, axis: 1}
+  - {dtype: bfloat16, shape: [66002, 3], keepdim: true, values: levels, axis: null}
+  - {dtype: bfloat16, shape: [66002, 3], out_dtype: float32, layout: sliced, axis: -1}
+  - {dtype: bfloat16, shape: [2, 65600, 2], loss_scale: 1024, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [65600, 4], out_dtype: float32, layout: offset, axis: null}
+  - {dtype: bfloat16, shape: [66002, 3, 2], axis: 1}
+  - {dtype: bfloat16, shape: [3, 66002, 1], keepdim: true, out_dtype: float32, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [65600, 4], keepdim: true, layout: transposed, axis: -1}
+  - {dtype: bfloat16, shape: [65600, 4], usage: no_grad, axis: -1}
+---
+name: mean, small, crossed
+api: mean
+include:
+  - {dtype: float32, shape: [16, 64], keepdim: true, loss_scale: 1024, axis: null}
+  - {dtype: float32, shape: [8, 64, 2], out_dtype: float64, values: peaked, axis: 1}
+  - {dtype: float32, shape: [12, 23], keepdim: true, out_dtype: float64, layout: sliced, axis: -1}
+  - {dtype: float32, shape: [23, 12, 1], axis: [0, 2]}
+  - {dtype: float32, shape: [16, 64], layout: transposed, axis: -1}
+  - {dtype: float32, shape: [6, 23, 2], keepdim: true, values: levels, axis: 1}
+  - {dtype: float32, shape: [2, 16, 32], keepdim: true, out_dtype: float64, axis: [0, 2]}
+  - {dtype: float32, shape: [12, 23], out_dtype: float64, layout: offset, axis: null}
+  - {dtype: float32, shape: [16, 64], out_dtype: float64, usage: no_grad, axis: -1}
+  - {dtype: float64, shape: [2, 16, 32], values: levels, axis: [0, 2]}
+  - {dtype: float64, shape: [12, 23], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: float64, shape: [12, 23], out_dtype: float32, values: peaked, axis: null}
+  - {dtype: float64, shape: [8, 64, 2], keepdim: true, out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: float64, shape: [6, 23, 2], axis: 1}
+  - {dtype: float64, shape: [16, 64], out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: float64, shape: [16, 64], keepdim: true, layout: offset, axis: null}
+  - {dtype: float64, shape: [23, 12, 1], keepdim: true, out_dtype: float32, axis: [0, 2]}
+  - {dtype: float64, shape: [16, 64], keepdim: true, out_dtype: float32, usage: no_grad, axis: -1}
+  - {dtype: float16, shape: [12, 23], out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: float16, shape: [2, 16, 32], keepdim: true, out_dtype: float32, axis: [0, 2]}
+  - {dtype: float16, shape: [16, 64], values: peaked, axis: null}
+  - {dtype: float16, shape: [6, 23, 2], keepdim: true, values: levels, axis: 1}
+  - {dtype: float16, shape: [8, 64, 2], out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: float16, shape: [16, 64], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: float16, shape: [12, 23], keepdim: true, out_dtype: float32, axis: null}
+  - {dtype: float16, shape: [23, 12, 1], layout: offset, axis: [0, 2]}
+  - {dtype: float16, shape: [16, 64], keepdim: true, out_dtype: float32, usage: no_grad, axis: -1}
+  - {dtype: bfloat16, shape: [6, 23, 2], values: levels, axis: 1}
+  - {dtype: bfloat16, shape: [12, 23], keepdim: true, out_dtype: float32, axis: null}
+  - {dtype: bfloat16, shape: [2, 16, 32], out_dtype: float32, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [16, 64], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: bfloat16, shape: [12, 23], out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: bfloat16, shape: [8, 64, 2], keepdim: true, out_dtype: float32, loss_scale: 1024, axis: 1}
+  - {dtype: bfloat16, shape: [23, 12, 1], keepdim: true, values: peaked, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [16, 64], layout: offset, axis: null}
+  - {dtype: bfloat16, shape: [16, 64], keepdim: true, usage: no_grad, axis: -1}
+---
+name: mean, thousands, crossed
+api: mean
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [8, 4096], out_dtype: float64, layout: offset, axis: -1}
+  - {dtype: float32, shape: [4, 4096, 2], keepdim: true, axis: 1}
+  - {dtype: float32, shape: [7, 8, 293], values: peaked, axis: [0, 2]}
+  - {dtype: float32, shape: [2, 4, 6144], keepdim: true, out_dtype: float64, axis: [0, 2]}
+  - {dtype: float32, shape: [8, 2051], keepdim: true, out_dtype: float64, axis: null}
+  - {dtype: float32, shape: [4, 12288], axis: null}
+  - {dtype: float32, shape: [2, 12288, 2], out_dtype: float64, values: levels, axis: 1}
+  - {dtype: float32, shape: [8, 2051], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: float32, shape: [8, 4096], keepdim: true, out_dtype: float64, axis: null}
+  - {dtype: float32, shape: [4, 12288], layout: transposed, axis: -1}
+  - {dtype: float32, shape: [2, 8, 2048], keepdim: true, out_dtype: float64, loss_scale: 1024, axis: [0, 2]}
+  - {dtype: float32, shape: [4, 2051, 2], axis: 1}
+  - {dtype: float32, shape: [4, 12288], out_dtype: float64, usage: no_grad, axis: -1}
+  - {dtype: float64, shape: [4, 4096, 2], loss_scale: 1024, axis: 1}
+  - {dtype: float64, shape: [4, 12288], keepdim: true, out_dtype: float32, axis: null}
+  - {dtype: float64, shape: [8, 2051], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: float64, shape: [7, 8, 293], out_dtype: float32, axis: [0, 2]}
+  - {dtype: float64, shape: [2, 4, 6144], axis: [0, 2]}
+  - {dtype: float64, shape: [8, 4096], keepdim: true, out_dtype: float32, layout: offset, axis: -1}
+  - {dtype: float64, shape: [4, 2051, 2], keepdim: true, out_dtype: float32, axis: 1}
+  - {dtype: float64, shape: [8, 2051], axis: null}
+  - {dtype: float64, shape: [2, 8, 2048], keepdim: true, out_dtype: float32, values: peaked, axis: [0, 2]}
+  - {dtype: float64, shape: [4, 12288], layout: transposed, axis: -1}
+  - {dtype: float64, shape: [8, 4096], keepdim: true, values: levels, axis: null}
+  - {dtype: float64, shape: [2, 12288, 2], out_dtype: float32, axis: 1}
+  - {dtype: float64, shape: [4, 12288], keepdim: true, out_dtype: float32, usage: no_grad, axis: -1}
+  - {dtype: float16, shape: [4, 12288], layout: sliced, axis: -1}
+  - {dtype: float16, shape: [4, 4096, 2], out_dtype: float32, axis: 1}
+  - {dtype: float16, shape: [2, 4, 6144], keepdim: true, out_dtype: float32, loss_scale: 1024, axis: [0, 2]}
+  - {dtype: float16, shape: [4, 2051, 2], keepdim: true, axis: 1}
+  - {dtype: float16, shape: [8, 2051], out_dtype: float32, axis: null}
+  - {dtype: float16, shape: [8, 4096], keepdim: true, axis: null}
+  - {dtype: float16, shape: [7, 8, 293], values: levels, axis: [0, 2]}
+  - {dtype: float16, shape: [8, 2051], keepdim: true, out_dtype: float32, layout: offset, axis: -1}
+  - {dtype: float16, shape: [2, 12288, 2], values: peaked, axis: 1}
+  - {dtype: float16, shape: [4, 12288], axis: null}
+  - {dtype: float16, shape: [2, 8, 2048], keepdim: true, axis: [0, 2]}
+  - {dtype: float16, shape: [8, 4096], layout: transposed, axis: -1}
+  - {dtype: float16, shape: [4, 12288], keepdim: true, out_dtype: float32, usage: no_grad, axis: -1}
+  - {dtype: bfloat16, shape: [2, 4, 6144], axis: [0, 2]}
+  - {dtype: bfloat16, shape: [8, 2051], out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: bfloat16, shape: [8, 4096], keepdim: true, out_dtype: float32, values: levels, axis: null}
+  - {dtype: bfloat16, shape: [4, 2051, 2], keepdim: true, axis: 1}
+  - {dtype: bfloat16, shape: [8, 4096], layout: sliced, axis: -1}
+  - {dtype: bfloat16, shape: [4, 12288], keepdim: true, out_dtype: float32, layout: offset, axis: -1}
+  - {dtype: bfloat16, shape: [2, 8, 2048], keepdim: true, out_dtype: float32, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [4, 4096, 2], out_dtype: float32, axis: 1}
+  - {dtype: bfloat16, shape: [4, 12288], values: peaked, axis: null}
+  - {dtype: bfloat16, shape: [8, 2051], keepdim: true, axis: null}
+  - {dtype: bfloat16, shape: [7, 8, 293], out_dtype: float32, loss_scale: 1024, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [2, 12288, 2], keepdim: true, axis: 1}
+  - {dtype: bfloat16, shape: [4, 12288], keepdim: true, usage: no_grad, axis: -1}
+---
+name: mean, vocabulary, crossed
+api: mean
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [2, 50257, 2], keepdim: true, axis: 1}
+  - {dtype: float32, shape: [2, 2, 75968], keepdim: true, out_dtype: float64, axis: [0, 2]}
+  - {dtype: float32, shape: [2, 4, 16000], loss_scale: 1024, axis: [0, 2]}
+  - {dtype: float32, shape: [4, 50257], out_dtype: float64, axis: null}
+  - {dtype: float32, shape: [4, 32000], keepdim: true, out_dtype: float64, layout: offset, axis: -1}
+  - {dtype: float32, shape: [2, 151936], layout: transposed, axis: -1}
+  - {dtype: float32, shape: [4, 32000], keepdim: true, values: peaked, axis: null}
+  - {dtype: float32, shape: [2, 32000, 2], out_dtype: float64, values: levels, axis: 1}
+  - {dtype: float32, shape: [2, 151936], out_dtype: float64, axis: null}
+  - {dtype: float32, shape: [29, 4, 1733], out_dtype: float64, axis: [0, 2]}
+  - {dtype: float32, shape: [1, 151936, 2], axis: 1}
+  - {dtype: float32, shape: [4, 50257], layout: sliced, axis: -1}
+  - {dtype: float32, shape: [2, 151936], out_dtype: float64, usage: no_grad, axis: -1}
+  - {dtype: float64, shape: [4, 32000], out_dtype: float32, axis: null}
+  - {dtype: float64, shape: [2, 50257, 2], keepdim: true, out_dtype: float32, axis: 1}
+  - {dtype: float64, shape: [29, 4, 1733], axis: [0, 2]}
+  - {dtype: float64, shape: [4, 32000], keepdim: true, layout: offset, axis: -1}
+  - {dtype: float64, shape: [2, 151936], out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: float64, shape: [2, 151936], keepdim: true, values: peaked, axis: null}
+  - {dtype: float64, shape: [2, 32000, 2], axis: 1}
+  - {dtype: float64, shape: [2, 4, 16000], keepdim: true, out_dtype: float32, axis: [0, 2]}
+  - {dtype: float64, shape: [4, 50257], values: levels, axis: null}
+  - {dtype: float64, shape: [2, 2, 75968], out_dtype: float32, loss_scale: 1024, axis: [0, 2]}
+  - {dtype: float64, shape: [1, 151936, 2], keepdim: true, out_dtype: float32, axis: 1}
+  - {dtype: float64, shape: [4, 50257], out_dtype: float32, layout: sliced, axis: -1}
+  - {dtype: float64, shape: [2, 151936], keepdim: true, out_dtype: float32, usage: no_grad, axis: -1}
+  - {dtype: float16, shape: [2, 4, 16000], axis: [0, 2]}
+  - {dtype: float16, shape: [1, 151936, 2], keepdim: true, axis: 1}
+  - {dtype: float16, shape: [4, 32000], keepdim: true, out_dtype: float32, loss_scale: 1024, axis: null}
+  - {dtype: float16, shape: [2, 50257, 2], out_dtype: float32, values: levels, axis: 1}
+  - {dtype: float16, shape: [2, 151936], out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: float16, shape: [4, 50257], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: float16, shape: [4, 50257], axis: null}
+  - {dtype: float16, shape: [2, 2, 75968], keepdim: true, out_dtype: float32, axis: [0, 2]}
+  - {dtype: float16, shape: [2, 151936], keepdim: true, axis: null}
+  - {dtype: float16, shape: [29, 4, 1733], keepdim: true, values: peaked, axis: [0, 2]}
+  - {dtype: float16, shape: [2, 32000, 2], keepdim: true, out_dtype: float32, axis: 1}
+  - {dtype: float16, shape: [4, 32000], keepdim: true, out_dtype: float32, layout: offset, axis: -1}
+  - {dtype: float16, shape: [2, 151936], keepdim: true, usage: no_grad, axis: -1}
+  - {dtype: bfloat16, shape: [2, 2, 75968], out_dtype: float32, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [4, 50257], keepdim: true, out_dtype: float32, layout: sliced, axis: -1}
+  - {dtype: bfloat16, shape: [2, 4, 16000], keepdim: true, loss_scale: 1024, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [4, 50257], axis: null}
+  - {dtype: bfloat16, shape: [2, 32000, 2], out_dtype: float32, axis: 1}
+  - {dtype: bfloat16, shape: [1, 151936, 2], keepdim: true, axis: 1}
+  - {dtype: bfloat16, shape: [2, 151936], layout: transposed, axis: -1}
+  - {dtype: bfloat16, shape: [4, 32000], keepdim: true, out_dtype: float32, values: peaked, axis: null}
+  - {dtype: bfloat16, shape: [2, 50257, 2], out_dtype: float32, values: levels, axis: 1}
+  - {dtype: bfloat16, shape: [4, 32000], keepdim: true, out_dtype: float32, layout: offset, axis: -1}
+  - {dtype: bfloat16, shape: [2, 151936], keepdim: true, axis: null}
+  - {dtype: bfloat16, shape: [29, 4, 1733], keepdim: true, out_dtype: float32, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [2, 151936], keepdim: true, out_dtype: float32, usage: no_grad, axis: -1}
+---
+name: mean, many rows, crossed
+api: mean
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [66002, 3], keepdim: true, values: peaked, axis: null}
+  - {dtype: float32, shape: [66002, 3], out_dtype: float64, layout: sliced, axis: -1}
+  - {dtype: float32, shape: [1, 4, 65600], values: levels, axis: 1}
+  - {dtype: float32, shape: [2, 65600, 2], keepdim: true, out_dtype: float64, layout: offset, axis: [0, 2]}
+  - {dtype: float32, shape: [65600, 4], out_dtype: float64, axis: null}
+  - {dtype: float32, shape: [3, 66002, 1], loss_scale: 1024, axis: [0, 2]}
+  - {dtype: float32, shape: [65600, 4], keepdim: true, layout: transposed, axis: -1}
+  - {dtype: float32, shape: [66002, 3, 2], keepdim: true, out_dtype: float64, axis: 1}
+  - {dtype: float32, shape: [65600, 4], keepdim: true, usage: no_grad, axis: -1}
+  - {dtype: float64, shape: [66002, 3, 2], keepdim: true, out_dtype: float32, values: peaked, axis: 1}
+  - {dtype: float64, shape: [2, 65600, 2], out_dtype: float32, loss_scale: 1024, axis: [0, 2]}
+  - {dtype: float64, shape: [66002, 3], axis: null}
+  - {dtype: float64, shape: [65600, 4], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: float64, shape: [3, 66002, 1], keepdim: true, axis: [0, 2]}
+  - {dtype: float64, shape: [66002, 3], out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: float64, shape: [65600, 4], keepdim: true, out_dtype: float32, layout: offset, axis: null}
+  - {dtype: float64, shape: [1, 4, 65600], values: levels, axis: 1}
+  - {dtype: float64, shape: [65600, 4], keepdim: true, out_dtype: float32, usage: no_grad, axis: -1}
+  - {dtype: float16, shape: [2, 65600, 2], keepdim: true, out_dtype: float32, axis: [0, 2]}
+  - {dtype: float16, shape: [65600, 4], layout: sliced, axis: -1}
+  - {dtype: float16, shape: [66002, 3, 2], keepdim: true, layout: offset, axis: 1}
+  - {dtype: float16, shape: [66002, 3], out_dtype: float32, values: levels, axis: null}
+  - {dtype: float16, shape: [66002, 3], keepdim: true, out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: float16, shape: [65600, 4], keepdim: true, loss_scale: 1024, axis: null}
+  - {dtype: float16, shape: [3, 66002, 1], values: peaked, axis: [0, 2]}
+  - {dtype: float16, shape: [1, 4, 65600], out_dtype: float32, axis: 1}
+  - {dtype: float16, shape: [65600, 4], out_dtype: float32, usage: no_grad, axis: -1}
+  - {dtype: bfloat16, shape: [66002, 3], layout: sliced, axis: -1}
+  - {dtype: bfloat16, shape: [65600, 4], keepdim: true, out_dtype: float32, layout: transposed, axis: -1}
+  - {dtype: bfloat16, shape: [3, 66002, 1], keepdim: true, values: peaked, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [1, 4, 65600], out_dtype: float32, axis: 1}
+  - {dtype: bfloat16, shape: [66002, 3], out_dtype: float32, loss_scale: 1024, axis: null}
+  - {dtype: bfloat16, shape: [65600, 4], keepdim: true, layout: offset, axis: null}
+  - {dtype: bfloat16, shape: [2, 65600, 2], out_dtype: float32, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [66002, 3, 2], keepdim: true, values: levels, axis: 1}
+  - {dtype: bfloat16, shape: [65600, 4], keepdim: true, usage: no_grad, axis: -1}
+---
+name: logsumexp, small, crossed
+api: logsumexp
+include:
+  - {dtype: float32, shape: [23, 12, 1], keepdim: true, values: peaked, axis: [0, 2]}
+  - {dtype: float32, shape: [16, 64], keepdim: true, layout: transposed, axis: -1}
+  - {dtype: float32, shape: [12, 23], layout: offset, axis: null}
+  - {dtype: float32, shape: [8, 64, 2], axis: 1}
+  - {dtype: float32, shape: [12, 23], layout: sliced, axis: -1}
+  - {dtype: float32, shape: [16, 64], keepdim: true, axis: null}
+  - {dtype: float32, shape: [6, 23, 2], keepdim: true, values: levels, axis: 1}
+  - {dtype: float32, shape: [2, 16, 32], loss_scale: 1024, axis: [0, 2]}
+  - {dtype: float32, shape: [16, 64], usage: no_grad, axis: -1}
+  - {dtype: float32, shape: [16, 64], keepdim: true, values: masked, axis: -1}
+  - {dtype: float64, shape: [2, 16, 32], values: levels, axis: [0, 2]}
+  - {dtype: float64, shape: [12, 23], keepdim: true, axis: null}
+  - {dtype: float64, shape: [8, 64, 2], keepdim: true, loss_scale: 1024, axis: 1}
+  - {dtype: float64, shape: [6, 23, 2], values: peaked, axis: 1}
+  - {dtype: float64, shape: [12, 23], layout: transposed, axis: -1}
+  - {dtype: float64, shape: [16, 64], layout: offset, axis: null}
+  - {dtype: float64, shape: [23, 12, 1], keepdim: true, axis: [0, 2]}
+  - {dtype: float64, shape: [16, 64], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: float64, shape: [16, 64], keepdim: true, usage: no_grad, axis: -1}
+  - {dtype: float64, shape: [16, 64], values: masked, axis: -1}
+  - {dtype: float16, shape: [2, 16, 32], keepdim: true, axis: [0, 2]}
+  - {dtype: float16, shape: [12, 23], layout: sliced, axis: -1}
+  - {dtype: float16, shape: [6, 23, 2], keepdim: true, values: levels, axis: 1}
+  - {dtype: float16, shape: [8, 64, 2], loss_scale: 1024, axis: 1}
+  - {dtype: float16, shape: [16, 64], keepdim: true, values: peaked, axis: null}
+  - {dtype: float16, shape: [23, 12, 1], layout: offset, axis: [0, 2]}
+  - {dtype: float16, shape: [16, 64], keepdim: true, layout: transposed, axis: -1}
+  - {dtype: float16, shape: [12, 23], axis: null}
+  - {dtype: float16, shape: [16, 64], keepdim: true, usage: no_grad, axis: -1}
+  - {dtype: float16, shape: [16, 64], values: masked, axis: -1}
+  - {dtype: bfloat16, shape: [23, 12, 1], values: peaked, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [16, 64], keepdim: true, values: levels, axis: null}
+  - {dtype: bfloat16, shape: [16, 64], layout: sliced, axis: -1}
+  - {dtype: bfloat16, shape: [12, 23], keepdim: true, layout: transposed, axis: -1}
+  - {dtype: bfloat16, shape: [6, 23, 2], layout: offset, axis: 1}
+  - {dtype: bfloat16, shape: [2, 16, 32], keepdim: true, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [12, 23], axis: null}
+  - {dtype: bfloat16, shape: [8, 64, 2], keepdim: true, loss_scale: 1024, axis: 1}
+  - {dtype: bfloat16, shape: [16, 64], usage: no_grad, axis: -1}
+  - {dtype: bfloat16, shape: [16, 64], values: masked, axis: -1}
+---
+name: logsumexp, thousands, crossed
+api: logsumexp
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [2, 4, 6144], axis: [0, 2]}
+  - {dtype: float32, shape: [4, 2051, 2], keepdim: true, loss_scale: 1024, axis: 1}
+  - {dtype: float32, shape: [8, 2051], values: levels, axis: null}
+  - {dtype: float32, shape: [4, 12288], keepdim: true, axis: null}
+  - {dtype: float32, shape: [8, 4096], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: float32, shape: [4, 4096, 2], axis: 1}
+  - {dtype: float32, shape: [8, 2051], layout: transposed, axis: -1}
+  - {dtype: float32, shape: [7, 8, 293], keepdim: true, values: peaked, axis: [0, 2]}
+  - {dtype: float32, shape: [4, 12288], keepdim: true, layout: offset, axis: -1}
+  - {dtype: float32, shape: [2, 12288, 2], keepdim: true, axis: 1}
+  - {dtype: float32, shape: [8, 4096], axis: null}
+  - {dtype: float32, shape: [2, 8, 2048], keepdim: true, axis: [0, 2]}
+  - {dtype: float32, shape: [4, 12288], keepdim: true, usage: no_grad, axis: -1}
+  - {dtype: float32, shape: [4, 12288], values: masked, axis: -1}
+  - {dtype: float64, shape: [8, 2051], keepdim: true, layout: transposed, axis: -1}
+  - {dtype: float64, shape: [4, 2051, 2], values: levels, axis: 1}
+  - {dtype: float64, shape: [2, 4, 6144], keepdim: true, axis: [0, 2]}
+  - {dtype: float64, shape: [4, 12288], layout: offset, axis: -1}
+  - {dtype: float64, shape: [2, 8, 2048], loss_scale: 1024, axis: [0, 2]}
+  - {dtype: float64, shape: [8, 4096], keepdim: true, axis: null}
+  - {dtype: float64, shape: [4, 4096, 2], keepdim: true, values: peaked, axis: 1}
+  - {dtype: float64, shape: [4, 12288], axis: null}
+  - {dtype: float64, shape: [7, 8, 293], keepdim: true, axis: [0, 2]}
+  - {dtype: float64, shape: [8, 2051], keepdim: true, axis: null}
+  - {dtype: float64, shape: [8, 4096], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: float64, shape: [2, 12288, 2], keepdim: true, axis: 1}
+  - {dtype: float64, shape: [4, 12288], usage: no_grad, axis: -1}
+  - {dtype: float64, shape: [4, 12288], keepdim: true, values: masked, axis: -1}
+  - {dtype: float16, shape: [4, 12288], axis: null}
+  - {dtype: float16, shape: [4, 2051, 2], values: levels, axis: 1}
+  - {dtype: float16, shape: [8, 4096], keepdim: true, layout: transposed, axis: -1}
+  - {dtype: float16, shape: [2, 12288, 2], keepdim: true, loss_scale: 1024, axis: 1}
+  - {dtype: float16, shape: [7, 8, 293], keepdim: true, axis: [0, 2]}
+  - {dtype: float16, shape: [2, 8, 2048], axis: [0, 2]}
+  - {dtype: float16, shape: [4, 12288], layout: offset, axis: -1}
+  - {dtype: float16, shape: [8, 2051], keepdim: true, axis: null}
+  - {dtype: float16, shape: [2, 4, 6144], axis: [0, 2]}
+  - {dtype: float16, shape: [8, 2051], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: float16, shape: [4, 4096, 2], axis: 1}
+  - {dtype: float16, shape: [8, 4096], values: peaked, axis: null}
+  - {dtype: float16, shape: [4, 12288], keepdim: true, usage: no_grad, axis: -1}
+  - {dtype: float16, shape: [4, 12288], values: masked, axis: -1}
+  - {dtype: bfloat16, shape: [4, 2051, 2], keepdim: true, axis: 1}
+  - {dtype: bfloat16, shape: [2, 12288, 2], values: levels, axis: 1}
+  - {dtype: bfloat16, shape: [7, 8, 293], axis: [0, 2]}
+  - {dtype: bfloat16, shape: [2, 8, 2048], keepdim: true, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [4, 12288], keepdim: true, layout: offset, axis: -1}
+  - {dtype: bfloat16, shape: [8, 4096], values: peaked, axis: null}
+  - {dtype: bfloat16, shape: [8, 4096], layout: transposed, axis: -1}
+  - {dtype: bfloat16, shape: [4, 12288], keepdim: true, loss_scale: 1024, axis: null}
+  - {dtype: bfloat16, shape: [4, 4096, 2], keepdim: true, axis: 1}
+  - {dtype: bfloat16, shape: [8, 2051], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: bfloat16, shape: [8, 2051], axis: null}
+  - {dtype: bfloat16, shape: [2, 4, 6144], keepdim: true, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [4, 12288], usage: no_grad, axis: -1}
+  - {dtype: bfloat16, shape: [4, 12288], values: masked, axis: -1}
+---
+name: logsumexp, vocabulary, crossed
+api: logsumexp
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [4, 50257], layout: offset, axis: -1}
+  - {dtype: float32, shape: [4, 32000], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: float32, shape: [1, 151936, 2], axis: 1}
+  - {dtype: float32, shape: [2, 50257, 2], keepdim: true, values: peaked, axis: 1}
+  - {dtype: float32, shape: [2, 4, 16000], values: levels, axis: [0, 2]}
+  - {dtype: float32, shape: [2, 2, 75968], keepdim: true, loss_scale: 1024, axis: [0, 2]}
+  - {dtype: float32, shape: [4, 50257], axis: null}
+  - {dtype: float32, shape: [4, 32000], keepdim: true, axis: null}
+  - {dtype: float32, shape: [2, 32000, 2], axis: 1}
+  - {dtype: float32, shape: [2, 151936], layout: transposed, axis: -1}
+  - {dtype: float32, shape: [29, 4, 1733], axis: [0, 2]}
+  - {dtype: float32, shape: [2, 151936], axis: null}
+  - {dtype: float32, shape: [2, 151936], keepdim: true, usage: no_grad, axis: -1}
+  - {dtype: float32, shape: [2, 151936], keepdim: true, values: masked, axis: -1}
+  - {dtype: float64, shape: [29, 4, 1733], keepdim: true, loss_scale: 1024, axis: [0, 2]}
+  - {dtype: float64, shape: [2, 50257, 2], values: peaked, axis: 1}
+  - {dtype: float64, shape: [4, 32000], keepdim: true, layout: offset, axis: -1}
+  - {dtype: float64, shape: [2, 2, 75968], axis: [0, 2]}
+  - {dtype: float64, shape: [2, 151936], keepdim: true, axis: null}
+  - {dtype: float64, shape: [4, 32000], axis: null}
+  - {dtype: float64, shape: [2, 151936], layout: transposed, axis: -1}
+  - {dtype: float64, shape: [2, 32000, 2], keepdim: true, values: levels, axis: 1}
+  - {dtype: float64, shape: [4, 50257], axis: null}
+  - {dtype: float64, shape: [1, 151936, 2], axis: 1}
+  - {dtype: float64, shape: [2, 4, 16000], axis: [0, 2]}
+  - {dtype: float64, shape: [4, 50257], layout: sliced, axis: -1}
+  - {dtype: float64, shape: [2, 151936], usage: no_grad, axis: -1}
+  - {dtype: float64, shape: [2, 151936], values: masked, axis: -1}
+  - {dtype: float16, shape: [2, 32000, 2], axis: 1}
+  - {dtype: float16, shape: [1, 151936, 2], keepdim: true, axis: 1}
+  - {dtype: float16, shape: [4, 32000], keepdim: true, layout: offset, axis: -1}
+  - {dtype: float16, shape: [2, 151936], axis: null}
+  - {dtype: float16, shape: [4, 50257], layout: transposed, axis: -1}
+  - {dtype: float16, shape: [29, 4, 1733], keepdim: true, axis: [0, 2]}
+  - {dtype: float16, shape: [2, 4, 16000], loss_scale: 1024, axis: [0, 2]}
+  - {dtype: float16, shape: [4, 32000], keepdim: true, axis: null}
+  - {dtype: float16, shape: [2, 50257, 2], values: peaked, axis: 1}
+  - {dtype: float16, shape: [4, 50257], axis: null}
+  - {dtype: float16, shape: [2, 151936], layout: sliced, axis: -1}
+  - {dtype: float16, shape: [2, 2, 75968], values: levels, axis: [0, 2]}
+  - {dtype: float16, shape: [2, 151936], keepdim: true, usage: no_grad, axis: -1}
+  - {dtype: float16, shape: [2, 151936], values: masked, axis: -1}
+  - {dtype: bfloat16, shape: [4, 50257], values: peaked, axis: null}
+  - {dtype: bfloat16, shape: [2, 151936], layout: transposed, axis: -1}
+  - {dtype: bfloat16, shape: [2, 32000, 2], keepdim: true, axis: 1}
+  - {dtype: bfloat16, shape: [4, 50257], keepdim: true, layout: offset, axis: -1}
+  - {dtype: bfloat16, shape: [2, 151936], keepdim: true, loss_scale: 1024, axis: null}
+  - {dtype: bfloat16, shape: [2, 4, 16000], axis: [0, 2]}
+  - {dtype: bfloat16, shape: [29, 4, 1733], keepdim: true, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [1, 151936, 2], axis: 1}
+  - {dtype: bfloat16, shape: [4, 32000], axis: null}
+  - {dtype: bfloat16, shape: [4, 32000], layout: sliced, axis: -1}
+  - {dtype: bfloat16, shape: [2, 50257, 2], keepdim: true, values: levels, axis: 1}
+  - {dtype: bfloat16, shape: [2, 2, 75968], axis: [0, 2]}
+  - {dtype: bfloat16, shape: [2, 151936], keepdim: true, usage: no_grad, axis: -1}
+  - {dtype: bfloat16, shape: [2, 151936], keepdim: true, values: masked, axis: -1}
+---
+name: logsumexp, many rows, crossed
+api: logsumexp
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [65600, 4], keepdim: true, axis: null}
+  - {dtype: float32, shape: [2, 65600, 2], values: levels, axis: [0, 2]}
+  - {dtype: float32, shape: [3, 66002, 1], keepdim: true, layout: offset, axis: [0, 2]}
+  - {dtype: float32, shape: [66002, 3], values: peaked, axis: null}
+  - {dtype: float32, shape: [65600, 4], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: float32, shape: [1, 4, 65600], axis: 1}
+  - {dtype: float32, shape: [66002, 3, 2], keepdim: true, loss_scale: 1024, axis: 1}
+  - {dtype: float32, shape: [66002, 3], layout: transposed, axis: -1}
+  - {dtype: float32, shape: [65600, 4], usage: no_grad, axis: -1}
+  - {dtype: float32, shape: [65600, 4], keepdim: true, values: masked, axis: -1}
+  - {dtype: float64, shape: [66002, 3, 2], keepdim: true, values: peaked, axis: 1}
+  - {dtype: float64, shape: [65600, 4], keepdim: true, values: levels, axis: null}
+  - {dtype: float64, shape: [2, 65600, 2], axis: [0, 2]}
+  - {dtype: float64, shape: [66002, 3], layout: transposed, axis: -1}
+  - {dtype: float64, shape: [3, 66002, 1], keepdim: true, axis: [0, 2]}
+  - {dtype: float64, shape: [65600, 4], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: float64, shape: [1, 4, 65600], loss_scale: 1024, axis: 1}
+  - {dtype: float64, shape: [66002, 3], layout: offset, axis: null}
+  - {dtype: float64, shape: [65600, 4], usage: no_grad, axis: -1}
+  - {dtype: float64, shape: [65600, 4], values: masked, axis: -1}
+  - {dtype: float16, shape: [66002, 3], values: levels, axis: null}
+  - {dtype: float16, shape: [65600, 4], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: float16, shape: [1, 4, 65600], values: peaked, axis: 1}
+  - {dtype: float16, shape: [66002, 3, 2], keepdim: true, layout: offset, axis: 1}
+  - {dtype: float16, shape: [66002, 3], layout: transposed, axis: -1}
+  - {dtype: float16, shape: [3, 66002, 1], loss_scale: 1024, axis: [0, 2]}
+  - {dtype: float16, shape: [65600, 4], keepdim: true, axis: null}
+  - {dtype: float16, shape: [2, 65600, 2], keepdim: true, axis: [0, 2]}
+  - {dtype: float16, shape: [65600, 4], keepdim: true, usage: no_grad, axis: -1}
+  - {dtype: float16, shape: [65600, 4], keepdim: true, values: masked, axis: -1}
+  - {dtype: bfloat16, shape: [1, 4, 65600], axis: 1}
+  - {dtype: bfloat16, shape: [66002, 3], keepdim: true, layout: sliced, axis: -1}
+  - {dtype: bfloat16, shape: [2, 65600, 2], keepdim: true, layout: offset, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [3, 66002, 1], values: peaked, axis: [0, 2]}
+  - {dtype: bfloat16, shape: [66002, 3], keepdim: true, axis: null}
+  - {dtype: bfloat16, shape: [65600, 4], loss_scale: 1024, axis: null}
+  - {dtype: bfloat16, shape: [65600, 4], layout: transposed, axis: -1}
+  - {dtype: bfloat16, shape: [66002, 3, 2], keepdim: true, values: levels, axis: 1}
+  - {dtype: bfloat16, shape: [65600, 4], keepdim: true, usage: no_grad, axis: -1}
+  - {dtype: bfloat16, shape: [65600, 4], keepdim: true, values: masked, axis: -1}
+---
+name: layer_norm, small, crossed
+api: layer_norm
+include:
+  - {dtype: float32, shape: [12, 23], eps: 0.01, layout: transposed}
+  - {dtype: float32, shape: [16, 2, 32], weight: true, bias: true, eps: 1.0e-05, values: peaked, normalized_shape: [2, 32]}
+  - {dtype: float32, shape: [16, 2, 32], weight: true, eps: 0.01, loss_scale: 1024, normalized_shape: [2, 32]}
+  - {dtype: float32, shape: [12, 23], weight: true, bias: true, eps: 1.0e-05, layout: sliced}
+  - {dtype: float32, shape: [16, 64], eps: 1.0e-05, layout: offset}
+  - {dtype: float32, shape: [12, 23, 1], bias: true, eps: 0.01, values: levels, normalized_shape: [23, 1]}
+  - {dtype: float32, shape: [16, 64], bias: true, eps: 0.01, usage: no_grad}
+  - {dtype: float32, shape: [16, 64], bias: true, eps: 1.0e-05, usage: sum_backward}
+  - {dtype: float32, shape: [16, 64], weight: true, bias: true, eps: 1.0e-05, gradients: input}
+  - {dtype: float64, shape: [16, 64], eps: 1.0e-05, layout: sliced}
+  - {dtype: float64, shape: [12, 23, 1], weight: true, bias: true, eps: 1.0e-05, values: peaked, normalized_shape: [23, 1]}
+  - {dtype: float64, shape: [16, 2, 32], weight: true, eps: 0.01, values: levels, normalized_shape: [2, 32]}
+  - {dtype: float64, shape: [12, 23], bias: true, eps: 0.01, layout: offset}
+  - {dtype: float64, shape: [16, 64], weight: true, bias: true, eps: 1.0e-05, layout: transposed}
+  - {dtype: float64, shape: [12, 23, 1], eps: 1.0e-05, loss_scale: 1024, normalized_shape: [23, 1]}
+  - {dtype: float64, shape: [16, 64], weight: true, bias: true, eps: 0.01, usage: no_grad}
+  - {dtype: float64, shape: [16, 64], eps: 1.0e-05, usage: sum_backward}
+  - {dtype: float64, shape: [16, 64], weight: true, eps: 1.0e-05, gradients: input}
+  - {dtype: float16, shape: [12, 23], weight: true, eps: 0.01, layout: offset, weight_dtype: float32}
+  - {dtype: float16, shape: [16, 2, 32], weight: true, bias: true, eps: 1.0e-05, values: levels, normalized_shape: [2, 32], weight_dtype: float32}
+  - {dtype: float16, shape: [12, 23], weight: true, bias: true, eps: 1.0e-05, layout: sliced}
+  - {dtype: float16, shape: [16, 2, 32], weight: true, eps: 0.01, values: peaked, normalized_shape: [2, 32]}
+  - {dtype: float16, shape: [16, 64], eps: 1.0e-05, layout: transposed}
+  - {dtype: float16, shape: [12, 23, 1], bias: true, eps: 0.01, loss_scale: 1024, normalized_shape: [23, 1]}
+  - {dtype: float16, shape: [16, 64], eps: 0.01, usage: no_grad}
+  - {dtype: float16, shape: [16, 64], bias: true, eps: 1.0e-05, usage: sum_backward}
+  - {dtype: float16, shape: [16, 64], weight: true, eps: 0.01, gradients: input}
+  - {dtype: bfloat16, shape: [16, 64], weight: true, eps: 0.01, layout: sliced}
+  - {dtype: bfloat16, shape: [12, 23, 1], weight: true, bias: true, eps: 1.0e-05, values: levels, normalized_shape: [23, 1]}
+  - {dtype: bfloat16, shape: [12, 23], weight: true, eps: 1.0e-05, layout: offset, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [16, 2, 32], weight: true, bias: true, eps: 0.01, values: peaked, normalized_shape: [2, 32], weight_dtype: float32}
+  - {dtype: bfloat16, shape: [12, 23, 1], eps: 0.01, loss_scale: 1024, normalized_shape: [23, 1]}
+  - {dtype: bfloat16, shape: [16, 64], bias: true, eps: 1.0e-05, layout: transposed}
+  - {dtype: bfloat16, shape: [16, 64], weight: true, bias: true, eps: 1.0e-05, usage: no_grad, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [16, 64], weight: true, bias: true, eps: 1.0e-05, usage: sum_backward}
+  - {dtype: bfloat16, shape: [16, 64], weight: true, eps: 0.01, gradients: input}
+---
+name: layer_norm, thousands, crossed
+api: layer_norm
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [8, 2, 2048], bias: true, eps: 0.01, values: peaked, normalized_shape: [2, 2048]}
+  - {dtype: float32, shape: [8, 2051], weight: true, eps: 1.0e-05, loss_scale: 1024}
+  - {dtype: float32, shape: [4, 12288], eps: 0.01, layout: offset}
+  - {dtype: float32, shape: [4, 2, 6144], weight: true, bias: true, eps: 1.0e-05, values: levels, normalized_shape: [2, 6144]}
+  - {dtype: float32, shape: [8, 2051], weight: true, bias: true, eps: 0.01, layout: sliced}
+  - {dtype: float32, shape: [8, 7, 293], eps: 1.0e-05, normalized_shape: [7, 293]}
+  - {dtype: float32, shape: [8, 4096], weight: true, eps: 1.0e-05, layout: transposed}
+  - {dtype: float32, shape: [4, 12288], eps: 0.01, usage: no_grad}
+  - {dtype: float32, shape: [4, 12288], eps: 1.0e-05, usage: sum_backward}
+  - {dtype: float32, shape: [4, 12288], weight: true, bias: true, eps: 0.01, gradients: input}
+  - {dtype: float64, shape: [4, 12288], weight: true, eps: 1.0e-05, layout: transposed}
+  - {dtype: float64, shape: [4, 2, 6144], bias: true, eps: 0.01, loss_scale: 1024, normalized_shape: [2, 6144]}
+  - {dtype: float64, shape: [8, 2, 2048], weight: true, eps: 0.01, values: levels, normalized_shape: [2, 2048]}
+  - {dtype: float64, shape: [8, 4096], bias: true, eps: 1.0e-05, layout: offset}
+  - {dtype: float64, shape: [8, 2051], eps: 0.01, layout: sliced}
+  - {dtype: float64, shape: [8, 7, 293], weight: true, bias: true, eps: 1.0e-05, values: peaked, normalized_shape: [7, 293]}
+  - {dtype: float64, shape: [4, 12288], weight: true, bias: true, eps: 0.01, usage: no_grad}
+  - {dtype: float64, shape: [4, 12288], bias: true, eps: 0.01, usage: sum_backward}
+  - {dtype: float64, shape: [4, 12288], weight: true, bias: true, eps: 1.0e-05, gradients: input}
+  - {dtype: float16, shape: [8, 2, 2048], eps: 1.0e-05, normalized_shape: [2, 2048]}
+  - {dtype: float16, shape: [8, 2051], weight: true, bias: true, eps: 0.01, values: levels}
+  - {dtype: float16, shape: [4, 2, 6144], weight: true, eps: 0.01, normalized_shape: [2, 6144], weight_dtype: float32}
+  - {dtype: float16, shape: [8, 4096], weight: true, bias: true, eps: 1.0e-05, layout: transposed, weight_dtype: float32}
+  - {dtype: float16, shape: [4, 12288], weight: true, eps: 1.0e-05, layout: sliced}
+  - {dtype: float16, shape: [8, 7, 293], bias: true, eps: 0.01, values: peaked, normalized_shape: [7, 293]}
+  - {dtype: float16, shape: [8, 2, 2048], weight: true, bias: true, eps: 0.01, normalized_shape: [2, 2048]}
+  - {dtype: float16, shape: [8, 2051], weight: true, eps: 1.0e-05, layout: offset, weight_dtype: float32}
+  - {dtype: float16, shape: [4, 12288], bias: true, eps: 0.01, loss_scale: 1024}
+  - {dtype: float16, shape: [4, 12288], weight: true, bias: true, eps: 0.01, usage: no_grad, weight_dtype: float32}
+  - {dtype: float16, shape: [4, 12288], weight: true, bias: true, eps: 1.0e-05, usage: sum_backward}
+  - {dtype: float16, shape: [4, 12288], weight: true, eps: 0.01, gradients: input}
+  - {dtype: bfloat16, shape: [4, 2, 6144], bias: true, eps: 0.01, normalized_shape: [2, 6144]}
+  - {dtype: bfloat16, shape: [8, 2051], eps: 1.0e-05, layout: transposed}
+  - {dtype: bfloat16, shape: [8, 2, 2048], weight: true, bias: true, eps: 1.0e-05, normalized_shape: [2, 2048], weight_dtype: float32}
+  - {dtype: bfloat16, shape: [8, 4096], weight: true, eps: 0.01, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [8, 7, 293], weight: true, bias: true, eps: 1.0e-05, values: peaked, normalized_shape: [7, 293]}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, eps: 0.01, layout: offset, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [8, 2051], weight: true, bias: true, eps: 0.01, layout: sliced, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [4, 2, 6144], weight: true, eps: 1.0e-05, normalized_shape: [2, 6144]}
+  - {dtype: bfloat16, shape: [8, 4096], eps: 0.01, values: levels}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, bias: true, eps: 0.01, usage: no_grad, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, eps: 0.01, usage: sum_backward}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, eps: 0.01, gradients: input}
+---
+name: layer_norm, vocabulary, crossed
+api: layer_norm
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [4, 32000], weight: true, bias: true, eps: 0.01, layout: transposed}
+  - {dtype: float32, shape: [4, 2, 16000], eps: 1.0e-05, values: levels, normalized_shape: [2, 16000]}
+  - {dtype: float32, shape: [2, 2, 75968], weight: true, eps: 0.01, loss_scale: 1024, normalized_shape: [2, 75968]}
+  - {dtype: float32, shape: [2, 151936], bias: true, eps: 1.0e-05, layout: offset}
+  - {dtype: float32, shape: [4, 50257], eps: 0.01, layout: sliced}
+  - {dtype: float32, shape: [4, 29, 1733], weight: true, bias: true, eps: 1.0e-05, values: peaked, normalized_shape: [29, 1733]}
+  - {dtype: float32, shape: [2, 151936], weight: true, bias: true, eps: 0.01, usage: no_grad}
+  - {dtype: float32, shape: [2, 151936], eps: 1.0e-05, usage: sum_backward}
+  - {dtype: float32, shape: [2, 151936], weight: true, eps: 1.0e-05, gradients: input}
+  - {dtype: float64, shape: [4, 2, 16000], bias: true, eps: 0.01, values: levels, normalized_shape: [2, 16000]}
+  - {dtype: float64, shape: [4, 32000], weight: true, eps: 1.0e-05, layout: sliced}
+  - {dtype: float64, shape: [2, 2, 75968], eps: 1.0e-05, loss_scale: 1024, normalized_shape: [2, 75968]}
+  - {dtype: float64, shape: [2, 151936], weight: true, bias: true, eps: 0.01, layout: transposed}
+  - {dtype: float64, shape: [4, 50257], eps: 0.01, layout: offset}
+  - {dtype: float64, shape: [4, 29, 1733], weight: true, bias: true, eps: 1.0e-05, values: peaked, normalized_shape: [29, 1733]}
+  - {dtype: float64, shape: [2, 151936], weight: true, eps: 1.0e-05, usage: no_grad}
+  - {dtype: float64, shape: [2, 151936], weight: true, bias: true, eps: 0.01, usage: sum_backward}
+  - {dtype: float64, shape: [2, 151936], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float16, shape: [2, 2, 75968], weight: true, bias: true, eps: 0.01, normalized_shape: [2, 75968]}
+  - {dtype: float16, shape: [4, 50257], weight: true, eps: 1.0e-05, layout: transposed}
+  - {dtype: float16, shape: [4, 32000], weight: true, eps: 0.01, loss_scale: 1024, weight_dtype: float32}
+  - {dtype: float16, shape: [4, 2, 16000], bias: true, eps: 1.0e-05, values: peaked, normalized_shape: [2, 16000]}
+  - {dtype: float16, shape: [2, 2, 75968], weight: true, eps: 1.0e-05, normalized_shape: [2, 75968], weight_dtype: float32}
+  - {dtype: float16, shape: [4, 50257], bias: true, eps: 0.01, layout: offset}
+  - {dtype: float16, shape: [2, 151936], eps: 0.01, layout: sliced}
+  - {dtype: float16, shape: [4, 29, 1733], weight: true, bias: true, eps: 1.0e-05, normalized_shape: [29, 1733], weight_dtype: float32}
+  - {dtype: float16, shape: [4, 2, 16000], weight: true, bias: true, eps: 1.0e-05, values: levels, normalized_shape: [2, 16000]}
+  - {dtype: float16, shape: [2, 151936], weight: true, bias: true, eps: 0.01, usage: no_grad}
+  - {dtype: float16, shape: [2, 151936], weight: true, bias: true, eps: 0.01, usage: sum_backward, weight_dtype: float32}
+  - {dtype: float16, shape: [2, 151936], weight: true, bias: true, eps: 0.01, gradients: input}
+  - {dtype: bfloat16, shape: [2, 151936], weight: true, bias: true, eps: 0.01, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [4, 2, 16000], weight: true, eps: 1.0e-05, normalized_shape: [2, 16000], weight_dtype: float32}
+  - {dtype: bfloat16, shape: [4, 29, 1733], eps: 0.01, values: levels, normalized_shape: [29, 1733]}
+  - {dtype: bfloat16, shape: [4, 50257], weight: true, bias: true, eps: 1.0e-05, layout: sliced, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [2, 151936], eps: 1.0e-05, layout: offset}
+  - {dtype: bfloat16, shape: [4, 2, 16000], bias: true, eps: 0.01, normalized_shape: [2, 16000]}
+  - {dtype: bfloat16, shape: [4, 32000], weight: true, eps: 1.0e-05, layout: transposed}
+  - {dtype: bfloat16, shape: [2, 2, 75968], weight: true, eps: 0.01, normalized_shape: [2, 75968], weight_dtype: float32}
+  - {dtype: bfloat16, shape: [4, 29, 1733], weight: true, eps: 1.0e-05, values: peaked, normalized_shape: [29, 1733]}
+  - {dtype: bfloat16, shape: [2, 151936], eps: 0.01, usage: no_grad}
+  - {dtype: bfloat16, shape: [2, 151936], eps: 0.01, usage: sum_backward}
+  - {dtype: bfloat16, shape: [2, 151936], weight: true, bias: true, eps: 1.0e-05, gradients: input}
+---
+name: layer_norm, many rows, crossed
+api: layer_norm
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [65600, 2, 2], eps: 1.0e-05, values: levels, normalized_shape: [2, 2]}
+  - {dtype: float32, shape: [66002, 3], weight: true, bias: true, eps: 1.0e-05, layout: sliced}
+  - {dtype: float32, shape: [66002, 3, 1], weight: true, eps: 0.01, loss_scale: 1024, normalized_shape: [3, 1]}
+  - {dtype: float32, shape: [65600, 4], bias: true, eps: 0.01, layout: transposed}
+  - {dtype: float32, shape: [66002, 3], eps: 0.01, layout: offset}
+  - {dtype: float32, shape: [65600, 2, 2], weight: true, bias: true, eps: 1.0e-05, values: peaked, normalized_shape: [2, 2]}
+  - {dtype: float32, shape: [65600, 4], weight: true, bias: true, eps: 0.01, usage: no_grad}
+  - {dtype: float32, shape: [65600, 4], weight: true, bias: true, eps: 1.0e-05, usage: sum_backward}
+  - {dtype: float32, shape: [65600, 4], weight: true, bias: true, eps: 0.01, gradients: input}
+  - {dtype: float64, shape: [66002, 3], eps: 1.0e-05, layout: sliced}
+  - {dtype: float64, shape: [65600, 4], weight: true, bias: true, eps: 0.01, loss_scale: 1024}
+  - {dtype: float64, shape: [66002, 3, 1], weight: true, eps: 0.01, values: levels, normalized_shape: [3, 1]}
+  - {dtype: float64, shape: [65600, 2, 2], bias: true, eps: 1.0e-05, values: peaked, normalized_shape: [2, 2]}
+  - {dtype: float64, shape: [65600, 4], weight: true, eps: 1.0e-05, layout: transposed}
+  - {dtype: float64, shape: [66002, 3], bias: true, eps: 0.01, layout: offset}
+  - {dtype: float64, shape: [65600, 4], weight: true, bias: true, eps: 0.01, usage: no_grad}
+  - {dtype: float64, shape: [65600, 4], eps: 1.0e-05, usage: sum_backward}
+  - {dtype: float64, shape: [65600, 4], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float16, shape: [65600, 4], weight: true, bias: true, eps: 1.0e-05, layout: offset}
+  - {dtype: float16, shape: [66002, 3, 1], weight: true, eps: 0.01, values: peaked, normalized_shape: [3, 1]}
+  - {dtype: float16, shape: [65600, 4], weight: true, eps: 0.01, layout: transposed, weight_dtype: float32}
+  - {dtype: float16, shape: [66002, 3, 1], weight: true, bias: true, eps: 1.0e-05, loss_scale: 1024, normalized_shape: [3, 1], weight_dtype: float32}
+  - {dtype: float16, shape: [66002, 3], eps: 1.0e-05, layout: sliced}
+  - {dtype: float16, shape: [65600, 2, 2], bias: true, eps: 0.01, values: levels, normalized_shape: [2, 2]}
+  - {dtype: float16, shape: [65600, 4], weight: true, eps: 0.01, usage: no_grad}
+  - {dtype: float16, shape: [65600, 4], eps: 1.0e-05, usage: sum_backward}
+  - {dtype: float16, shape: [65600, 4], weight: true, bias: true, eps: 0.01, gradients: input}
+  - {dtype: bfloat16, shape: [66002, 3, 1], weight: true, eps: 0.01, loss_scale: 1024, normalized_shape: [3, 1]}
+  - {dtype: bfloat16, shape: [65600, 4], weight: true, bias: true, eps: 1.0e-05, layout: transposed}
+  - {dtype: bfloat16, shape: [65600, 2, 2], eps: 1.0e-05, values: levels, normalized_shape: [2, 2]}
+  - {dtype: bfloat16, shape: [66002, 3], bias: true, eps: 0.01, layout: sliced}
+  - {dtype: bfloat16, shape: [65600, 4], weight: true, eps: 0.01, layout: offset, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [66002, 3, 1], weight: true, bias: true, eps: 1.0e-05, values: peaked, normalized_shape: [3, 1], weight_dtype: float32}
+  - {dtype: bfloat16, shape: [65600, 4], weight: true, bias: true, eps: 0.01, usage: no_grad, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [65600, 4], weight: true, bias: true, eps: 1.0e-05, usage: sum_backward, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [65600, 4], weight: true, bias: true, eps: 1.0e-05, gradients: input}
+---
+name: rms_norm, small, crossed
+api: rms_norm
+include:
+  - {dtype: float32, shape: [12, 23, 1], eps: 0.01, loss_scale: 1024, normalized_shape: [23, 1]}
+  - {dtype: float32, shape: [12, 23], weight: true, eps: null, layout: offset}
+  - {dtype: float32, shape: [16, 2, 32], eps: null, values: peaked, normalized_shape: [2, 32]}
+  - {dtype: float32, shape: [16, 64], weight: true, eps: 0.01, layout: sliced}
+  - {dtype: float32, shape: [12, 23, 1], weight: true, eps: 0.01, values: levels, normalized_shape: [23, 1]}
+  - {dtype: float32, shape: [12, 23], eps: null, layout: transposed}
+  - {dtype: float32, shape: [16, 64], weight: true, eps: null, usage: no_grad}
+  - {dtype: float32, shape: [16, 64], weight: true, eps: null, usage: sum_backward}
+  - {dtype: float32, shape: [16, 64], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float64, shape: [12, 23], weight: true, eps: null, layout: transposed}
+  - {dtype: float64, shape: [16, 64], eps: 0.01, loss_scale: 1024}
+  - {dtype: float64, shape: [16, 2, 32], weight: true, eps: 0.01, values: peaked, normalized_shape: [2, 32]}
+  - {dtype: float64, shape: [12, 23, 1], eps: null, values: levels, normalized_shape: [23, 1]}
+  - {dtype: float64, shape: [16, 64], eps: null, layout: sliced}
+  - {dtype: float64, shape: [12, 23], eps: 0.01, layout: offset}
+  - {dtype: float64, shape: [16, 64], eps: null, usage: no_grad}
+  - {dtype: float64, shape: [16, 64], eps: null, usage: sum_backward}
+  - {dtype: float64, shape: [16, 64], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float16, shape: [16, 64], weight: true, eps: 0.01, layout: transposed, weight_dtype: float32}
+  - {dtype: float16, shape: [12, 23, 1], weight: true, eps: null, values: peaked, normalized_shape: [23, 1], weight_dtype: float32}
+  - {dtype: float16, shape: [16, 64], weight: true, eps: null, layout: sliced}
+  - {dtype: float16, shape: [12, 23, 1], weight: true, eps: 0.01, loss_scale: 1024, normalized_shape: [23, 1]}
+  - {dtype: float16, shape: [12, 23], eps: 0.01, layout: offset}
+  - {dtype: float16, shape: [16, 2, 32], eps: null, values: levels, normalized_shape: [2, 32]}
+  - {dtype: float16, shape: [16, 64], weight: true, eps: 0.01, usage: no_grad}
+  - {dtype: float16, shape: [16, 64], weight: true, eps: null, usage: sum_backward, weight_dtype: float32}
+  - {dtype: float16, shape: [16, 64], weight: true, eps: null, gradients: input}
+  - {dtype: bfloat16, shape: [16, 2, 32], weight: true, eps: 0.01, loss_scale: 1024, normalized_shape: [2, 32], weight_dtype: float32}
+  - {dtype: bfloat16, shape: [12, 23], weight: true, eps: null, layout: sliced, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [16, 2, 32], eps: null, values: peaked, normalized_shape: [2, 32]}
+  - {dtype: bfloat16, shape: [16, 64], weight: true, eps: 0.01, layout: transposed}
+  - {dtype: bfloat16, shape: [12, 23, 1], weight: true, eps: null, values: levels, normalized_shape: [23, 1]}
+  - {dtype: bfloat16, shape: [12, 23], eps: 0.01, layout: offset}
+  - {dtype: bfloat16, shape: [16, 64], weight: true, eps: null, usage: no_grad, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [16, 64], weight: true, eps: null, usage: sum_backward, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [16, 64], weight: true, eps: null, gradients: input}
+---
+name: rms_norm, thousands, crossed
+api: rms_norm
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [8, 7, 293], weight: true, eps: 0.01, values: levels, normalized_shape: [7, 293]}
+  - {dtype: float32, shape: [8, 2051], eps: null, layout: offset}
+  - {dtype: float32, shape: [8, 4096], weight: true, eps: null, layout: sliced}
+  - {dtype: float32, shape: [8, 2, 2048], eps: 0.01, loss_scale: 1024, normalized_shape: [2, 2048]}
+  - {dtype: float32, shape: [4, 2, 6144], weight: true, eps: null, values: peaked, normalized_shape: [2, 6144]}
+  - {dtype: float32, shape: [4, 12288], eps: 0.01, layout: transposed}
+  - {dtype: float32, shape: [4, 12288], weight: true, eps: null, usage: no_grad}
+  - {dtype: float32, shape: [4, 12288], eps: null, usage: sum_backward}
+  - {dtype: float32, shape: [4, 12288], weight: true, eps: null, gradients: input}
+  - {dtype: float64, shape: [4, 2, 6144], weight: true, eps: null, loss_scale: 1024, normalized_shape: [2, 6144]}
+  - {dtype: float64, shape: [4, 12288], eps: 0.01, layout: offset}
+  - {dtype: float64, shape: [8, 4096], weight: true, eps: null, layout: sliced}
+  - {dtype: float64, shape: [8, 2, 2048], eps: 0.01, values: levels, normalized_shape: [2, 2048]}
+  - {dtype: float64, shape: [8, 2051], weight: true, eps: 0.01, layout: transposed}
+  - {dtype: float64, shape: [8, 7, 293], eps: null, values: peaked, normalized_shape: [7, 293]}
+  - {dtype: float64, shape: [4, 12288], weight: true, eps: 0.01, usage: no_grad}
+  - {dtype: float64, shape: [4, 12288], weight: true, eps: null, usage: sum_backward}
+  - {dtype: float64, shape: [4, 12288], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float16, shape: [8, 2051], eps: null, layout: transposed}
+  - {dtype: float16, shape: [4, 2, 6144], weight: true, eps: null, normalized_shape: [2, 6144], weight_dtype: float32}
+  - {dtype: float16, shape: [8, 2, 2048], eps: 0.01, normalized_shape: [2, 2048]}
+  - {dtype: float16, shape: [4, 12288], weight: true, eps: 0.01, loss_scale: 1024}
+  - {dtype: float16, shape: [8, 2051], weight: true, eps: 0.01, values: levels, weight_dtype: float32}
+  - {dtype: float16, shape: [8, 7, 293], weight: true, eps: null, values: peaked, normalized_shape: [7, 293]}
+  - {dtype: float16, shape: [8, 4096], weight: true, eps: null, layout: offset, weight_dtype: float32}
+  - {dtype: float16, shape: [4, 12288], eps: 0.01, layout: sliced}
+  - {dtype: float16, shape: [8, 2, 2048], weight: true, eps: 0.01, normalized_shape: [2, 2048]}
+  - {dtype: float16, shape: [4, 12288], weight: true, eps: 0.01, usage: no_grad}
+  - {dtype: float16, shape: [4, 12288], eps: 0.01, usage: sum_backward}
+  - {dtype: float16, shape: [4, 12288], weight: true, eps: null, gradients: input}
+  - {dtype: bfloat16, shape: [8, 2051], weight: true, eps: 0.01, layout: transposed}
+  - {dtype: bfloat16, shape: [4, 2, 6144], eps: 0.01, normalized_shape: [2, 6144]}
+  - {dtype: bfloat16, shape: [8, 4096], eps: null, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [8, 7, 293], weight: true, eps: null, normalized_shape: [7, 293], weight_dtype: float32}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, eps: 0.01, values: levels, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [8, 2, 2048], weight: true, eps: null, normalized_shape: [2, 2048]}
+  - {dtype: bfloat16, shape: [8, 4096], weight: true, eps: 0.01, layout: offset, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [4, 2, 6144], weight: true, eps: null, values: peaked, normalized_shape: [2, 6144]}
+  - {dtype: bfloat16, shape: [8, 2051], eps: 0.01, layout: sliced}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, eps: null, usage: no_grad}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, eps: 0.01, usage: sum_backward}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, eps: 0.01, gradients: input}
+---
+name: rms_norm, vocabulary, crossed
+api: rms_norm
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [4, 29, 1733], eps: 0.01, values: levels, normalized_shape: [29, 1733]}
+  - {dtype: float32, shape: [4, 50257], weight: true, eps: null, layout: sliced}
+  - {dtype: float32, shape: [2, 2, 75968], weight: true, eps: 0.01, values: peaked, normalized_shape: [2, 75968]}
+  - {dtype: float32, shape: [2, 151936], eps: null, layout: offset}
+  - {dtype: float32, shape: [4, 2, 16000], weight: true, eps: null, loss_scale: 1024, normalized_shape: [2, 16000]}
+  - {dtype: float32, shape: [4, 32000], eps: 0.01, layout: transposed}
+  - {dtype: float32, shape: [2, 151936], weight: true, eps: 0.01, usage: no_grad}
+  - {dtype: float32, shape: [2, 151936], weight: true, eps: null, usage: sum_backward}
+  - {dtype: float32, shape: [2, 151936], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float64, shape: [4, 50257], weight: true, eps: 0.01, layout: offset}
+  - {dtype: float64, shape: [4, 29, 1733], eps: null, values: peaked, normalized_shape: [29, 1733]}
+  - {dtype: float64, shape: [2, 2, 75968], eps: 0.01, loss_scale: 1024, normalized_shape: [2, 75968]}
+  - {dtype: float64, shape: [4, 2, 16000], weight: true, eps: null, values: levels, normalized_shape: [2, 16000]}
+  - {dtype: float64, shape: [2, 151936], weight: true, eps: null, layout: sliced}
+  - {dtype: float64, shape: [4, 32000], eps: 0.01, layout: transposed}
+  - {dtype: float64, shape: [2, 151936], eps: 0.01, usage: no_grad}
+  - {dtype: float64, shape: [2, 151936], weight: true, eps: 0.01, usage: sum_backward}
+  - {dtype: float64, shape: [2, 151936], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float16, shape: [4, 29, 1733], eps: null, normalized_shape: [29, 1733]}
+  - {dtype: float16, shape: [2, 151936], weight: true, eps: 0.01, loss_scale: 1024}
+  - {dtype: float16, shape: [4, 32000], weight: true, eps: null, layout: offset, weight_dtype: float32}
+  - {dtype: float16, shape: [4, 29, 1733], weight: true, eps: 0.01, normalized_shape: [29, 1733], weight_dtype: float32}
+  - {dtype: float16, shape: [4, 2, 16000], weight: true, eps: null, values: peaked, normalized_shape: [2, 16000]}
+  - {dtype: float16, shape: [4, 32000], eps: 0.01, layout: sliced}
+  - {dtype: float16, shape: [2, 2, 75968], weight: true, eps: null, normalized_shape: [2, 75968], weight_dtype: float32}
+  - {dtype: float16, shape: [4, 50257], weight: true, eps: 0.01, layout: transposed}
+  - {dtype: float16, shape: [2, 2, 75968], eps: 0.01, values: levels, normalized_shape: [2, 75968]}
+  - {dtype: float16, shape: [2, 151936], weight: true, eps: 0.01, usage: no_grad}
+  - {dtype: float16, shape: [2, 151936], weight: true, eps: 0.01, usage: sum_backward}
+  - {dtype: float16, shape: [2, 151936], weight: true, eps: null, gradients: input}
+  - {dtype: bfloat16, shape: [4, 2, 16000], eps: null, values: peaked, normalized_shape: [2, 16000]}
+  - {dtype: bfloat16, shape: [4, 50257], weight: true, eps: null, layout: offset, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [4, 32000], weight: true, eps: 0.01, layout: sliced}
+  - {dtype: bfloat16, shape: [2, 2, 75968], weight: true, eps: 0.01, normalized_shape: [2, 75968], weight_dtype: float32}
+  - {dtype: bfloat16, shape: [2, 151936], weight: true, eps: null, layout: transposed}
+  - {dtype: bfloat16, shape: [4, 29, 1733], weight: true, eps: 0.01, normalized_shape: [29, 1733]}
+  - {dtype: bfloat16, shape: [2, 151936], eps: 0.01, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [4, 29, 1733], eps: null, normalized_shape: [29, 1733]}
+  - {dtype: bfloat16, shape: [4, 32000], weight: true, eps: null, values: levels, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [2, 151936], weight: true, eps: null, usage: no_grad}
+  - {dtype: bfloat16, shape: [2, 151936], weight: true, eps: null, usage: sum_backward}
+  - {dtype: bfloat16, shape: [2, 151936], weight: true, eps: 0.01, gradients: input}
+---
+name: rms_norm, many rows, crossed
+api: rms_norm
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [66002, 3], eps: null, layout: offset}
+  - {dtype: float32, shape: [65600, 2, 2], weight: true, eps: 0.01, loss_scale: 1024, normalized_shape: [2, 2]}
+  - {dtype: float32, shape: [65600, 2, 2], eps: null, values: peaked, normalized_shape: [2, 2]}
+  - {dtype: float32, shape: [66002, 3], weight: true, eps: 0.01, layout: transposed}
+  - {dtype: float32, shape: [65600, 4], eps: 0.01, layout: sliced}
+  - {dtype: float32, shape: [66002, 3, 1], weight: true, eps: null, values: levels, normalized_shape: [3, 1]}
+  - {dtype: float32, shape: [65600, 4], weight: true, eps: null, usage: no_grad}
+  - {dtype: float32, shape: [65600, 4], eps: null, usage: sum_backward}
+  - {dtype: float32, shape: [65600, 4], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float64, shape: [65600, 4], eps: 0.01, layout: sliced}
+  - {dtype: float64, shape: [66002, 3], weight: true, eps: null, loss_scale: 1024}
+  - {dtype: float64, shape: [66002, 3, 1], weight: true, eps: 0.01, values: levels, normalized_shape: [3, 1]}
+  - {dtype: float64, shape: [65600, 2, 2], eps: null, values: peaked, normalized_shape: [2, 2]}
+  - {dtype: float64, shape: [65600, 4], weight: true, eps: 0.01, layout: transposed}
+  - {dtype: float64, shape: [66002, 3], eps: 0.01, layout: offset}
+  - {dtype: float64, shape: [65600, 4], eps: null, usage: no_grad}
+  - {dtype: float64, shape: [65600, 4], eps: 0.01, usage: sum_backward}
+  - {dtype: float64, shape: [65600, 4], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float16, shape: [65600, 4], weight: true, eps: 0.01, layout: offset}
+  - {dtype: float16, shape: [66002, 3, 1], weight: true, eps: null, loss_scale: 1024, normalized_shape: [3, 1]}
+  - {dtype: float16, shape: [66002, 3, 1], eps: 0.01, values: levels, normalized_shape: [3, 1]}
+  - {dtype: float16, shape: [65600, 4], eps: null, layout: transposed}
+  - {dtype: float16, shape: [65600, 2, 2], weight: true, eps: null, values: peaked, normalized_shape: [2, 2], weight_dtype: float32}
+  - {dtype: float16, shape: [66002, 3], weight: true, eps: 0.01, layout: sliced, weight_dtype: float32}
+  - {dtype: float16, shape: [65600, 4], weight: true, eps: 0.01, usage: no_grad}
+  - {dtype: float16, shape: [65600, 4], weight: true, eps: null, usage: sum_backward}
+  - {dtype: float16, shape: [65600, 4], weight: true, eps: null, gradients: input}
+  - {dtype: bfloat16, shape: [65600, 2, 2], eps: 0.01, values: peaked, normalized_shape: [2, 2]}
+  - {dtype: bfloat16, shape: [66002, 3], eps: null, layout: offset}
+  - {dtype: bfloat16, shape: [66002, 3, 1], weight: true, eps: 0.01, loss_scale: 1024, normalized_shape: [3, 1], weight_dtype: float32}
+  - {dtype: bfloat16, shape: [65600, 4], weight: true, eps: null, layout: sliced, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [66002, 3], weight: true, eps: 0.01, layout: transposed}
+  - {dtype: bfloat16, shape: [65600, 2, 2], weight: true, eps: null, values: levels, normalized_shape: [2, 2]}
+  - {dtype: bfloat16, shape: [65600, 4], weight: true, eps: 0.01, usage: no_grad, weight_dtype: float32}
+  - {dtype: bfloat16, shape: [65600, 4], weight: true, eps: 0.01, usage: sum_backward}
+  - {dtype: bfloat16, shape: [65600, 4], weight: true, eps: null, gradients: input}
+---
+name: softmax_with_cross_entropy, small, crossed
+api: softmax_with_cross_entropy
+include:
+  - {dtype: float32, shape: [12, 23], return_softmax: true}
+  - {dtype: float32, shape: [6, 23, 2], ignore_index: 1, axis: 1}
+  - {dtype: float32, shape: [12, 23], label: soft}
+  - {dtype: float32, shape: [6, 23, 2], label: soft, return_softmax: true, axis: 1}
+  - {dtype: float32, shape: [12, 23], ignore_index: 1, return_softmax: true}
+  - {dtype: float64, shape: [6, 23, 2], axis: 1}
+  - {dtype: float64, shape: [12, 23], label: soft, return_softmax: true}
+  - {dtype: float64, shape: [12, 23], ignore_index: 1}
+  - {dtype: float64, shape: [6, 23, 2], ignore_index: 1, return_softmax: true, axis: 1}
+  - {dtype: float64, shape: [6, 23, 2], label: soft, axis: 1}
+  - {dtype: float16, shape: [12, 23]}
+  - {dtype: float16, shape: [6, 23, 2], ignore_index: 1, return_softmax: true, axis: 1}
+  - {dtype: float16, shape: [12, 23], label: soft, return_softmax: true}
+  - {dtype: float16, shape: [6, 23, 2], label: soft, axis: 1}
+  - {dtype: float16, shape: [12, 23], ignore_index: 1}
+  - {dtype: bfloat16, shape: [6, 23, 2], return_softmax: true, axis: 1}
+  - {dtype: bfloat16, shape: [12, 23], ignore_index: 1}
+  - {dtype: bfloat16, shape: [12, 23], label: soft, return_softmax: true}
+  - {dtype: bfloat16, shape: [6, 23, 2], label: soft, axis: 1}
+  - {dtype: bfloat16, shape: [6, 23, 2], ignore_index: 1, return_softmax: true, axis: 1}
+---
+name: softmax_with_cross_entropy, thousands, crossed
+api: softmax_with_cross_entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [4, 2051, 2], return_softmax: true, axis: 1}
+  - {dtype: float32, shape: [8, 2051], label: soft}
+  - {dtype: float32, shape: [8, 2051], ignore_index: 1, return_softmax: true}
+  - {dtype: float32, shape: [4, 2051, 2], ignore_index: 1, axis: 1}
+  - {dtype: float32, shape: [4, 2051, 2], label: soft, return_softmax: true, axis: 1}
+  - {dtype: float64, shape: [4, 2051, 2], axis: 1}
+  - {dtype: float64, shape: [8, 2051], label: soft, return_softmax: true}
+  - {dtype: float64, shape: [8, 2051], ignore_index: 1}
+  - {dtype: float64, shape: [4, 2051, 2], ignore_index: 1, return_softmax: true, axis: 1}
+  - {dtype: float64, shape: [4, 2051, 2], label: soft, axis: 1}
+  - {dtype: float16, shape: [4, 2051, 2], return_softmax: true, axis: 1}
+  - {dtype: float16, shape: [8, 2051], label: soft}
+  - {dtype: float16, shape: [8, 2051], ignore_index: 1, return_softmax: true}
+  - {dtype: float16, shape: [4, 2051, 2], ignore_index: 1, axis: 1}
+  - {dtype: float16, shape: [4, 2051, 2], label: soft, return_softmax: true, axis: 1}
+  - {dtype: bfloat16, shape: [4, 2051, 2], return_softmax: true, axis: 1}
+  - {dtype: bfloat16, shape: [8, 2051], label: soft}
+  - {dtype: bfloat16, shape: [4, 2051, 2], ignore_index: 1, axis: 1}
+  - {dtype: bfloat16, shape: [8, 2051], ignore_index: 1, return_softmax: true}
+  - {dtype: bfloat16, shape: [4, 2051, 2], label: soft, return_softmax: true, axis: 1}
+---
+name: softmax_with_cross_entropy, vocabulary, crossed
+api: softmax_with_cross_entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [4, 32000]}
+  - {dtype: float32, shape: [2, 32000, 2], ignore_index: 1, return_softmax: true, axis: 1}
+  - {dtype: float32, shape: [4, 32000], label: soft, return_softmax: true}
+  - {dtype: float32, shape: [2, 32000, 2], label: soft, axis: 1}
+  - {dtype: float32, shape: [4, 32000], ignore_index: 1}
+  - {dtype: float64, shape: [2, 32000, 2], return_softmax: true, axis: 1}
+  - {dtype: float64, shape: [4, 32000], label: soft}
+  - {dtype: float64, shape: [2, 32000, 2], ignore_index: 1, axis: 1}
+  - {dtype: float64, shape: [4, 32000], ignore_index: 1, return_softmax: true}
+  - {dtype: float64, shape: [2, 32000, 2], label: soft, return_softmax: true, axis: 1}
+  - {dtype: float16, shape: [4, 32000], return_softmax: true}
+  - {dtype: float16, shape: [2, 32000, 2], label: soft, axis: 1}
+  - {dtype: float16, shape: [4, 32000], ignore_index: 1}
+  - {dtype: float16, shape: [2, 32000, 2], ignore_index: 1, return_softmax: true, axis: 1}
+  - {dtype: float16, shape: [4, 32000], label: soft, return_softmax: true}
+  - {dtype: bfloat16, shape: [2, 32000, 2], axis: 1}
+  - {dtype: bfloat16, shape: [4, 32000], ignore_index: 1, return_softmax: true}
+  - {dtype: bfloat16, shape: [4, 32000], label: soft}
+  - {dtype: bfloat16, shape: [2, 32000, 2], label: soft, return_softmax: true, axis: 1}
+  - {dtype: bfloat16, shape: [2, 32000, 2], ignore_index: 1, axis: 1}
+---
+name: softmax_with_cross_entropy, many rows, crossed
+api: softmax_with_cross_entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [66002, 3, 2], return_softmax: true, axis: 1}
+  - {dtype: float32, shape: [66002, 3], ignore_index: 1}
+  - {dtype: float32, shape: [66002, 3], label: soft, return_softmax: true}
+  - {dtype: float32, shape: [66002, 3, 2], label: soft, axis: 1}
+  - {dtype: float32, shape: [66002, 3, 2], ignore_index: 1, return_softmax: true, axis: 1}
+  - {dtype: float64, shape: [66002, 3, 2], axis: 1}
+  - {dtype: float64, shape: [66002, 3], ignore_index: 1, return_softmax: true}
+  - {dtype: float64, shape: [66002, 3], label: soft}
+  - {dtype: float64, shape: [66002, 3, 2], label: soft, return_softmax: true, axis: 1}
+  - {dtype: float64, shape: [66002, 3, 2], ignore_index: 1, axis: 1}
+  - {dtype: float16, shape: [66002, 3, 2], axis: 1}
+  - {dtype: float16, shape: [66002, 3], label: soft, return_softmax: true}
+  - {dtype: float16, shape: [66002, 3], ignore_index: 1}
+  - {dtype: float16, shape: [66002, 3, 2], ignore_index: 1, return_softmax: true, axis: 1}
+  - {dtype: float16, shape: [66002, 3, 2], label: soft, axis: 1}
+  - {dtype: bfloat16, shape: [66002, 3, 2], return_softmax: true, axis: 1}
+  - {dtype: bfloat16, shape: [66002, 3], ignore_index: 1}
+  - {dtype: bfloat16, shape: [66002, 3], label: soft, return_softmax: true}
+  - {dtype: bfloat16, shape: [66002, 3, 2], label: soft, axis: 1}
+  - {dtype: bfloat16, shape: [66002, 3, 2], ignore_index: 1, return_softmax: true, axis: 1}
+---
+name: c_softmax_with_cross_entropy, small, crossed
+api: c_softmax_with_cross_entropy
+include:
+  - {dtype: float32, shape: [12, 23], nranks: 2, ignore_index: 1}
+  - {dtype: float32, shape: [12, 23], nranks: 1, label_smoothing: 0.1}
+  - {dtype: float32, shape: [12, 23], nranks: 1, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: float32, shape: [12, 23], nranks: 2, label_smoothing: 0.1}
+  - {dtype: float32, shape: [12, 23], nranks: 1}
+  - {dtype: float64, shape: [12, 23], nranks: 2}
+  - {dtype: float64, shape: [12, 23], nranks: 1, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: float64, shape: [12, 23], nranks: 2, ignore_index: 1}
+  - {dtype: float64, shape: [12, 23], nranks: 1}
+  - {dtype: float64, shape: [12, 23], nranks: 2, label_smoothing: 0.1}
+  - {dtype: float16, shape: [12, 23], nranks: 1, ignore_index: 1}
+  - {dtype: float16, shape: [12, 23], nranks: 2, label_smoothing: 0.1}
+  - {dtype: float16, shape: [12, 23], nranks: 2, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: float16, shape: [12, 23], nranks: 2}
+  - {dtype: float16, shape: [12, 23], nranks: 1, label_smoothing: 0.1}
+  - {dtype: bfloat16, shape: [12, 23], nranks: 1, label_smoothing: 0.1}
+  - {dtype: bfloat16, shape: [12, 23], nranks: 2, ignore_index: 1}
+  - {dtype: bfloat16, shape: [12, 23], nranks: 1}
+  - {dtype: bfloat16, shape: [12, 23], nranks: 1, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: bfloat16, shape: [12, 23], nranks: 2, label_smoothing: 0.1}
+---
+name: c_softmax_with_cross_entropy, thousands, crossed
+api: c_softmax_with_cross_entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [8, 2051], nranks: 2, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: float32, shape: [8, 2051], nranks: 1}
+  - {dtype: float32, shape: [8, 2051], nranks: 1, ignore_index: 1}
+  - {dtype: float32, shape: [8, 2051], nranks: 1, label_smoothing: 0.1}
+  - {dtype: float32, shape: [8, 2051], nranks: 2}
+  - {dtype: float64, shape: [8, 2051], nranks: 1, label_smoothing: 0.1}
+  - {dtype: float64, shape: [8, 2051], nranks: 2, ignore_index: 1}
+  - {dtype: float64, shape: [8, 2051], nranks: 2, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: float64, shape: [8, 2051], nranks: 2}
+  - {dtype: float64, shape: [8, 2051], nranks: 1, ignore_index: 1}
+  - {dtype: float16, shape: [8, 2051], nranks: 2}
+  - {dtype: float16, shape: [8, 2051], nranks: 1, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: float16, shape: [8, 2051], nranks: 1, label_smoothing: 0.1}
+  - {dtype: float16, shape: [8, 2051], nranks: 1, ignore_index: 1}
+  - {dtype: float16, shape: [8, 2051], nranks: 2, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: bfloat16, shape: [8, 2051], nranks: 2, label_smoothing: 0.1}
+  - {dtype: bfloat16, shape: [8, 2051], nranks: 1, ignore_index: 1}
+  - {dtype: bfloat16, shape: [8, 2051], nranks: 2, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: bfloat16, shape: [8, 2051], nranks: 1, label_smoothing: 0.1}
+  - {dtype: bfloat16, shape: [8, 2051], nranks: 2}
+---
+name: c_softmax_with_cross_entropy, vocabulary, crossed
+api: c_softmax_with_cross_entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [4, 32000], nranks: 2, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: float32, shape: [4, 32000], nranks: 1}
+  - {dtype: float32, shape: [4, 32000], nranks: 1, ignore_index: 1}
+  - {dtype: float32, shape: [4, 32000], nranks: 2}
+  - {dtype: float32, shape: [4, 32000], nranks: 1, label_smoothing: 0.1}
+  - {dtype: float64, shape: [4, 32000], nranks: 1}
+  - {dtype: float64, shape: [4, 32000], nranks: 2, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: float64, shape: [4, 32000], nranks: 1, ignore_index: 1}
+  - {dtype: float64, shape: [4, 32000], nranks: 2}
+  - {dtype: float64, shape: [4, 32000], nranks: 1, label_smoothing: 0.1}
+  - {dtype: float16, shape: [4, 32000], nranks: 2, ignore_index: 1}
+  - {dtype: float16, shape: [4, 32000], nranks: 1, label_smoothing: 0.1}
+  - {dtype: float16, shape: [4, 32000], nranks: 2, label_smoothing: 0.1}
+  - {dtype: float16, shape: [4, 32000], nranks: 1, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: float16, shape: [4, 32000], nranks: 1}
+  - {dtype: bfloat16, shape: [4, 32000], nranks: 1, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: bfloat16, shape: [4, 32000], nranks: 2}
+  - {dtype: bfloat16, shape: [4, 32000], nranks: 1}
+  - {dtype: bfloat16, shape: [4, 32000], nranks: 2, ignore_index: 1}
+  - {dtype: bfloat16, shape: [4, 32000], nranks: 2, label_smoothing: 0.1}
+---
+name: c_softmax_with_cross_entropy, many rows, crossed
+api: c_softmax_with_cross_entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [66002, 3], nranks: 1, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: float32, shape: [66002, 3], nranks: 2}
+  - {dtype: float32, shape: [66002, 3], nranks: 1, ignore_index: 1}
+  - {dtype: float32, shape: [66002, 3], nranks: 2, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: float32, shape: [66002, 3], nranks: 1, label_smoothing: 0.1}
+  - {dtype: float64, shape: [66002, 3], nranks: 1, ignore_index: 1}
+  - {dtype: float64, shape: [66002, 3], nranks: 2, label_smoothing: 0.1}
+  - {dtype: float64, shape: [66002, 3], nranks: 2}
+  - {dtype: float64, shape: [66002, 3], nranks: 2, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: float64, shape: [66002, 3], nranks: 1, label_smoothing: 0.1}
+  - {dtype: float16, shape: [66002, 3], nranks: 1, label_smoothing: 0.1}
+  - {dtype: float16, shape: [66002, 3], nranks: 2, ignore_index: 1}
+  - {dtype: float16, shape: [66002, 3], nranks: 2, label_smoothing: 0.1}
+  - {dtype: float16, shape: [66002, 3], nranks: 1}
+  - {dtype: float16, shape: [66002, 3], nranks: 1, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: bfloat16, shape: [66002, 3], nranks: 1}
+  - {dtype: bfloat16, shape: [66002, 3], nranks: 2, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: bfloat16, shape: [66002, 3], nranks: 2, ignore_index: 1}
+  - {dtype: bfloat16, shape: [66002, 3], nranks: 1, label_smoothing: 0.1, ignore_index: 1}
+  - {dtype: bfloat16, shape: [66002, 3], nranks: 2, label_smoothing: 0.1}
+---
+name: fused_rms_norm, small, crossed
+api: fused_rms_norm
+include:
+  - {dtype: float32, shape: [12, 23], norm_bias: true, bias: true, residual: true}
+  - {dtype: float32, shape: [12, 23, 1], begin_norm_axis: 1}
+  - {dtype: float32, shape: [12, 23], norm_bias: true}
+  - {dtype: float32, shape: [12, 23, 1], bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: float32, shape: [12, 23], bias: true}
+  - {dtype: float32, shape: [12, 23, 1], norm_bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: float64, shape: [12, 23, 1], norm_bias: true, bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: float64, shape: [12, 23]}
+  - {dtype: float64, shape: [12, 23, 1], residual: true, begin_norm_axis: 1}
+  - {dtype: float64, shape: [12, 23], norm_bias: true, bias: true}
+  - {dtype: float64, shape: [12, 23], bias: true, residual: true}
+  - {dtype: float64, shape: [12, 23, 1], norm_bias: true, begin_norm_axis: 1}
+  - {dtype: float16, shape: [12, 23, 1], bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: float16, shape: [12, 23], norm_bias: true}
+  - {dtype: float16, shape: [12, 23, 1], norm_bias: true, bias: true, begin_norm_axis: 1}
+  - {dtype: float16, shape: [12, 23], residual: true}
+  - {dtype: float16, shape: [12, 23, 1], begin_norm_axis: 1}
+  - {dtype: float16, shape: [12, 23], norm_bias: true, bias: true, residual: true}
+  - {dtype: bfloat16, shape: [12, 23], norm_bias: true, bias: true, residual: true}
+  - {dtype: bfloat16, shape: [12, 23, 1], begin_norm_axis: 1}
+  - {dtype: bfloat16, shape: [12, 23], bias: true}
+  - {dtype: bfloat16, shape: [12, 23, 1], norm_bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: bfloat16, shape: [12, 23], norm_bias: true}
+  - {dtype: bfloat16, shape: [12, 23, 1], bias: true, residual: true, begin_norm_axis: 1}
+---
+name: fused_rms_norm, thousands, crossed
+api: fused_rms_norm
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [8, 7, 293], bias: true, begin_norm_axis: 1}
+  - {dtype: float32, shape: [8, 2051], norm_bias: true, residual: true}
+  - {dtype: float32, shape: [8, 2051]}
+  - {dtype: float32, shape: [8, 7, 293], norm_bias: true, bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: float32, shape: [8, 2051], norm_bias: true, bias: true}
+  - {dtype: float32, shape: [8, 7, 293], residual: true, begin_norm_axis: 1}
+  - {dtype: float64, shape: [8, 2051], norm_bias: true, bias: true}
+  - {dtype: float64, shape: [8, 7, 293], residual: true, begin_norm_axis: 1}
+  - {dtype: float64, shape: [8, 2051]}
+  - {dtype: float64, shape: [8, 7, 293], norm_bias: true, bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: float64, shape: [8, 2051], norm_bias: true, residual: true}
+  - {dtype: float64, shape: [8, 7, 293], bias: true, begin_norm_axis: 1}
+  - {dtype: float16, shape: [8, 7, 293], bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: float16, shape: [8, 2051], norm_bias: true}
+  - {dtype: float16, shape: [8, 7, 293], norm_bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: float16, shape: [8, 2051], bias: true}
+  - {dtype: float16, shape: [8, 7, 293], begin_norm_axis: 1}
+  - {dtype: float16, shape: [8, 2051], norm_bias: true, bias: true, residual: true}
+  - {dtype: bfloat16, shape: [8, 2051], norm_bias: true, bias: true, residual: true}
+  - {dtype: bfloat16, shape: [8, 7, 293], begin_norm_axis: 1}
+  - {dtype: bfloat16, shape: [8, 2051], norm_bias: true}
+  - {dtype: bfloat16, shape: [8, 7, 293], bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: bfloat16, shape: [8, 7, 293], norm_bias: true, bias: true, begin_norm_axis: 1}
+  - {dtype: bfloat16, shape: [8, 2051], residual: true}
+---
+name: fused_rms_norm, vocabulary, crossed
+api: fused_rms_norm
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [4, 2, 16000], residual: true, begin_norm_axis: 1}
+  - {dtype: float32, shape: [4, 32000], norm_bias: true, bias: true}
+  - {dtype: float32, shape: [4, 32000], norm_bias: true, residual: true}
+  - {dtype: float32, shape: [4, 2, 16000], bias: true, begin_norm_axis: 1}
+  - {dtype: float32, shape: [4, 2, 16000], norm_bias: true, bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: float32, shape: [4, 32000]}
+  - {dtype: float64, shape: [4, 2, 16000], norm_bias: true, bias: true, begin_norm_axis: 1}
+  - {dtype: float64, shape: [4, 32000], residual: true}
+  - {dtype: float64, shape: [4, 32000], bias: true}
+  - {dtype: float64, shape: [4, 2, 16000], norm_bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: float64, shape: [4, 2, 16000], begin_norm_axis: 1}
+  - {dtype: float64, shape: [4, 32000], norm_bias: true, bias: true, residual: true}
+  - {dtype: float16, shape: [4, 32000]}
+  - {dtype: float16, shape: [4, 2, 16000], norm_bias: true, bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: float16, shape: [4, 32000], norm_bias: true, bias: true}
+  - {dtype: float16, shape: [4, 2, 16000], residual: true, begin_norm_axis: 1}
+  - {dtype: float16, shape: [4, 32000], norm_bias: true, residual: true}
+  - {dtype: float16, shape: [4, 2, 16000], bias: true, begin_norm_axis: 1}
+  - {dtype: bfloat16, shape: [4, 32000], bias: true}
+  - {dtype: bfloat16, shape: [4, 2, 16000], norm_bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: bfloat16, shape: [4, 32000], norm_bias: true}
+  - {dtype: bfloat16, shape: [4, 2, 16000], bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: bfloat16, shape: [4, 32000], norm_bias: true, bias: true, residual: true}
+  - {dtype: bfloat16, shape: [4, 2, 16000], begin_norm_axis: 1}
+---
+name: fused_rms_norm, many rows, crossed
+api: fused_rms_norm
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [66002, 3], bias: true}
+  - {dtype: float32, shape: [66002, 3, 1], norm_bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: float32, shape: [66002, 3, 1], begin_norm_axis: 1}
+  - {dtype: float32, shape: [66002, 3], norm_bias: true, bias: true, residual: true}
+  - {dtype: float32, shape: [66002, 3], norm_bias: true}
+  - {dtype: float32, shape: [66002, 3, 1], bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: float64, shape: [66002, 3], bias: true, residual: true}
+  - {dtype: float64, shape: [66002, 3, 1], norm_bias: true, begin_norm_axis: 1}
+  - {dtype: float64, shape: [66002, 3, 1], norm_bias: true, bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: float64, shape: [66002, 3]}
+  - {dtype: float64, shape: [66002, 3, 1], residual: true, begin_norm_axis: 1}
+  - {dtype: float64, shape: [66002, 3], norm_bias: true, bias: true}
+  - {dtype: float16, shape: [66002, 3], bias: true, residual: true}
+  - {dtype: float16, shape: [66002, 3, 1], norm_bias: true, begin_norm_axis: 1}
+  - {dtype: float16, shape: [66002, 3, 1], residual: true, begin_norm_axis: 1}
+  - {dtype: float16, shape: [66002, 3], norm_bias: true, bias: true}
+  - {dtype: float16, shape: [66002, 3], norm_bias: true, residual: true}
+  - {dtype: float16, shape: [66002, 3, 1], bias: true, begin_norm_axis: 1}
+  - {dtype: bfloat16, shape: [66002, 3], norm_bias: true, bias: true, residual: true}
+  - {dtype: bfloat16, shape: [66002, 3, 1], begin_norm_axis: 1}
+  - {dtype: bfloat16, shape: [66002, 3, 1], bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: bfloat16, shape: [66002, 3], norm_bias: true}
+  - {dtype: bfloat16, shape: [66002, 3, 1], norm_bias: true, residual: true, begin_norm_axis: 1}
+  - {dtype: bfloat16, shape: [66002, 3], bias: true}

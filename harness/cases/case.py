@@ -51,6 +51,7 @@ class Case(NamedTuple):
     saved: Saved | None = None
     former_id: str = ""  # of a line with strides, in format 1, which ignored them
     required: bool = True  # the user listed it, so a module that lacks its operation fails it
+    quick: bool = False  # a small residual may be explained by the same call at a small shape
 
 
 def _changed(record: Any) -> dict[str, Any]:

@@ -108,7 +108,7 @@ def collect(
             unsupported[case.config] = sys.intern(case.api)
             if only_counted := len(unsupported) > most_unsupported:
                 continue
-        if not unique.setdefault(case.id, case).required and case.required:
+        if not unique.setdefault(case.id, case).required and case.required:  # the user's own wins over a bundled one
             unique[case.id] = case
     if not found:
         reason = f" Every combination is impossible: {next(iter(dropped))}" if dropped else ""

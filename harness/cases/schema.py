@@ -134,6 +134,7 @@ class Sweep(BaseModel):
     name: str = ""
     api: _Api = "cross_entropy"
     seed: _Count = 0
+    diagnosis: Literal["full", "quick"] = "full"
     matrix: Matrix = Matrix()
     exclude: _Entries = []
     include: _Entries = []
@@ -143,6 +144,7 @@ _EXPECTED = {
     **{key: words for key, (_, words) in KEYS.items()},
     "format": "1, the only format that this release reads",
     "name": "a word",
+    "diagnosis": ("full", "quick"),
     "matrix": "a mapping from keys to lists of values",
     "include": "a list of mappings, such as - {shape: [4, 3]}",
     "exclude": "a list of mappings, such as - {dtype: float16}",

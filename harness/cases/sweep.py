@@ -109,7 +109,7 @@ class _Expansion:
             if "shape" not in combination and "input" not in held:
                 raise self.document.error(path, "a case has no shape. Add one, such as shape: [[4, 3]].")
             try:
-                yield _case(combination, held, source, seed, folder)
+                yield _case(combination, held, source, seed, folder)._replace(quick=self.sweep.diagnosis == "quick")
             except Unsupported as error:
                 yield rejected_case(combination["api"], str(combination), source, "skipped", f"{source}: {error}")
             except InvalidCall as error:

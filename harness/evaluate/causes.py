@@ -6,6 +6,7 @@ from harness.diagnose.calls import batches, history, manner
 from harness.diagnose.classify import diagnose, diagnose_refusal
 from harness.diagnose.lab import Trial
 from harness.evaluate.sides import Sides
+from harness.evaluate.smaller import explain_by_a_smaller_call
 from harness.findings import Diagnosis
 from harness.ops import Call, Inputs
 from harness.ops.dtypes import HALVES
@@ -14,7 +15,9 @@ from harness.store.results import OutputError
 _GROSS, _GROSS_IN_HALVES = 1000, 16  # epsilons
 
 
-def explain_residual(sides: Sides, mode: str, trial: Trial, errors: Sequence[OutputError] = ()) -> Diagnosis:
+def explain_residual(
+    sides: Sides, mode: str, trial: Trial, errors: Sequence[OutputError] = (), quick: bool = False
+) -> Diagnosis:
     candidate, reference = sides.candidates[mode], sides.references[mode]
     # State in native code goes unseen, so any gross error is also tried as a first call.
     gross = _GROSS_IN_HALVES if trial.call.dtype in HALVES else _GROSS
@@ -23,6 +26,8 @@ def explain_residual(sides: Sides, mode: str, trial: Trial, errors: Sequence[Out
         return found
     if sides.settings.reference == "rowwise":
         return batches.explain(candidate, trial)
+    if quick and not suspect and (found := explain_by_a_smaller_call(sides, mode, trial, errors)):
+        return found
     return manner.explain(candidate, reference, trial, lambda plain: diagnose(sides.labs[mode], plain))
 
 

@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -321,7 +322,10 @@ class _Evaluation:
             if self.expected is not None:
                 yield Step(_after(seen, result, diagnosis), final=False)
                 trial = Trial(self.call, self.inputs, actual, self.expected)
-                diagnosis = _guarded(lambda: explain_residual(self.sides, mode, trial, result.errors)) or diagnosis
+                diagnosis = (
+                    _guarded(partial(explain_residual, self.sides, mode, trial, result.errors, self.case.quick))
+                    or diagnosis
+                )
             result = _after(seen, result, diagnosis)
         elif seen:
             result = _after(seen, result, diagnosis)

@@ -1,6 +1,7 @@
 """Setting up the sides that a run's settings name. This imports torch, so only workers do it early."""
 
 import platform
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from harness.devices.compiler import find_compiler
 from harness.devices.nvrtc import nvrtc_version
 from harness.diagnose.lab import Lab
 from harness.errors import UsageError, one_of
+from harness.findings import Diagnosis
 from harness.sides.apart import Afresh, Apart
 from harness.sides.base import Side
 from harness.sides.environment import (
@@ -52,6 +54,7 @@ class Sides:
     recording: Recording | None = None
     afresh: Side | None = None  # the candidate, as if each call were its first
     labs: dict[str, Lab] = field(init=False)
+    small_diagnoses: dict[Hashable, Diagnosis | None] = field(default_factory=dict)  # see smaller.py
 
     def __post_init__(self) -> None:
         options = self.device, self.settings.meaning == "paddle", self.settings.probe_budget

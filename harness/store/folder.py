@@ -131,7 +131,7 @@ class RunFolder:
             raise UsageError(f"Cannot write {error.filename or self.path}: {error.strerror}.") from error
         with replacing(self._plan) as file:
             file.writelines(
-                json.dumps([c.id, c.api, c.config, c.source, c.rejection, c.required]) + "\n" for c in cases
+                json.dumps([c.id, c.api, c.config, c.source, c.rejection, c.required, c.quick]) + "\n" for c in cases
             )
         self.write_info(info)
 
@@ -154,8 +154,8 @@ class RunFolder:
     def _planned(self) -> Iterator[list[Any]]:
         try:
             with self._plan.open(encoding="utf-8") as lines:
-                for case_id, api, config, source, rejection, *required in map(json.loads, lines):
-                    yield [case_id, api, config, source, rejection, any(required)]  # from format 3 on
+                for case_id, api, config, source, rejection, *flags in map(json.loads, lines):
+                    yield [case_id, api, config, source, rejection, *(flags or (False, False))]  # from format 3 on
         except (OSError, ValueError, TypeError) as error:
             raise UsageError(f"Cannot read the run's cases from {self._plan}: {error}") from error
 
@@ -166,8 +166,8 @@ class RunFolder:
         return [
             rejected_case(api, config, source, *rejection)
             if rejection
-            else read_stored_line(case_id, config, source)._replace(required=required)
-            for case_id, api, config, source, rejection, required in self._planned()
+            else read_stored_line(case_id, config, source)._replace(required=required, quick=quick)
+            for case_id, api, config, source, rejection, required, quick in self._planned()
         ]
 
     def read_journal(self) -> dict[tuple[str, str], Result]:

@@ -24,7 +24,7 @@ def call_of(op, classes, dtype):
         if op == "rms_norm":
             del options["bias"]
         x = normal(ROWS, classes)
-        x[0] *= 0.01  # only a small variance shows epsilon
+        x[0] *= 0.003  # only a small variance shows epsilon
         return (x, (classes,)), options
     x = normal(ROWS, classes, spread=2)
     if op not in ("cross_entropy", "nll_loss"):
@@ -32,7 +32,7 @@ def call_of(op, classes, dtype):
     target = torch.randint(classes, (ROWS,), generator=generator)
     target[1] = -100
     smoothing = {"label_smoothing": 0.1} if op == "cross_entropy" else {}
-    return (x, target), {"weight": normal(classes).abs() + 0.25, **smoothing}
+    return (x, target), {"weight": normal(classes).abs() + 1.5, **smoothing}
 
 
 def measured(kernel, op, arguments, options):

@@ -161,7 +161,7 @@ def test_an_unfinished_run_says_so_in_every_report(zeroulp):
         ("run.json", '"cases": 4', '"cases": "4"', "is damaged"),
         ("run.json", '"fast"', '"quick"', "is damaged"),
         ("results.jsonl", '"format": 3', '"format": 4', "from a later zeroulp"),
-        ("cases.jsonl", ", null, true]", "]", "Cannot read the run's cases"),
+        ("cases.jsonl", ", null, true, false]", "]", "Cannot read the run's cases"),
     ],
 )
 def test_a_damaged_or_later_run_folder_is_named_as_such(zeroulp, run, name, old, new, message):
