@@ -2,7 +2,8 @@
 
 Each mutant is one of PyTorch's functions with one fault. It gives PyTorch's bits, forward and backward, wherever that
 fault does not bite. The faults are model-labelled and were written without reading the default sweep.
-`Mutant.round` tells the first set of 80 from the second set of 40.
+`Mutant.round` tells apart the first set of 80, the second of 40 and the third of 40. Each fault of the third set needs
+a size, a dtype and an option together to bite.
 
 Some mutants remember earlier calls. `Mutant.reset()` puts one back as it was in a fresh process.
 """
@@ -15,6 +16,10 @@ from . import (
     round2_losses,
     round2_reductions,
     round2_softmax,
+    round3_losses,
+    round3_norms,
+    round3_reductions,
+    round3_softmax,
     state,
     strides,
     tails,
@@ -31,6 +36,10 @@ __all__ = [
     "round2_losses",
     "round2_reductions",
     "round2_softmax",
+    "round3_losses",
+    "round3_norms",
+    "round3_reductions",
+    "round3_softmax",
     "state",
     "strides",
     "tails",
