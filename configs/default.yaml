@@ -669,6 +669,16 @@ matrix:
   dtype: [float16, bfloat16]
   reduction: [none, mean]
   loss_scale: 16384
+---
+# Heads or steps between the batch and the row: no one stride reaches every row.
+name: several leading axes, strided
+matrix:
+  api: [softmax, log_softmax, sum, mean, logsumexp, layer_norm, rms_norm]
+  shape: [[3, 5, 64]]
+  axis: -1
+  dtype: [float32, float64, float16, bfloat16]
+  weight: true
+  layout: [sliced, transposed]
 # tools/cross_sweep.py wrote all that follows.
 ---
 name: softmax, small, crossed
@@ -1989,6 +1999,7 @@ include:
   - {dtype: float32, shape: [16, 64], bias: true, eps: 0.01, usage: no_grad}
   - {dtype: float32, shape: [16, 64], bias: true, eps: 1.0e-05, usage: sum_backward}
   - {dtype: float32, shape: [16, 64], weight: true, bias: true, eps: 1.0e-05, gradients: input}
+  - {dtype: float32, shape: [16, 64], weight: true, bias: true, eps: 1.0e-05, gradients: others}
   - {dtype: float64, shape: [16, 64], eps: 1.0e-05, layout: sliced}
   - {dtype: float64, shape: [12, 23, 1], weight: true, bias: true, eps: 1.0e-05, values: peaked, normalized_shape: [23, 1]}
   - {dtype: float64, shape: [16, 2, 32], weight: true, eps: 0.01, values: levels, normalized_shape: [2, 32]}
@@ -1998,6 +2009,7 @@ include:
   - {dtype: float64, shape: [16, 64], weight: true, bias: true, eps: 0.01, usage: no_grad}
   - {dtype: float64, shape: [16, 64], eps: 1.0e-05, usage: sum_backward}
   - {dtype: float64, shape: [16, 64], weight: true, eps: 1.0e-05, gradients: input}
+  - {dtype: float64, shape: [16, 64], weight: true, eps: 0.01, gradients: others}
   - {dtype: float16, shape: [12, 23], weight: true, eps: 0.01, layout: offset, weight_dtype: float32}
   - {dtype: float16, shape: [16, 2, 32], weight: true, bias: true, eps: 1.0e-05, values: levels, normalized_shape: [2, 32], weight_dtype: float32}
   - {dtype: float16, shape: [12, 23], weight: true, bias: true, eps: 1.0e-05, layout: sliced}
@@ -2007,6 +2019,7 @@ include:
   - {dtype: float16, shape: [16, 64], eps: 0.01, usage: no_grad}
   - {dtype: float16, shape: [16, 64], bias: true, eps: 1.0e-05, usage: sum_backward}
   - {dtype: float16, shape: [16, 64], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float16, shape: [16, 64], weight: true, bias: true, eps: 0.01, gradients: others}
   - {dtype: bfloat16, shape: [16, 64], weight: true, eps: 0.01, layout: sliced}
   - {dtype: bfloat16, shape: [12, 23, 1], weight: true, bias: true, eps: 1.0e-05, values: levels, normalized_shape: [23, 1]}
   - {dtype: bfloat16, shape: [12, 23], weight: true, eps: 1.0e-05, layout: offset, weight_dtype: float32}
@@ -2016,6 +2029,7 @@ include:
   - {dtype: bfloat16, shape: [16, 64], weight: true, bias: true, eps: 1.0e-05, usage: no_grad, weight_dtype: float32}
   - {dtype: bfloat16, shape: [16, 64], weight: true, bias: true, eps: 1.0e-05, usage: sum_backward}
   - {dtype: bfloat16, shape: [16, 64], weight: true, eps: 0.01, gradients: input}
+  - {dtype: bfloat16, shape: [16, 64], weight: true, bias: true, eps: 0.01, gradients: others}
 ---
 name: layer_norm, thousands, crossed
 api: layer_norm
@@ -2031,6 +2045,7 @@ include:
   - {dtype: float32, shape: [4, 12288], eps: 0.01, usage: no_grad}
   - {dtype: float32, shape: [4, 12288], eps: 1.0e-05, usage: sum_backward}
   - {dtype: float32, shape: [4, 12288], weight: true, bias: true, eps: 0.01, gradients: input}
+  - {dtype: float32, shape: [4, 12288], weight: true, bias: true, eps: 0.01, gradients: others}
   - {dtype: float64, shape: [4, 12288], weight: true, eps: 1.0e-05, layout: transposed}
   - {dtype: float64, shape: [4, 2, 6144], bias: true, eps: 0.01, loss_scale: 1024, normalized_shape: [2, 6144]}
   - {dtype: float64, shape: [8, 2, 2048], weight: true, eps: 0.01, values: levels, normalized_shape: [2, 2048]}
@@ -2040,6 +2055,7 @@ include:
   - {dtype: float64, shape: [4, 12288], weight: true, bias: true, eps: 0.01, usage: no_grad}
   - {dtype: float64, shape: [4, 12288], bias: true, eps: 0.01, usage: sum_backward}
   - {dtype: float64, shape: [4, 12288], weight: true, bias: true, eps: 1.0e-05, gradients: input}
+  - {dtype: float64, shape: [4, 12288], weight: true, eps: 1.0e-05, gradients: others}
   - {dtype: float16, shape: [8, 2, 2048], eps: 1.0e-05, normalized_shape: [2, 2048]}
   - {dtype: float16, shape: [8, 2051], weight: true, bias: true, eps: 0.01, values: levels}
   - {dtype: float16, shape: [4, 2, 6144], weight: true, eps: 0.01, normalized_shape: [2, 6144], weight_dtype: float32}
@@ -2052,6 +2068,7 @@ include:
   - {dtype: float16, shape: [4, 12288], weight: true, bias: true, eps: 0.01, usage: no_grad, weight_dtype: float32}
   - {dtype: float16, shape: [4, 12288], weight: true, bias: true, eps: 1.0e-05, usage: sum_backward}
   - {dtype: float16, shape: [4, 12288], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float16, shape: [4, 12288], weight: true, bias: true, eps: 1.0e-05, gradients: others}
   - {dtype: bfloat16, shape: [4, 2, 6144], bias: true, eps: 0.01, normalized_shape: [2, 6144]}
   - {dtype: bfloat16, shape: [8, 2051], eps: 1.0e-05, layout: transposed}
   - {dtype: bfloat16, shape: [8, 2, 2048], weight: true, bias: true, eps: 1.0e-05, normalized_shape: [2, 2048], weight_dtype: float32}
@@ -2064,6 +2081,7 @@ include:
   - {dtype: bfloat16, shape: [4, 12288], weight: true, bias: true, eps: 0.01, usage: no_grad, weight_dtype: float32}
   - {dtype: bfloat16, shape: [4, 12288], weight: true, eps: 0.01, usage: sum_backward}
   - {dtype: bfloat16, shape: [4, 12288], weight: true, eps: 0.01, gradients: input}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, bias: true, eps: 1.0e-05, gradients: others}
 ---
 name: layer_norm, vocabulary, crossed
 api: layer_norm
@@ -2078,6 +2096,7 @@ include:
   - {dtype: float32, shape: [2, 151936], weight: true, bias: true, eps: 0.01, usage: no_grad}
   - {dtype: float32, shape: [2, 151936], eps: 1.0e-05, usage: sum_backward}
   - {dtype: float32, shape: [2, 151936], weight: true, eps: 1.0e-05, gradients: input}
+  - {dtype: float32, shape: [2, 151936], weight: true, bias: true, eps: 1.0e-05, gradients: others}
   - {dtype: float64, shape: [4, 2, 16000], bias: true, eps: 0.01, values: levels, normalized_shape: [2, 16000]}
   - {dtype: float64, shape: [4, 32000], weight: true, eps: 1.0e-05, layout: sliced}
   - {dtype: float64, shape: [2, 2, 75968], eps: 1.0e-05, loss_scale: 1024, normalized_shape: [2, 75968]}
@@ -2087,6 +2106,7 @@ include:
   - {dtype: float64, shape: [2, 151936], weight: true, eps: 1.0e-05, usage: no_grad}
   - {dtype: float64, shape: [2, 151936], weight: true, bias: true, eps: 0.01, usage: sum_backward}
   - {dtype: float64, shape: [2, 151936], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float64, shape: [2, 151936], weight: true, bias: true, eps: 0.01, gradients: others}
   - {dtype: float16, shape: [2, 2, 75968], weight: true, bias: true, eps: 0.01, normalized_shape: [2, 75968]}
   - {dtype: float16, shape: [4, 50257], weight: true, eps: 1.0e-05, layout: transposed}
   - {dtype: float16, shape: [4, 32000], weight: true, eps: 0.01, loss_scale: 1024, weight_dtype: float32}
@@ -2099,6 +2119,7 @@ include:
   - {dtype: float16, shape: [2, 151936], weight: true, bias: true, eps: 0.01, usage: no_grad}
   - {dtype: float16, shape: [2, 151936], weight: true, bias: true, eps: 0.01, usage: sum_backward, weight_dtype: float32}
   - {dtype: float16, shape: [2, 151936], weight: true, bias: true, eps: 0.01, gradients: input}
+  - {dtype: float16, shape: [2, 151936], weight: true, bias: true, eps: 1.0e-05, gradients: others}
   - {dtype: bfloat16, shape: [2, 151936], weight: true, bias: true, eps: 0.01, loss_scale: 1024}
   - {dtype: bfloat16, shape: [4, 2, 16000], weight: true, eps: 1.0e-05, normalized_shape: [2, 16000], weight_dtype: float32}
   - {dtype: bfloat16, shape: [4, 29, 1733], eps: 0.01, values: levels, normalized_shape: [29, 1733]}
@@ -2111,6 +2132,7 @@ include:
   - {dtype: bfloat16, shape: [2, 151936], eps: 0.01, usage: no_grad}
   - {dtype: bfloat16, shape: [2, 151936], eps: 0.01, usage: sum_backward}
   - {dtype: bfloat16, shape: [2, 151936], weight: true, bias: true, eps: 1.0e-05, gradients: input}
+  - {dtype: bfloat16, shape: [2, 151936], weight: true, eps: 1.0e-05, gradients: others}
 ---
 name: layer_norm, many rows, crossed
 api: layer_norm
@@ -2125,6 +2147,7 @@ include:
   - {dtype: float32, shape: [65600, 4], weight: true, bias: true, eps: 0.01, usage: no_grad}
   - {dtype: float32, shape: [65600, 4], weight: true, bias: true, eps: 1.0e-05, usage: sum_backward}
   - {dtype: float32, shape: [65600, 4], weight: true, bias: true, eps: 0.01, gradients: input}
+  - {dtype: float32, shape: [65600, 4], weight: true, bias: true, eps: 1.0e-05, gradients: others}
   - {dtype: float64, shape: [66002, 3], eps: 1.0e-05, layout: sliced}
   - {dtype: float64, shape: [65600, 4], weight: true, bias: true, eps: 0.01, loss_scale: 1024}
   - {dtype: float64, shape: [66002, 3, 1], weight: true, eps: 0.01, values: levels, normalized_shape: [3, 1]}
@@ -2134,6 +2157,7 @@ include:
   - {dtype: float64, shape: [65600, 4], weight: true, bias: true, eps: 0.01, usage: no_grad}
   - {dtype: float64, shape: [65600, 4], eps: 1.0e-05, usage: sum_backward}
   - {dtype: float64, shape: [65600, 4], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float64, shape: [65600, 4], weight: true, eps: 1.0e-05, gradients: others}
   - {dtype: float16, shape: [65600, 4], weight: true, bias: true, eps: 1.0e-05, layout: offset}
   - {dtype: float16, shape: [66002, 3, 1], weight: true, eps: 0.01, values: peaked, normalized_shape: [3, 1]}
   - {dtype: float16, shape: [65600, 4], weight: true, eps: 0.01, layout: transposed, weight_dtype: float32}
@@ -2143,6 +2167,7 @@ include:
   - {dtype: float16, shape: [65600, 4], weight: true, eps: 0.01, usage: no_grad}
   - {dtype: float16, shape: [65600, 4], eps: 1.0e-05, usage: sum_backward}
   - {dtype: float16, shape: [65600, 4], weight: true, bias: true, eps: 0.01, gradients: input}
+  - {dtype: float16, shape: [65600, 4], weight: true, eps: 1.0e-05, gradients: others}
   - {dtype: bfloat16, shape: [66002, 3, 1], weight: true, eps: 0.01, loss_scale: 1024, normalized_shape: [3, 1]}
   - {dtype: bfloat16, shape: [65600, 4], weight: true, bias: true, eps: 1.0e-05, layout: transposed}
   - {dtype: bfloat16, shape: [65600, 2, 2], eps: 1.0e-05, values: levels, normalized_shape: [2, 2]}
@@ -2152,6 +2177,7 @@ include:
   - {dtype: bfloat16, shape: [65600, 4], weight: true, bias: true, eps: 0.01, usage: no_grad, weight_dtype: float32}
   - {dtype: bfloat16, shape: [65600, 4], weight: true, bias: true, eps: 1.0e-05, usage: sum_backward, weight_dtype: float32}
   - {dtype: bfloat16, shape: [65600, 4], weight: true, bias: true, eps: 1.0e-05, gradients: input}
+  - {dtype: bfloat16, shape: [65600, 4], weight: true, bias: true, eps: 0.01, gradients: others}
 ---
 name: rms_norm, small, crossed
 api: rms_norm
@@ -2165,6 +2191,7 @@ include:
   - {dtype: float32, shape: [16, 64], weight: true, eps: null, usage: no_grad}
   - {dtype: float32, shape: [16, 64], weight: true, eps: null, usage: sum_backward}
   - {dtype: float32, shape: [16, 64], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float32, shape: [16, 64], weight: true, eps: 0.01, gradients: others}
   - {dtype: float64, shape: [12, 23], weight: true, eps: null, layout: transposed}
   - {dtype: float64, shape: [16, 64], eps: 0.01, loss_scale: 1024}
   - {dtype: float64, shape: [16, 2, 32], weight: true, eps: 0.01, values: peaked, normalized_shape: [2, 32]}
@@ -2174,6 +2201,7 @@ include:
   - {dtype: float64, shape: [16, 64], eps: null, usage: no_grad}
   - {dtype: float64, shape: [16, 64], eps: null, usage: sum_backward}
   - {dtype: float64, shape: [16, 64], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float64, shape: [16, 64], weight: true, eps: 0.01, gradients: others}
   - {dtype: float16, shape: [16, 64], weight: true, eps: 0.01, layout: transposed, weight_dtype: float32}
   - {dtype: float16, shape: [12, 23, 1], weight: true, eps: null, values: peaked, normalized_shape: [23, 1], weight_dtype: float32}
   - {dtype: float16, shape: [16, 64], weight: true, eps: null, layout: sliced}
@@ -2183,6 +2211,7 @@ include:
   - {dtype: float16, shape: [16, 64], weight: true, eps: 0.01, usage: no_grad}
   - {dtype: float16, shape: [16, 64], weight: true, eps: null, usage: sum_backward, weight_dtype: float32}
   - {dtype: float16, shape: [16, 64], weight: true, eps: null, gradients: input}
+  - {dtype: float16, shape: [16, 64], weight: true, eps: 0.01, gradients: others}
   - {dtype: bfloat16, shape: [16, 2, 32], weight: true, eps: 0.01, loss_scale: 1024, normalized_shape: [2, 32], weight_dtype: float32}
   - {dtype: bfloat16, shape: [12, 23], weight: true, eps: null, layout: sliced, weight_dtype: float32}
   - {dtype: bfloat16, shape: [16, 2, 32], eps: null, values: peaked, normalized_shape: [2, 32]}
@@ -2192,6 +2221,7 @@ include:
   - {dtype: bfloat16, shape: [16, 64], weight: true, eps: null, usage: no_grad, weight_dtype: float32}
   - {dtype: bfloat16, shape: [16, 64], weight: true, eps: null, usage: sum_backward, weight_dtype: float32}
   - {dtype: bfloat16, shape: [16, 64], weight: true, eps: null, gradients: input}
+  - {dtype: bfloat16, shape: [16, 64], weight: true, eps: null, gradients: others}
 ---
 name: rms_norm, thousands, crossed
 api: rms_norm
@@ -2206,6 +2236,7 @@ include:
   - {dtype: float32, shape: [4, 12288], weight: true, eps: null, usage: no_grad}
   - {dtype: float32, shape: [4, 12288], eps: null, usage: sum_backward}
   - {dtype: float32, shape: [4, 12288], weight: true, eps: null, gradients: input}
+  - {dtype: float32, shape: [4, 12288], weight: true, eps: 0.01, gradients: others}
   - {dtype: float64, shape: [4, 2, 6144], weight: true, eps: null, loss_scale: 1024, normalized_shape: [2, 6144]}
   - {dtype: float64, shape: [4, 12288], eps: 0.01, layout: offset}
   - {dtype: float64, shape: [8, 4096], weight: true, eps: null, layout: sliced}
@@ -2215,6 +2246,7 @@ include:
   - {dtype: float64, shape: [4, 12288], weight: true, eps: 0.01, usage: no_grad}
   - {dtype: float64, shape: [4, 12288], weight: true, eps: null, usage: sum_backward}
   - {dtype: float64, shape: [4, 12288], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float64, shape: [4, 12288], weight: true, eps: 0.01, gradients: others}
   - {dtype: float16, shape: [8, 2051], eps: null, layout: transposed}
   - {dtype: float16, shape: [4, 2, 6144], weight: true, eps: null, normalized_shape: [2, 6144], weight_dtype: float32}
   - {dtype: float16, shape: [8, 2, 2048], eps: 0.01, normalized_shape: [2, 2048]}
@@ -2227,6 +2259,7 @@ include:
   - {dtype: float16, shape: [4, 12288], weight: true, eps: 0.01, usage: no_grad}
   - {dtype: float16, shape: [4, 12288], eps: 0.01, usage: sum_backward}
   - {dtype: float16, shape: [4, 12288], weight: true, eps: null, gradients: input}
+  - {dtype: float16, shape: [4, 12288], weight: true, eps: 0.01, gradients: others}
   - {dtype: bfloat16, shape: [8, 2051], weight: true, eps: 0.01, layout: transposed}
   - {dtype: bfloat16, shape: [4, 2, 6144], eps: 0.01, normalized_shape: [2, 6144]}
   - {dtype: bfloat16, shape: [8, 4096], eps: null, loss_scale: 1024}
@@ -2239,6 +2272,7 @@ include:
   - {dtype: bfloat16, shape: [4, 12288], weight: true, eps: null, usage: no_grad}
   - {dtype: bfloat16, shape: [4, 12288], weight: true, eps: 0.01, usage: sum_backward}
   - {dtype: bfloat16, shape: [4, 12288], weight: true, eps: 0.01, gradients: input}
+  - {dtype: bfloat16, shape: [4, 12288], weight: true, eps: null, gradients: others}
 ---
 name: rms_norm, vocabulary, crossed
 api: rms_norm
@@ -2253,6 +2287,7 @@ include:
   - {dtype: float32, shape: [2, 151936], weight: true, eps: 0.01, usage: no_grad}
   - {dtype: float32, shape: [2, 151936], weight: true, eps: null, usage: sum_backward}
   - {dtype: float32, shape: [2, 151936], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float32, shape: [2, 151936], weight: true, eps: null, gradients: others}
   - {dtype: float64, shape: [4, 50257], weight: true, eps: 0.01, layout: offset}
   - {dtype: float64, shape: [4, 29, 1733], eps: null, values: peaked, normalized_shape: [29, 1733]}
   - {dtype: float64, shape: [2, 2, 75968], eps: 0.01, loss_scale: 1024, normalized_shape: [2, 75968]}
@@ -2262,6 +2297,7 @@ include:
   - {dtype: float64, shape: [2, 151936], eps: 0.01, usage: no_grad}
   - {dtype: float64, shape: [2, 151936], weight: true, eps: 0.01, usage: sum_backward}
   - {dtype: float64, shape: [2, 151936], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float64, shape: [2, 151936], weight: true, eps: null, gradients: others}
   - {dtype: float16, shape: [4, 29, 1733], eps: null, normalized_shape: [29, 1733]}
   - {dtype: float16, shape: [2, 151936], weight: true, eps: 0.01, loss_scale: 1024}
   - {dtype: float16, shape: [4, 32000], weight: true, eps: null, layout: offset, weight_dtype: float32}
@@ -2274,6 +2310,7 @@ include:
   - {dtype: float16, shape: [2, 151936], weight: true, eps: 0.01, usage: no_grad}
   - {dtype: float16, shape: [2, 151936], weight: true, eps: 0.01, usage: sum_backward}
   - {dtype: float16, shape: [2, 151936], weight: true, eps: null, gradients: input}
+  - {dtype: float16, shape: [2, 151936], weight: true, eps: 0.01, gradients: others}
   - {dtype: bfloat16, shape: [4, 2, 16000], eps: null, values: peaked, normalized_shape: [2, 16000]}
   - {dtype: bfloat16, shape: [4, 50257], weight: true, eps: null, layout: offset, weight_dtype: float32}
   - {dtype: bfloat16, shape: [4, 32000], weight: true, eps: 0.01, layout: sliced}
@@ -2286,6 +2323,7 @@ include:
   - {dtype: bfloat16, shape: [2, 151936], weight: true, eps: null, usage: no_grad}
   - {dtype: bfloat16, shape: [2, 151936], weight: true, eps: null, usage: sum_backward}
   - {dtype: bfloat16, shape: [2, 151936], weight: true, eps: 0.01, gradients: input}
+  - {dtype: bfloat16, shape: [2, 151936], weight: true, eps: 0.01, gradients: others}
 ---
 name: rms_norm, many rows, crossed
 api: rms_norm
@@ -2300,6 +2338,7 @@ include:
   - {dtype: float32, shape: [65600, 4], weight: true, eps: null, usage: no_grad}
   - {dtype: float32, shape: [65600, 4], eps: null, usage: sum_backward}
   - {dtype: float32, shape: [65600, 4], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float32, shape: [65600, 4], weight: true, eps: 0.01, gradients: others}
   - {dtype: float64, shape: [65600, 4], eps: 0.01, layout: sliced}
   - {dtype: float64, shape: [66002, 3], weight: true, eps: null, loss_scale: 1024}
   - {dtype: float64, shape: [66002, 3, 1], weight: true, eps: 0.01, values: levels, normalized_shape: [3, 1]}
@@ -2309,6 +2348,7 @@ include:
   - {dtype: float64, shape: [65600, 4], eps: null, usage: no_grad}
   - {dtype: float64, shape: [65600, 4], eps: 0.01, usage: sum_backward}
   - {dtype: float64, shape: [65600, 4], weight: true, eps: 0.01, gradients: input}
+  - {dtype: float64, shape: [65600, 4], weight: true, eps: 0.01, gradients: others}
   - {dtype: float16, shape: [65600, 4], weight: true, eps: 0.01, layout: offset}
   - {dtype: float16, shape: [66002, 3, 1], weight: true, eps: null, loss_scale: 1024, normalized_shape: [3, 1]}
   - {dtype: float16, shape: [66002, 3, 1], eps: 0.01, values: levels, normalized_shape: [3, 1]}
@@ -2318,6 +2358,7 @@ include:
   - {dtype: float16, shape: [65600, 4], weight: true, eps: 0.01, usage: no_grad}
   - {dtype: float16, shape: [65600, 4], weight: true, eps: null, usage: sum_backward}
   - {dtype: float16, shape: [65600, 4], weight: true, eps: null, gradients: input}
+  - {dtype: float16, shape: [65600, 4], weight: true, eps: 0.01, gradients: others}
   - {dtype: bfloat16, shape: [65600, 2, 2], eps: 0.01, values: peaked, normalized_shape: [2, 2]}
   - {dtype: bfloat16, shape: [66002, 3], eps: null, layout: offset}
   - {dtype: bfloat16, shape: [66002, 3, 1], weight: true, eps: 0.01, loss_scale: 1024, normalized_shape: [3, 1], weight_dtype: float32}
@@ -2327,6 +2368,7 @@ include:
   - {dtype: bfloat16, shape: [65600, 4], weight: true, eps: 0.01, usage: no_grad, weight_dtype: float32}
   - {dtype: bfloat16, shape: [65600, 4], weight: true, eps: 0.01, usage: sum_backward}
   - {dtype: bfloat16, shape: [65600, 4], weight: true, eps: null, gradients: input}
+  - {dtype: bfloat16, shape: [65600, 4], weight: true, eps: null, gradients: others}
 ---
 name: softmax_with_cross_entropy, small, crossed
 api: softmax_with_cross_entropy

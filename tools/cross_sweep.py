@@ -55,7 +55,7 @@ _LOSS = {"weight": _FLAG, "reduction": ("none", "sum", "mean"), "ignore_index": 
 _SOFTMAX = Plan({"axis": _AXES, "out_dtype": ("same", "other")}, _DEALT, _MASKED)
 _REDUCED = {"axis": ("last", "inner", "several", "all"), "keepdim": _FLAG}
 _NORM = {"weight": (False, True, "float32"), "axis": ("last", "several")}
-_FROZEN = (*_APART, {"gradients": "input", "weight": True})
+_FROZEN = (*_APART, {"gradients": "input", "weight": True}, {"gradients": "others", "weight": True})
 PLANS = {
     "softmax": _SOFTMAX,
     "log_softmax": _SOFTMAX,
