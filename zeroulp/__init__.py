@@ -13,10 +13,10 @@ from harness.errors import InvalidCall, Unsupported, UsageError, ZeroulpError
 from harness.findings import Finding
 
 if TYPE_CHECKING:
-    from harness.api.capturing import capture
     from harness.api.checking import assert_matches, compare
     from harness.api.results import Result, Run
     from harness.api.running import run
+    from harness.tracing.capture import capture
 
     from . import cuda
 
@@ -37,12 +37,12 @@ __all__ = [
 ]
 
 _HOMES = {
-    "capture": "capturing",
-    "assert_matches": "checking",
-    "compare": "checking",
-    "Result": "results",
-    "Run": "results",
-    "run": "running",
+    "capture": "tracing.capture",
+    "assert_matches": "api.checking",
+    "compare": "api.checking",
+    "Result": "api.results",
+    "Run": "api.results",
+    "run": "api.running",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
@@ -52,7 +52,7 @@ if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
             return importlib.import_module("zeroulp.cuda")
         if name not in _HOMES:
             raise AttributeError(f"module 'zeroulp' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"harness.api.{_HOMES[name]}"), name)
+        return getattr(importlib.import_module(f"harness.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import torch
 
-from harness.api.given import bind_given, is_tensor, placement_of, spec_of, values_of, wanting_gradients
 from harness.api.in_process import Kernel, instruction_set_note, name_of, sides_here
 from harness.api.results import Result
 from harness.cases.case import given_case
@@ -20,6 +19,7 @@ from harness.ops.infer import named_arguments
 from harness.ops.manner import UPSTREAM
 from harness.report.limits import MaxError, broken_limits, check_limits, faults_of
 from harness.runner.request import check_options
+from harness.sides.given import bind_given, is_tensor, placement_of, spec_of, values_of, wanting_gradients
 from harness.sides.user_functions import UserFunctions
 from harness.store.settings import Settings
 

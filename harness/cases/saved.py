@@ -81,10 +81,11 @@ def read_tensors(path: Path) -> dict[str, Array]:
     return {name: np.require(array, requirements=("C", "W")) for name, array in (arrays | swapped).items()}
 
 
-def write_tensors(path: Path, arrays: Mapping[str, Array]) -> None:
+def encode_tensors(arrays: Mapping[str, Array]) -> bytes:
+    """The bytes of a .safetensors file."""
     from safetensors.numpy import save
 
-    path.write_bytes(save(dict(arrays)))
+    return save(dict(arrays))
 
 
 def digest_of(arrays: Mapping[str, Array]) -> str:

@@ -56,7 +56,7 @@ def capture(
         with ExitStack() as stack:
 
             def start() -> None:
-                from harness.api.capturing import capture
+                from harness.tracing.capture import capture
 
                 captures.append(stack.enter_context(capture(folder, ops=op or None, max_bytes=max_bytes)))
 

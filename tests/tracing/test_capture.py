@@ -7,17 +7,9 @@ import torch
 import torch.nn.functional as F
 
 import zeroulp
-from harness.cases.collect import collect
 from harness.cases.inputs import inputs_of
 from tests.support import COMMAND, write
-
-
-def logits(*shape):
-    return torch.randn(shape, generator=torch.Generator().manual_seed(1))
-
-
-def cases_in(folder):
-    return collect([folder]).cases
+from tests.tracing.support import cases_in, logits
 
 
 def test_functions_modules_and_methods_are_all_captured_once(tmp_path):
@@ -57,32 +49,6 @@ def test_the_usage_and_the_wanted_gradients_are_the_programs(tmp_path):
     inference, training = (case.call for case in cases_in(tmp_path))
     assert inference.manner.usage == "no_grad"
     assert (training.manner.usage, list(training.gradients)) == ("sum_backward", ["weight_grad"])
-
-
-def test_under_autocast_the_call_is_saved_in_the_dtype_that_ran(tmp_path):
-    with zeroulp.capture(tmp_path), torch.autocast("cpu"):
-        F.cross_entropy(logits(2, 3).bfloat16(), torch.tensor([0, 1]))
-
-    assert cases_in(tmp_path)[0].call.dtype == "float32"
-
-
-@pytest.mark.parametrize("training", [True, False])
-def test_no_result_changes_though_attention_picks_its_path_by_the_modes_it_sees(tmp_path, training):
-    def step():
-        torch.manual_seed(0)
-        layer = torch.nn.TransformerEncoderLayer(32, 4, 64, batch_first=True).train(training)
-        with torch.set_grad_enabled(training):
-            y = layer(logits(2, 9, 32))
-        if training:
-            y.square().mean().backward()
-        return [y, torch.rand(1), *(parameter.grad for parameter in layer.parameters() if training)]
-
-    with torch.random.fork_rng([]):
-        alone = step()
-        with zeroulp.capture(tmp_path) as capture:
-            captured = step()
-
-    assert all(map(torch.equal, alone, captured)) and bool(capture.saved) == training
 
 
 def test_the_folder_keeps_to_its_limit_and_says_what_it_left_out(tmp_path, capsys):

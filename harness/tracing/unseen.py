@@ -1,0 +1,62 @@
+"""Reading a program's tensors so that nothing in the program can tell."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
+
+import torch
+
+from harness.errors import InvalidCall
+from harness.ops.dtypes import Array
+from harness.sides.tensors import from_tensor
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_C: Any = torch._C
+# Autograd, autocast, dispatch modes, functorch and the tracers all have dispatch keys above this one.
+_BACKEND = _C.DispatchKeySet(_C.DispatchKey.BackendSelect)
+_PLAIN_KEYS = _C._dispatch_keyset_full_after(_C.DispatchKey.BackendSelect) | _BACKEND
+_PLAIN_KEYS = _PLAIN_KEYS.add(_C.DispatchKey.Negative).add(_C.DispatchKey.Conjugate)  # these are part of the values
+_OTHER_KEYS = _C._dispatch_keyset_full() - _PLAIN_KEYS
+
+
+@contextmanager
+def unseen() -> Iterator[None]:
+    """Tensor operations inside go straight to the device's kernels, past whatever the program has switched on."""
+    with ExitStack() as stack:
+        if trace := _C._get_tracing_state():  # under jit.trace, even reading a size is recorded
+            _C._set_tracing_state(None)
+            stack.callback(_C._set_tracing_state, trace)
+        if _C._autograd._profiler_enabled():
+            _C._autograd._enable_record_function(False)
+            stack.callback(_C._autograd._enable_record_function, True)
+        stack.enter_context(_C.DisableTorchFunction())
+        stack.enter_context(_C._ForceDispatchKeyGuard(_BACKEND, _OTHER_KEYS))
+        yield
+
+
+def never_compiled(function: Function) -> Function:
+    """torch.compile takes any Python frame that starts below a compiled function. It must leave this one alone."""
+    frames = _C._dynamo.eval_frame  # torch.compiler.disable would import all of Dynamo into the program
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    return function
+
+
+def is_placeholder(tensor: torch.Tensor) -> bool:
+    """True for meta and fake tensors, with which nothing is computed."""
+    return tensor.is_meta or torch._subclasses.fake_tensor.is_fake(tensor)
+
+
+def check_readable(tensor: torch.Tensor) -> None:
+    """Raises InvalidCall unless the tensor's values lie in memory of its own, and may be read now."""
+    is_wrapper = _C._dispatch_keys(tensor).has(_C.DispatchKey.Python) or not _C._has_storage(tensor)
+    if is_wrapper or tensor.is_nested or tensor._is_zerotensor() or _C._functorch.is_functorch_wrapped_tensor(tensor):
+        raise InvalidCall("a tensor is sparse, nested, or wrapped by a subclass or a transform.")
+    if tensor.is_cuda and torch.cuda.is_current_stream_capturing():
+        raise InvalidCall("a CUDA graph is being recorded.")
+
+
+def copy_of(tensor: torch.Tensor) -> Array:
+    """The values, packed. Call it under `unseen`."""
+    # Tensor.numpy() on the program's own tensor would forbid resizing its storage from then on.
+    return from_tensor(torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor))
