@@ -55,7 +55,10 @@ def _bind(seen: SeenCall) -> tuple[Call, dict[str, torch.Tensor]]:
 
 def _with_upstream(waiting: _Waiting, upstream: torch.Tensor) -> None:
     check_readable(upstream)
-    call, values, placement = waiting.call, copy_of(upstream), placement_of(upstream)
+    call = waiting.call
+    if upstream.shape != (shape := call.spec(UPSTREAM).shape):  # it is the gradient of the result's base
+        upstream = upstream.reshape(shape)
+    values, placement = copy_of(upstream), placement_of(upstream)
     if placement and not any(placement.strides) and (values == 1).all():
         waiting.call = call.made(usage="sum_backward")
         return
@@ -148,15 +151,19 @@ class Recorder:
         return bool(runs) and self._release(runs[0])
 
     def _await_gradient(self, waiting: _Waiting, result: Any) -> None:
-        position = result.output_nr
+        # A change in place cuts a view's own node out of the graph, and a loss over three axes is such a view.
+        is_reshaped = result._is_view() and result._base.grad_fn and result._base.numel() == result.numel()
+        source = result._base if is_reshaped and result.is_contiguous() and result._base.is_contiguous() else result
+        position = source.output_nr
 
         @never_compiled
         def hook(gradients: Sequence[torch.Tensor | None]) -> None:
-            with self._lock, unseen():
-                self._finish(waiting, gradients[position])
+            if not torch.compiler.is_dynamo_compiling():  # compiled autograd traces hooks, and there are no values
+                with self._lock, unseen():
+                    self._finish(waiting, gradients[position])
 
         # On the node, not on the tensor: this way it sees the gradient after the program's own hooks have changed it.
-        waiting.hook = result.grad_fn.register_prehook(hook)
+        waiting.hook = source.grad_fn.register_prehook(hook)
         weakref.finalize(hook, self._abandoned.append, waiting)
 
     def _release(self, waiting: _Waiting) -> bool:

@@ -138,6 +138,15 @@ def compiled(backend, fullgraph=True):
     return step(wrap), graphs
 
 
+def with_compiled_autograd():
+    torch.compiler.reset()
+    x = logits(4, 6).requires_grad_()
+    loss = x.softmax(1).square().sum()
+    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="eager", fullgraph=True)):
+        loss.backward()
+    return x.grad
+
+
 def with_higher_order_operator():
     x = logits(4, 6)
     return torch.cond(x.sum() > 0, lambda x: x.softmax(0), lambda x: x.softmax(1), (x,))
@@ -235,6 +244,7 @@ PROGRAMS = {
     "compile": partial(compiled, "aot_eager"),
     "compile with an eager frame": partial(compiled, "eager", fullgraph=False),
     "inductor": pytest.param(partial(compiled, "inductor", fullgraph=False), marks=pytest.mark.slow),
+    "compiled autograd": with_compiled_autograd,
     "cond": with_higher_order_operator,
     "functorch": transformed,
     "fake and meta tensors": on_placeholders,

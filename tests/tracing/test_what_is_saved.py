@@ -56,6 +56,14 @@ def test_the_upstream_gradient_is_the_one_after_hooks_and_in_place_changes(tmp_p
     assert torch.equal(saved(cases_in(tmp_path)[0])["upstream"], logits(4, 6) * 8)
 
 
+def test_a_result_that_is_a_view_keeps_its_gradient_when_it_is_changed_in_place(tmp_path):
+    with zeroulp.capture(tmp_path):
+        loss = F.cross_entropy(logits(1, 6, 4).requires_grad_(), TARGET[None], reduction="none")
+        loss.mul_(4).backward(logits(1, 4))
+
+    assert torch.equal(saved(cases_in(tmp_path)[0])["upstream"], logits(1, 4) * 4)
+
+
 def test_a_call_whose_graph_is_dropped_is_saved_without_waiting_for_the_end(tmp_path):
     with zeroulp.capture(tmp_path) as capture:
         logits(4, 6).requires_grad_().softmax(1)
