@@ -26,15 +26,17 @@ def complain(text: str) -> None:
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Columns of whole numbers are set to the right."""
-    rows = list(rows)
-    numeric = [all(isinstance(row[column], int) for row in rows) for column in range(len(header))]
-    lines = [list(header), *([f"{v:,}" if isinstance(v, int) else str(v) for v in row] for row in rows)]
-    widths = [max(len(line[column]) for line in lines) for column in range(len(header))]
-    for line in lines:
-        cells = (
-            text.rjust(w) if right else text.ljust(w) for text, w, right in zip(line, widths, numeric, strict=True)
-        )
-        say("  ".join(cells).rstrip())
+    from rich.console import Console
+    from rich.table import Table
+
+    rows, table = list(rows), Table(box=None, pad_edge=False)
+    for column, title in enumerate(header):
+        table.add_column(title, justify="right" if all(isinstance(row[column], int) for row in rows) else "left")
+    for row in rows:
+        table.add_row(*(f"{value:,}" if isinstance(value, int) else printable(str(value)) for value in row))
+    console = Console(width=sys.maxsize, force_terminal=False, markup=False, emoji=False)  # so it never wraps
+    for line in console.render_lines(table, pad=False):
+        say("".join(segment.text for segment in line).rstrip())
 
 
 @contextmanager
