@@ -2,15 +2,25 @@
 
 The first run records bounds, alignment, uninitialised reads and the accesses that no barrier orders. The last two
 may be harmless, as when every lane stores the same value. They count only once another order of the threads, or
-other contents of the uninitialised memory, has changed the result.
+other contents of the uninitialised memory, has changed the result. The order of atomics may change it too, so the two
+runs that are compared have their atomics in one order.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from harness.devices.user.host_run import Buffer, Event, EventKind, HostLibrary, Order, Run, Schedule, source_line
+from harness.devices.user.host_run import (
+    AtomicOrder,
+    Buffer,
+    Event,
+    EventKind,
+    HostLibrary,
+    Order,
+    Run,
+    Schedule,
+    source_line,
+)
 from harness.devices.user.launch import Launch
 from harness.errors import counted
 from harness.findings import Finding
@@ -18,12 +28,14 @@ from harness.ops.dtypes import FLOATS, NUMPY, Array
 
 # Zero, a huge positive number and a NaN. Any one of them alone can hide in a maximum or a sum.
 _OTHER_POISONS = (0x00, 0x7B, 0xFF)
-_ORDERS = {
-    Order.BACKWARDS: "running the blocks and threads last first",
-    Order.RANDOM: "switching threads at random",
-    Order.SIDE_BY_SIDE: "running the blocks side by side",
+_BACKWARDS = Schedule(Order.BACKWARDS, Order.BACKWARDS)
+_REORDERINGS = {
+    _BACKWARDS: "running the blocks and threads last first",
+    Schedule(Order.RANDOM, Order.RANDOM, seed=0): "switching threads at random",
+    Schedule(Order.RANDOM, Order.RANDOM, seed=1): "switching threads at random",
 }
 _CERTAIN = (EventKind.OUT_OF_BOUNDS, EventKind.WILD_ACCESS, EventKind.MISALIGNED, EventKind.BAD_INDEX)
+_UNDEFINED_VALUES = (EventKind.UNINITIALISED, EventKind.ABSENT_LANE)
 _CERTAIN_RACES = (EventKind.DIFFERENT_BARRIERS, EventKind.DEADLOCK)
 
 
@@ -61,6 +73,8 @@ class Examination:
 
     def changed(self, first: Run, second: Run, beyond_rounding: bool = False) -> list[str]:
         """The names of the arrays in which two runs differ."""
+        if first.of_kind(EventKind.ENDLESS_WAIT) or second.of_kind(EventKind.ENDLESS_WAIT):
+            return []  # a block waits for one that this order has not started
         names = []
         for buffer, a, b in zip(self.buffers, first.contents, second.contents, strict=True):
             dtype = buffer.arrays[0][1].dtype
@@ -78,9 +92,8 @@ class Examination:
         return [found] if found else []
 
     def depends_on_atomics(self, first: Run) -> bool:
-        orders = (Order.BACKWARDS, Order.RANDOM) if first.used_atomics else ()
-        others = (self.run(Schedule(order)) for order in orders)
-        return any(self.changed(first, other) and not other.of_kind(EventKind.ENDLESS_WAIT) for other in others)
+        others = (self.run(schedule) for schedule in _REORDERINGS if first.used_atomics)
+        return any(self.changed(first, other) for other in others)
 
     def line(self, place: int) -> str:
         return source_line(self.library.path, place)
@@ -130,38 +143,51 @@ class Examination:
                 detail = f"{who} names lanes in its mask that wait elsewhere."
         return self._finding(cause, deed, "every access and barrier was checked on the host", detail)
 
-    def _trials(self, first: Run) -> Iterator[tuple[Event, Schedule, str]]:
-        """Orders that may convict a conflict. Those that swap one pair of accesses come first: they name the line."""
-        conflicts = first.of_kind(EventKind.CONFLICT)
-        # Two writes come last: they are often of one value, and delaying one may only expose another conflict.
-        in_a_block = [event for event in conflicts if not event.other_block]
-        in_a_block.sort(key=lambda event: (event.writes and event.other_writes, not event.other_warp))
-        for event in in_a_block:
-            held = Schedule(Order.ONE_HELD, held_thread=event.other_thread, held_place=event.other_place)
-            yield event, held, f"delaying thread {event.other_thread}"
-        suspect = next((event for event in conflicts if event.other_block), None) or in_a_block[0]
-        orders = [Order.BACKWARDS, Order.RANDOM, Order.RANDOM]
-        if (
-            suspect.other_block and not first.used_fences
-        ):  # after a fence, a block may rightly count on another's writes
-            orders.insert(0, Order.SIDE_BY_SIDE)
-        for seed, order in enumerate(orders):
-            yield suspect, Schedule(order, seed), _ORDERS[order]
+    def _changed_by(self, schedule: Schedule, base: Run) -> list[str]:
+        """The arrays that another schedule changes, other than through the order of the atomics."""
+        other = self.run(schedule._replace(poison=0, atomics=AtomicOrder.RECORD))
+        if other.used_atomics and self.changed(base, other):
+            base = self.run(Schedule(blocks=schedule.blocks, seed=schedule.seed, poison=0, atomics=AtomicOrder.REPLAY))
+        return self.changed(base, other)
 
     def _race(self, first: Run) -> Finding | None:
-        if not first.of_kind(EventKind.CONFLICT):
+        # Conflicts that a lock or a counter may order come last. So do two writes: they are often of one value, and
+        # delaying one may only expose another conflict.
+        conflicts = sorted(
+            first.of_kind(EventKind.CONFLICT),
+            key=lambda e: (e.acquired, e.by_atomic, e.writes and e.other_writes, not e.other_warp),
+        )
+        if not conflicts:
             return None
         # Poison can turn every order's result into the same NaN or zero.
-        base = self.run(Schedule(poison=0)) if first.of_kind(EventKind.UNINITIALISED, EventKind.ABSENT_LANE) else first
-        for event, schedule, experiment in self._trials(first):
-            other = self.run(schedule._replace(poison=0))
-            if other.of_kind(EventKind.ENDLESS_WAIT):
-                continue  # a block waits for one that this order has not started
-            if changed := self.changed(base, other, beyond_rounding=first.used_atomics):
-                return self._conflict(event, f"{experiment} changed {', '.join(changed)}")
+        base = self.run(Schedule(poison=0)) if first.of_kind(*_UNDEFINED_VALUES) else first
+        in_a_block = [event for event in conflicts if not event.other_block]
+        # Orders that swap one pair of accesses come first: they name the line.
+        for event in in_a_block:
+            held = Schedule(Order.ONE_HELD, held_thread=event.other_thread, held_place=event.other_place)
+            if changed := self._changed_by(held, base):
+                return self._conflict(event, f"delaying thread {event.other_thread}", changed)
+        between_blocks = [event for event in conflicts if event.other_block]
+        if between_blocks and (finding := self._race_between_blocks(between_blocks, base)):
+            return finding
+        for schedule, experiment in _REORDERINGS.items():
+            if changed := self._changed_by(schedule, base):
+                return self._conflict((in_a_block or between_blocks)[0], experiment, changed)
         return None
 
-    def _conflict(self, event: Event, experiment: str) -> Finding:
+    def _race_between_blocks(self, conflicts: list[Event], base: Run) -> Finding | None:
+        backwards = self.run(Schedule(blocks=Order.BACKWARDS, poison=0))
+        for blocks, plain in ((Order.FORWARDS, base), (Order.BACKWARDS, backwards)):
+            if changed := self._changed_by(Schedule(blocks=blocks, side_by_side=True), plain):
+                return self._conflict(conflicts[0], "running the blocks side by side", changed)
+        # A counter may hand the writes over properly, but to a block that is not the last. No order of the blocks
+        # keeps the order of their atomics, so only a change beyond rounding shows this.
+        too_late = [event for event in conflicts if event.first_write]
+        if too_late and (changed := self.changed(base, backwards, beyond_rounding=base.used_atomics)):
+            return self._conflict(too_late[0], "running the blocks last first", changed)
+        return None
+
+    def _conflict(self, event: Event, experiment: str, changed: list[str]) -> Finding:
         now = ("writes" if event.writes else "reads") + f" {self._memory_name(event)}{self._at(event.place)}"
         before = ("writes" if event.other_writes else "reads") + f" it{self._at(event.other_place)}"
         if event.other_block:
@@ -171,7 +197,7 @@ class Examination:
             deed = f"{now} while another thread {before}, with no barrier between"
             barrier = "__syncthreads()" if event.other_warp else "__syncwarp()"
             detail = f"Threads {event.thread} and {event.other_thread} of block {event.block} need a {barrier}."
-        return self._finding("race", deed, experiment, detail)
+        return self._finding("race", deed, f"{experiment} changed {', '.join(changed)}", detail)
 
     def _uninitialised(self, first: Run) -> Finding | None:
         reads = first.of_kind(EventKind.UNINITIALISED) + first.of_kind(EventKind.ABSENT_LANE)
@@ -182,7 +208,7 @@ class Examination:
         event, experiment = reads[0], f"other contents of what it reads changed {', '.join(changed)}"
         for conflict in first.of_kind(EventKind.CONFLICT):
             if conflict.other_place == event.place and not conflict.other_writes:  # it is written, only too late
-                return self._conflict(conflict, experiment)
+                return self._conflict(conflict, "other contents of what it reads", changed)
         who = f"Thread {event.thread} of block {event.block}"
         if event.kind == EventKind.ABSENT_LANE:
             deed = f"shuffles{self._at(event.place)} from a lane that takes no part"

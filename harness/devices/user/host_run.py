@@ -19,7 +19,8 @@ from harness.devices.user.preprocess import INCLUDE_DIR
 from harness.errors import LaunchError
 from harness.ops.dtypes import Array
 
-Order = IntEnum("Order", "FORWARDS BACKWARDS RANDOM ONE_HELD SIDE_BY_SIDE", start=0)
+Order = IntEnum("Order", "FORWARDS BACKWARDS RANDOM ONE_HELD", start=0)
+AtomicOrder = IntEnum("AtomicOrder", "FREE RECORD REPLAY", start=0)
 EventKind = IntEnum(
     "EventKind",
     "CONFLICT UNINITIALISED ABSENT_LANE UNMODELLED OUT_OF_BOUNDS DIFFERENT_BARRIERS "
@@ -35,7 +36,8 @@ class Event(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_longlong) for name in ("kind", "place", "thread", "block", "writes")),
         *((name, ctypes.c_longlong) for name in ("other_place", "other_thread", "other_writes")),
-        *((name, ctypes.c_longlong) for name in ("other_warp", "other_block")),
+        *((name, ctypes.c_longlong) for name in ("other_warp", "other_block", "by_atomic", "acquired")),
+        ("first_write", ctypes.c_longlong),
         *((name, ctypes.c_longlong) for name in ("buffer", "offset", "bytes", "limit")),
         ("text", ctypes.c_char_p),
     )
@@ -43,16 +45,19 @@ class Event(ctypes.Structure):
 
 class _Report(ctypes.Structure):
     _fields_ = (
-        *((name, ctypes.c_longlong) for name in ("used_atomics", "used_fences", "event_count")),
+        *((name, ctypes.c_longlong) for name in ("used_atomics", "event_count")),
         ("events", Event * _MAX_EVENTS),
     )
 
 
 class Schedule(NamedTuple):
-    order: Order = Order.FORWARDS
+    threads: Order = Order.FORWARDS
+    blocks: Order = Order.FORWARDS
     seed: int = 0
     held_thread: int = 0
     held_place: int = 0
+    side_by_side: bool = False  # no block sees the writes that another has not handed over
+    atomics: AtomicOrder = AtomicOrder.FREE  # a replay follows the run just before it
     poison: int = POISON_BYTE
     tracking: bool = False
 
@@ -105,7 +110,6 @@ class Run(NamedTuple):
     variables: bytes  # likewise, of the __device__ variables
     events: list[Event]
     used_atomics: bool
-    used_fences: bool
 
     def of_kind(self, *kinds: EventKind) -> list[Event]:
         return [event for event in self.events if event.kind in kinds]
@@ -180,7 +184,7 @@ class HostLibrary:
             raise MemoryError("There is no address space for the stacks of a block's threads.")
         variables, self._variables[:] = self._variables.tobytes(), before
         events = report.events[: report.event_count]
-        return Run(copies, variables, events, bool(report.used_atomics), bool(report.used_fences))
+        return Run(copies, variables, events, bool(report.used_atomics))
 
 
 @cache

@@ -3,20 +3,31 @@
 
 namespace host {
 
+template <class Value>
+Value value_of(Word word) {
+  Value value;
+  __builtin_memcpy(static_cast<void*>(&value), &word, sizeof value);
+  return value;
+}
+
+// `expected` is that of a compare-and-swap.
 template <class Value, class Update>
-Value atomically(Value* address, Update update) {
-  Word word = begin_atomic(address, sizeof(Value));
-  Value old;
-  __builtin_memcpy(static_cast<void*>(&old), &word, sizeof old);
-  const Value updated = update(old);
+Value atomically(Value* address, Update update, const Value* expected = nullptr) {
+  const Word old = begin_atomic(address, sizeof(Value));
+  const Value updated = update(value_of<Value>(old));
+  Word word = 0;
   __builtin_memcpy(&word, &updated, sizeof updated);
-  end_atomic(address, sizeof(Value), word);
-  return old;
+  // A sum of floats that rounds its term away is still an update: in another order the term may count.
+  bool is_update = true;
+  if constexpr (std::is_integral_v<Value>) is_update = expected && value_of<Value>(old) == *expected;
+  end_atomic(address, sizeof(Value), word, is_update);
+  return value_of<Value>(result_of_atomic(old));
 }
 
 template <class Number>
-Number atomic_sum(Number a, Number b) {
-  if constexpr (std::is_floating_point_v<Number>) return a + settled(b);
+Number atomic_sum(const Number* address, Number a, Number b) {
+  if constexpr (std::is_same_v<Number, float>) return atomic_float_sum(address, a, b);
+  else if constexpr (std::is_floating_point_v<Number>) return a + settled(b);
   else if constexpr (std::is_integral_v<Number>) return a + b;
   else if constexpr (sizeof(Number) == 2) return __hadd_rn(a, b);
   else return __hadd2_rn(a, b);
@@ -37,7 +48,7 @@ using IfInteger = std::enable_if_t<std::is_integral_v<Value>, Value>;
   ATOMIC_IN_SCOPE(name##_block, Result, updated) \
   ATOMIC_IN_SCOPE(name##_system, Result, updated)
 
-ATOMIC(atomicAdd, Value, host::atomic_sum(old, value))
+ATOMIC(atomicAdd, Value, host::atomic_sum(address, old, value))
 ATOMIC(atomicExch, Value, value)
 ATOMIC(atomicSub, host::IfInteger<Value>, old - value)
 ATOMIC(atomicMax, host::IfInteger<Value>, old > value ? old : value)
@@ -52,9 +63,13 @@ ATOMIC(atomicXor, host::IfInteger<Value>, old ^ value)
 
 template <class Value>
 host::IfInteger<Value> atomicCAS(Value* address, host::Exactly<Value> expected, host::Exactly<Value> value) {
-  return host::atomically(address, [=](Value old) { return old == expected ? value : old; });
+  return host::atomically(address, [=](Value old) { return old == expected ? value : old; }, &expected);
 }
 template <class Value>
 Value atomicCAS_block(Value* address, host::Exactly<Value> expected, host::Exactly<Value> value) {
+  return atomicCAS(address, expected, value);
+}
+template <class Value>
+Value atomicCAS_system(Value* address, host::Exactly<Value> expected, host::Exactly<Value> value) {
   return atomicCAS(address, expected, value);
 }

@@ -37,9 +37,12 @@ Meeting meet(unsigned mask, Word offered, int source);
 unsigned converged_lanes();
 int lane();
 
-// No other thread runs between these two.
+// No other thread runs between these two. An atomic that changes nothing may be a poll, unless `is_update`.
 Word begin_atomic(const volatile void* address, int bytes);
-void end_atomic(volatile void* address, int bytes, Word value);
+void end_atomic(volatile void* address, int bytes, Word value, bool is_update);
+// The compiler drops this call where the result is unused, which tells a mere sum from a counter or a lock.
+__attribute__((const)) Word result_of_atomic(Word old);
+float atomic_float_sum(const void* address, float a, float b);
 void fence();
 void pause();
 

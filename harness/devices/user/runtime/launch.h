@@ -7,12 +7,13 @@ namespace host {
 using Number = long long;
 
 enum Order : Number {
-  kForwards,    // each thread runs until it must wait, first block, warp and lane first
-  kBackwards,   // the same, last first
-  kRandom,      // any thread may take over at any access to memory
-  kOneHeld,     // forwards, but one thread is held before one access for as long as any other can run
-  kSideBySide,  // forwards, but no block sees another's plain writes, as if all ran at once
+  kForwards,   // first to last. A thread runs until it must wait
+  kBackwards,  // the same, last first
+  kRandom,     // any thread may take over at any access to memory; any block may be the first
+  kOneHeld,    // forwards, but one thread is held before one access for as long as any other can run
 };
+
+enum AtomicOrder : Number { kFree, kRecord, kReplay };  // see atomic_order.h
 
 // An array's copy. `guard` bytes on each side of it are mapped and belong to nothing.
 struct Buffer {
@@ -25,7 +26,8 @@ struct Launch {
   Number buffers, buffer_count;
   Number flat_lines, flat_line_count;  // lines that may index a row of a 2-D array past its end on purpose
   Number has_hidden_pointers;          // a struct parameter may lead to memory whose bounds are not known
-  Number order, seed, held_thread, held_place;
+  Number order, block_order, seed, held_thread, held_place;
+  Number side_by_side, atomic_order;
   Number poison;    // the byte of uninitialised shared memory
   Number tracking;  // record conflicts and uninitialised reads
   Number flush_subnormals, fuse_halves;
@@ -51,6 +53,8 @@ enum EventKind : Number {
 struct Event {
   Number kind, place, thread, block, writes;
   Number other_place, other_thread, other_writes, other_warp, other_block;
+  Number by_atomic, acquired;  // one of the two accesses is atomic; this thread has learnt an atomic's result
+  Number first_write;          // of this element, in the whole launch
   Number buffer, offset, bytes, limit;  // buffer is -1 for a shared variable, which `text` then names
   const char* text;
 };
@@ -58,7 +62,7 @@ struct Event {
 constexpr int kMaxEventsOfAKind = 16, kMaxEvents = 192;
 
 struct Report {
-  Number used_atomics, used_fences, event_count;
+  Number used_atomics, event_count;
   Event events[kMaxEvents];
 };
 

@@ -6,11 +6,10 @@
 #include <cstdlib>
 #include <vector>
 
-#include "scheduler.h"
+#include "atomic_order.h"
+#include "side_by_side.h"
 
 namespace host {
-
-enum Use { kRead, kWrite, kAtomic };
 
 // The latest accesses of one use to an element. `thread` may also be kSeveralLanes or kSeveralWarps.
 struct Touch {
@@ -32,6 +31,7 @@ struct Region {
   bool constant;
   const char* name;
   History* histories;
+  HiddenByte* hidden;
 };
 
 inline char* reserve(uintptr_t bytes) {
@@ -46,12 +46,6 @@ constexpr uintptr_t kSlotBytes = 1 << 20, kSlotGuard = 384 * 1024, kSlots = 256;
 static char* const shared_slots = reserve(kSlots * kSlotBytes);
 // The first is all of extern shared memory.
 static std::vector<Region> shared_regions{{uintptr_t(shared_slots) + kSlotGuard, 0, kSlotGuard, -1, 1}}, buffer_regions;
-
-struct SavedByte {
-  char* address;
-  char value;
-};
-static std::vector<SavedByte> before_block, after_blocks;
 
 inline void poison(const Region& region) {
   char* const begin = reinterpret_cast<char*>(region.begin);
@@ -123,6 +117,8 @@ inline void track(Region& region, uintptr_t address, int bytes, Use use, Number 
       event.other_place = touch.place, event.other_thread = touch.witness, event.other_writes = earlier != kRead;
       event.other_block = touch.time < block_began_at;
       event.other_warp = event.other_block || touch.witness / kWarp != current / kWarp;
+      event.by_atomic = use == kAtomic || earlier == kAtomic, event.acquired = has_acquired();
+      event.first_write = use == kWrite && !touches[kWrite].time && !touches[kAtomic].time;
       record(event);
     }
     remember(touches[use], region, use, place);
@@ -138,6 +134,13 @@ inline void let_others_in(Number place, Use use, bool is_volatile) {
     own_warp().held = own_bit();
   else return;
   wait();
+}
+
+// Names an address in a way that holds from run to run, although the arrays' copies move.
+inline Word location_of(const volatile void* pointer) {
+  const uintptr_t address = uintptr_t(pointer);
+  const Region* region = region_at(address);
+  return region && region->buffer >= 0 ? Word(region->buffer + 1) << 48 | (address - region->begin) : address;
 }
 
 // Called before each access.
@@ -158,24 +161,26 @@ inline void access(const volatile void* pointer, uintptr_t bytes, Use use, Numbe
     const bool within_guards = offset + region->guard + bytes <= region->bytes + 2 * region->guard;
     return within_guards ? record(event) : stop(event);
   }
-  if (use == kWrite) idle_steps = 0, region->constant = false;
+  if (use == kWrite) idle_steps = 0;
+  if (use != kRead) region->constant = false;
   if (region->constant && use == kRead && !is_volatile) return;
   const int buffer = region->buffer;
   let_others_in(place, use, is_volatile);
+  if (use == kAtomic) wait_for_turn(location_of(pointer));
   if (buffer < 0) region = region_at(address);  // another thread may have declared a variable
   if (launch.tracking) track(*region, address, bytes, use, place);
-  if (launch.order == kSideBySide && use == kWrite && buffer >= 0)
-    for (char* byte = reinterpret_cast<char*>(address); bytes--; ++byte) before_block.push_back({byte, *byte});
-}
-
-inline void hide_writes_of_block() {
-  for (const SavedByte& saved : before_block) after_blocks.push_back({saved.address, *saved.address});
-  for (; !before_block.empty(); before_block.pop_back()) *before_block.back().address = before_block.back().value;
+  if (!launch.side_by_side || buffer < 0) return;
+  if (!region->hidden) region->hidden = static_cast<HiddenByte*>(std::calloc(region->bytes, sizeof(HiddenByte)));
+  for (uintptr_t byte = 0; region->hidden && byte < bytes; ++byte)
+    access_beside_others(reinterpret_cast<char*>(address + byte), region->hidden[offset + byte], use, is_volatile);
 }
 
 inline void show_writes_of_blocks() {
-  for (const SavedByte& saved : after_blocks) *saved.address = saved.value;
-  after_blocks = {};
+  for (Region& region : buffer_regions) {
+    for (uintptr_t byte = 0; region.hidden && byte < region.bytes; ++byte)
+      if (region.hidden[byte].writer) reinterpret_cast<char*>(region.begin)[byte] = region.hidden[byte].value;
+    std::free(region.hidden), region.hidden = nullptr;
+  }
 }
 
 inline void forget_histories() {
@@ -193,6 +198,7 @@ inline void forget_histories() {
 
 Word begin_atomic(const volatile void* address, int bytes) {
   report->used_atomics = true;
+  queue_of[current] = nullptr;
   if (uintptr_t(address) % bytes) stop_misaligned(uintptr_t(address), bytes, CALLER);
   access(address, bytes, kAtomic, CALLER);
   Word word = 0;
@@ -201,10 +207,11 @@ Word begin_atomic(const volatile void* address, int bytes) {
   return word;
 }
 
-void end_atomic(volatile void* address, int bytes, Word value) {
+void end_atomic(volatile void* address, int bytes, Word value, bool is_update) {
   bool changed = false;
   for (volatile char* byte = static_cast<volatile char*>(address); bytes--; ++byte, value >>= 8)
     changed |= *byte != char(value), *byte = value;
+  if (launch.atomic_order != kFree && (changed || is_update)) take_turn(location_of(address));
   if (changed) idle_steps = 0;
   else park(CALLER);  // it may be polling, and the thread that it waits for must get its turn
 }

@@ -90,6 +90,15 @@ class SubnormalMode {
   ~SubnormalMode() { set(before); }
 };
 
+// By the PTX manual's page on `atom`, and whatever --ftz says: global memory flushes subnormals, and shared keeps them.
+float atomic_float_sum(const void* address, float a, float b) {
+  const Region* region = region_at(uintptr_t(address));
+  const SubnormalMode mode(!region || region->buffer >= 0);
+  volatile float sum = a;  // keeps the addition between the two changes of mode
+  sum = sum + b;
+  return sum;
+}
+
 inline void set_up() {
   gridDim = dim3(launch.grid[0], launch.grid[1], launch.grid[2]);
   blockDim = dim3(launch.block[0], launch.block[1], launch.block[2]);
@@ -109,14 +118,16 @@ inline void set_up() {
     buffer_regions.push_back({uintptr_t(__start_zeroulp_variables), bytes, 0, int(launch.buffer_count), 2});
   warps[launch.held_thread / kWarp].held = 0;
   random_state = launch.seed;
-  clock = idle_steps = stopped = 0;
+  clock = phase = idle_steps = stopped = 0;
+  handed_over_until = acquired_at = {};
+  rewind_turns();
 }
 
 inline void run_grid() {
   const Number blocks = launch.grid[0] * launch.grid[1] * launch.grid[2];
-  const Number first = launch.order == kRandom ? (launch.seed + blocks / 2) % blocks : 0;
+  const Number first = launch.block_order == kRandom ? (launch.seed + blocks / 2) % blocks : 0;
   for (Number turn = 0; turn < blocks && !stopped; ++turn) {
-    current_block = launch.order == kBackwards ? blocks - 1 - turn : (first + turn) % blocks;
+    current_block = launch.block_order == kBackwards ? blocks - 1 - turn : (first + turn) % blocks;
     blockIdx = {unsigned(current_block % gridDim.x), unsigned(current_block / gridDim.x % gridDim.y),
                 unsigned(current_block / gridDim.x / gridDim.y)};
     for (const Region& region : shared_regions) poison(region);

@@ -33,9 +33,9 @@ struct Thread {
   bool after_volatile_write;
 };
 
-// One bit a lane. A parked lane waits for the rest of its warp to catch up.
+// One bit a lane. A parked lane waits for the rest of its warp to catch up, and a queued one for its atomic's turn.
 struct Warp {
-  unsigned live, ready, meeting, parked, held;
+  unsigned live, ready, meeting, parked, held, queued;
   unsigned all_met_at;
 };
 
@@ -54,6 +54,7 @@ static Context caller, abandoned;
 
 // The clock ticks at each barrier and meeting, and between blocks.
 static unsigned clock, block_began_at, barrier_passed_at;
+static unsigned phase;  // counts blocks and barriers, so it is the same in every order
 static struct {
   int waiting, in_favour, line;
   Number place;
@@ -73,10 +74,10 @@ inline void record(Event event) {
   int of_its_kind = 0;
   for (Number i = 0; i < report->event_count; ++i) {
     const Event& known = report->events[i];
-    if (known.kind != event.kind) continue;
+    if (known.kind != event.kind || known.other_block != event.other_block) continue;
     if (++of_its_kind == kMaxEventsOfAKind) return;
     if (known.place == event.place && known.other_place == event.other_place && known.text == event.text &&
-        known.other_block == event.other_block && known.other_warp == event.other_warp)
+        known.other_warp == event.other_warp)
       return;
   }
   event.thread = current;
@@ -124,6 +125,16 @@ inline int pick_lane(unsigned ready) {
   return __builtin_ctz(upper ? upper : ready);
 }
 
+// For when no other thread can run: their warps no longer wait for the lanes that are queued.
+inline bool release_parked_beside_queued() {
+  bool released = false;
+  for (int index = 0; index < warp_count; ++index)
+    if (const Warp& warp = warps[index]; warp.queued && warp.parked && !warp.ready) release_parked(index), released = true;
+  return released;
+}
+
+bool skip_missed_turn();
+
 // The next thread to run, or -1. The search starts at warp `index`.
 inline int pick_thread(int index) {
   if (launch.order == kRandom) index = random_below(warp_count);
@@ -131,15 +142,16 @@ inline int pick_thread(int index) {
   const int step = launch.order == kBackwards ? warp_count - 1 : 1;
   if (idle_steps > kPolling) {
     release_held();
+    release_parked_beside_queued();
     index = (index + step) % warp_count;
   }
   do {
     for (int tried = 0; tried < warp_count; ++tried, index = (index + step) % warp_count) {
       const Warp& warp = warps[index];
-      if (!warp.ready && warp.parked && !warp.held) release_parked(index);
+      if (!warp.ready && warp.parked && !warp.held && !warp.queued) release_parked(index);
       if (warp.ready) return index * kWarp + pick_lane(warp.ready);
     }
-  } while (release_held());
+  } while (release_held() || release_parked_beside_queued() || skip_missed_turn());
   return -1;
 }
 
@@ -175,6 +187,7 @@ inline bool open_gate_if_all_wait() {
   gate.waiting = gate.in_favour = 0;
   for (int index = 0; index < warp_count; ++index) warps[index].ready = warps[index].live;
   barrier_passed_at = ++clock;
+  ++phase;
   return true;
 }
 
@@ -213,6 +226,7 @@ static void thread_main() {
 
 inline void run_block() {
   block_began_at = barrier_passed_at = ++clock;
+  ++phase;
   live_count = thread_count;
   gate.waiting = gate.in_favour = 0;
   for (int index = 0; index < warp_count; ++index) {
@@ -263,7 +277,6 @@ unsigned converged_lanes() {
 
 int lane() { return current % kWarp; }
 void pause() { park(CALLER); }
-void fence() { report->used_fences = true; }
 void trap(const char* what) {
   Event event{kTrap, CALLER};
   event.text = what;
