@@ -14,7 +14,8 @@ from harness.devices.user.tokens import BRACKETS, Token, closing, closing_angle
 
 ATTRIBUTES = {"__attribute__", "__align__", "__builtin_align__", "alignas", "__declspec", "__launch_bounds__"}
 _NOT_PARAMETERS = {*ATTRIBUTES, "__maxnreg__", "__cluster_dims__", "decltype", "noexcept", "requires"}
-_CLASS_KEYS = {"struct", "class", "union", "enum"}
+CLASS_KEYS = {"struct", "class", "union", "enum"}
+_TYPE_WORDS = {"int", "unsigned", "float", "double", "bool", "char", "void", "long", "const"}
 _ON_DEVICE = {"__device__", "__global__", "constexpr", "consteval"}
 _KNOWN_NAMESPACES = {"std", "cooperative_groups", "c10", "at", "torch"}
 # Source that was written for NVRTC defines these itself, not always as the C library does.
@@ -71,7 +72,7 @@ class Declaration:
 
     @property
     def is_class(self) -> bool:
-        return bool(_CLASS_KEYS & set(self.head)) and not self.is_function and "{" in self.words
+        return bool(CLASS_KEYS & set(self.head)) and not self.is_function and "{" in self.words
 
     @cached_property
     def mentions(self) -> set[str]:
@@ -92,11 +93,26 @@ class Declaration:
             names = set(self.head[-1:]) | set(self.head[-3:-2] if self.head[-2:-1] == ["::"] else ())
         if "enum" in self.head or ("typedef" in self.head and "(" in self.words):
             names |= {a.text for a, b in pairwise(self.tokens) if a.is_name and b.text in (",", "=", "}", ")")}
-        return names - _CLASS_KEYS - {"int", "unsigned", "float", "double", "bool", "char", "void", "long", "const"}
+        return names - CLASS_KEYS - _TYPE_WORDS
 
     def parameters(self) -> list[list[Token]]:
         opening = next(position for position in outline(self.tokens) if self.tokens[position].text == "(")
         return parted_at_commas(self.tokens[opening + 1 : closing(self.tokens, opening)])
+
+    def parameter_names(self) -> list[str]:
+        """Empty where a parameter has none."""
+        names = []
+        for parameter in self.parameters():
+            words = [w for w in Declaration(parameter).head if w not in ("const", "__restrict__", "__restrict")]
+            is_named = len(words) > 1 and words[-1].isidentifier() and words[-1] not in _TYPE_WORDS
+            names.append(words[-1] if is_named else "")
+        return names
+
+
+def start_of_statement(tokens: Sequence[Token], position: int) -> int:
+    while position and tokens[position - 1].text not in (";", "{", "}", ":"):
+        position -= 1
+    return position
 
 
 def parted_at_commas(tokens: Sequence[Token]) -> list[list[Token]]:

@@ -88,7 +88,7 @@ class Examination:
             return list({finding.candidate: finding for finding in map(self._certain, reversed(certain))}.values())[
                 ::-1
             ]
-        found = self._race(first) or self._uninitialised(first)
+        found = self._race(first) or self._uninitialised(first) or self._unset_local(first)
         return [found] if found else []
 
     def depends_on_atomics(self, first: Run) -> bool:
@@ -198,6 +198,20 @@ class Examination:
             barrier = "__syncthreads()" if event.other_warp else "__syncwarp()"
             detail = f"Threads {event.thread} and {event.other_thread} of block {event.block} need a {barrier}."
         return self._finding("race", deed, f"{experiment} changed {', '.join(changed)}", detail)
+
+    def _unset_local(self, first: Run) -> Finding | None:
+        suspects = first.of_kind(EventKind.UNSET_LOCAL)
+        for poison in _OTHER_POISONS if suspects else ():
+            if changed := self.changed(first, self.run(Schedule(local_poison=poison))):
+                alone = (Schedule(local_poison=poison, only_local=event.offset) for event in suspects)
+                culprits = (e for e, one in zip(suspects, alone, strict=True) if self.changed(first, self.run(one)))
+                name = next((f"the local {event.text.decode()}" for event in culprits), "a local variable")
+                deed, experiment = (
+                    f"reads {name} before it is set",
+                    f"other contents of it changed {', '.join(changed)}",
+                )
+                return self._finding("memory", deed, experiment, "On a GPU it holds whatever was in its register.")
+        return None
 
     def _uninitialised(self, first: Run) -> Finding | None:
         reads = first.of_kind(EventKind.UNINITIALISED) + first.of_kind(EventKind.ABSENT_LANE)

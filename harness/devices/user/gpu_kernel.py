@@ -18,7 +18,6 @@ from harness.devices.user.preprocess import INCLUDE_DIR
 from harness.devices.user.source import KernelSource
 from harness.devices.user.tokens import rendered
 
-_DEFAULT_SHARED_BYTES = 48 * 1024
 # The file's own includes were taken as empty. These come back if the kernel uses a name from them.
 _HEADERS = {
     r"cooperative_groups": ("cooperative_groups.h", "cooperative_groups/reduce.h", "cooperative_groups/scan.h"),
@@ -95,7 +94,7 @@ class GpuKernel:
         return context
 
     def launch(self, launch: Launch) -> None:
-        if launch.shared_bytes > _DEFAULT_SHARED_BYTES // 2:  # static shared memory counts against the default too
+        if launch.shared_bytes:  # the default limit of 48 KB counts static shared memory too, so any size may need this
             self._function.max_dynamic_shared_size_bytes = launch.shared_bytes
         # CuPy passes a NumPy array of one element by value, whatever its type.
         values = tuple(

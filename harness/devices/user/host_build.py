@@ -11,6 +11,7 @@ from pathlib import Path
 
 from harness.devices.cache import cached
 from harness.devices.compiler import HEADER_DIR, find_compiler, runtime_text
+from harness.devices.user import card_limits
 from harness.devices.user.host_text import REFUSAL, HostText
 from harness.devices.user.options import Options
 from harness.devices.user.preprocess import INCLUDE_DIR
@@ -23,9 +24,10 @@ FUSED, UNFUSED = "fused.so", "unfused.so"
 
 # addr2line 2.40 misreads the file names of DWARF 5.
 _COMMON = ["-w", "-gdwarf-4", "-g1", "-fwrapv", "-fno-tree-vectorize", "-fno-threadsafe-statics", "-ffunction-sections"]
-_COMMON += ["-fdata-sections", "-fsanitize=thread", f"-I{INCLUDE_DIR}", f"-I{HEADER_DIR}"]
+_COMMON += ["-fdata-sections", "-fsanitize=thread", "-fstack-usage", f"-I{INCLUDE_DIR}", f"-I{HEADER_DIR}"]
 _GCC = ["--param=tsan-distinguish-volatile=1", "--param=tsan-instrument-func-entry-exit=0", "-fpermissive"]
 _GCC += ["--param=avoid-fma-max-bits=0"]  # tuned for some processors, GCC would not fuse a running sum
+_GCC += ["-fno-lifetime-dse"]  # or a constructor would drop the poison of the members that it leaves unset
 # The scheduler tells how far a lane has come by the address of its code, which must follow the source.
 _GCC += ["-fno-reorder-blocks", "-fno-thread-jumps", "-fno-tree-tail-merge", "-fno-crossjumping"]
 _GCC += ["-fno-optimize-sibling-calls", "-fno-diagnostics-show-caret", "-fdiagnostics-color=never"]
@@ -46,7 +48,7 @@ _CHOOSING = 'Give every template argument. To choose an overload, add its first 
 
 @cache
 def _support_text() -> str:
-    own = [*INCLUDE_DIR.glob("*.h"), *RUNTIME_DIR.iterdir(), Path(__file__).with_name("host_text.py")]
+    own = [*INCLUDE_DIR.glob("*.h"), *RUNTIME_DIR.iterdir(), *Path(__file__).parent.glob("*.py")]
     return runtime_text() + "".join(path.read_text("utf-8") for path in sorted(own))
 
 
@@ -62,6 +64,8 @@ def _runtime_object() -> Path:
 def _flags(options: Options) -> list[str]:
     flags = [*_COMMON, *(_CLANG if find_compiler().is_clang else _GCC), f"-std={options.standard}"]
     flags += [f"-DFAST_MATH={options.fast_math:d}", f"-DEXACT_ROOT={options.exact_root:d}"]
+    if "#define __GNUC__ 11\n" not in find_compiler().macros:  # GCC has it from 12 on
+        flags.append("-ftrivial-auto-var-init=pattern")  # for members that a constructor with arguments leaves unset
     if not options.exact_divide:
         flags.append(f"-DAPPROXIMATE_DIVIDE={'fast_divide' if options.fast_math else 'full_range_divide'}")
     return flags + [flag for flag in options.preprocessor if flag.startswith("-DNDEBUG")]
@@ -153,7 +157,7 @@ def _link(source: KernelSource, text: HostText, library: Path) -> None:
     kernel_object = library.with_name(f"{library.name}.o")
     # The runtime comes first, so that it has started when a __shared__ variable outside any function asks for memory.
     arguments = [str(_runtime_object()), str(kernel_object), "-Wl,--gc-sections,--no-undefined", "-o", str(library)]
-    arguments += ["-Xlinker", f"--version-script={RUNTIME_DIR / 'exports.map'}"]
+    arguments += ["-Xlinker", f"--version-script={RUNTIME_DIR / 'exports.map'}", "-T", str(RUNTIME_DIR / "rooms.ld")]
     done = find_compiler().attempt(arguments)
     kernel_object.unlink()
     if done.returncode:
@@ -167,6 +171,17 @@ def _link(source: KernelSource, text: HostText, library: Path) -> None:
         raise _failure(source, reasons[:8] or [done.stderr[-2000:]])
 
 
+def refuse_excess(source: KernelSource, excess: list[str]) -> None:
+    if excess:
+        raise UsageError(f"{source.name} of {source.path.name} cannot run on a GPU. {' '.join(excess)}")
+
+
+def _largest_frame(folder: Path) -> int:
+    """In bytes, from the files of -fstack-usage."""
+    sizes = [size for file in folder.glob("*.su") for size in re.findall(rb"\t(\d+)\t", file.read_bytes())]
+    return max(map(int, sizes), default=0)
+
+
 def build_for_host(source: KernelSource) -> Path:
     """A folder with UNFUSED in it, and with FUSED unless the options forbid fusing."""
     if platform.system() != "Linux" or platform.machine() not in ("x86_64", "aarch64"):
@@ -176,6 +191,7 @@ def build_for_host(source: KernelSource) -> Path:
     def build(folder: Path) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             text = _compile(source, Path(scratch), builds)
+            refuse_excess(source, card_limits.LOCAL.excess(_largest_frame(Path(scratch))))
             for name in builds:
                 _link(source, text, Path(scratch, name))
             shutil.copytree(scratch, folder, dirs_exist_ok=True)

@@ -1,5 +1,6 @@
 """A user's kernel on the host: which builds and checks a launch goes through, and who hears of what they find."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,8 +9,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from harness.devices.user import card_limits
 from harness.devices.user.faults import Examination
-from harness.devices.user.host_build import FUSED, UNFUSED, build_for_host, can_fuse
+from harness.devices.user.host_build import FUSED, UNFUSED, build_for_host, can_fuse, refuse_excess
 from harness.devices.user.host_run import Buffer, EventKind, HostLibrary, Run, Schedule, buffers_of
 from harness.devices.user.launch import Launch, parameters_from
 from harness.devices.user.source import KernelSource
@@ -59,10 +61,23 @@ class HostKernel:
         self._checked = HostLibrary(folder / UNFUSED, flat_lines, options.flush, fuse_halves=options.fuse)
         self._fused = HostLibrary(folder / FUSED, flat_lines, options.flush, False) if options.fuse else None
         self.parameters = parameters_from(self._checked.parameter_codes, source.parameter_names)
+        parameter_bytes = sum(8 if parameter.pointer else parameter.size for parameter in self.parameters)
+        refuse_excess(
+            source,
+            card_limits.STATIC_SHARED.excess(self._checked.shared_bytes)
+            + card_limits.CONSTANT.excess(self._checked.constant_bytes)
+            + card_limits.PARAMETERS.excess(parameter_bytes),
+        )
         self._examined: set[object] = set()
         self._noted: set[str] = set()
 
     def launch(self, launch: Launch) -> None:
+        static, limit = self._checked.shared_bytes, card_limits.MAX_SHARED_BYTES
+        if static + launch.shared_bytes > limit:
+            raise LaunchError(
+                f"{self.name}: shared_mem={launch.shared_bytes} and its {static:,} bytes of static shared memory are "
+                f"more than any card has for a block. Use at most {limit - static}."
+            )
         examination = Examination(self.name, self._checked, launch, buffers_of(launch))
         if not _watches:
             run = self._unwatched(examination)
@@ -116,6 +131,12 @@ class HostKernel:
         return fused, False
 
     def _raise_if_abandoned(self, examination: Examination, run: Run) -> None:
+        for event in run.of_kind(EventKind.TOO_MANY_THREADS):
+            block = examination.launch.block
+            raise LaunchError(
+                f"{self.name}: a block of {block} has {math.prod(block)} threads, and its __launch_bounds__ allow "
+                f"{event.limit}. No card takes that launch."
+            )
         if run.of_kind(EventKind.OUT_OF_BOUNDS):
             return  # whatever followed came of that
         for event in run.of_kind(EventKind.TRAP, EventKind.ENDLESS_WAIT):

@@ -23,8 +23,8 @@ Order = IntEnum("Order", "FORWARDS BACKWARDS RANDOM ONE_HELD", start=0)
 AtomicOrder = IntEnum("AtomicOrder", "FREE RECORD REPLAY", start=0)
 EventKind = IntEnum(
     "EventKind",
-    "CONFLICT UNINITIALISED ABSENT_LANE UNMODELLED OUT_OF_BOUNDS DIFFERENT_BARRIERS "
-    "WILD_ACCESS MISALIGNED BAD_INDEX DEADLOCK ENDLESS_WAIT TRAP",
+    "CONFLICT UNINITIALISED ABSENT_LANE UNSET_LOCAL UNMODELLED OUT_OF_BOUNDS DIFFERENT_BARRIERS "
+    "WILD_ACCESS MISALIGNED BAD_INDEX DEADLOCK ENDLESS_WAIT TRAP TOO_MANY_THREADS",
     start=0,
 )
 
@@ -59,6 +59,8 @@ class Schedule(NamedTuple):
     side_by_side: bool = False  # no block sees the writes that another has not handed over
     atomics: AtomicOrder = AtomicOrder.FREE  # a replay follows the run just before it
     poison: int = POISON_BYTE
+    local_poison: int = POISON_BYTE
+    only_local: int = 0  # the offset of an UNSET_LOCAL event, or 0 for every local variable
     tracking: bool = False
 
 
@@ -155,6 +157,9 @@ class HostLibrary:
         begin, end = ctypes.c_void_p(), ctypes.c_void_p()
         self._library.zeroulp_variables(ctypes.byref(begin), ctypes.byref(end))
         self._variables = _memory(begin.value or 0, (end.value or 0) - (begin.value or 0))
+        shared, constant = ctypes.c_longlong(), ctypes.c_longlong()
+        self._library.zeroulp_static_bytes(ctypes.byref(shared), ctypes.byref(constant))
+        self.shared_bytes, self.constant_bytes = shared.value, constant.value
 
     @property
     def parameter_codes(self) -> list[int]:

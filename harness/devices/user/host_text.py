@@ -5,10 +5,21 @@ kernel can reach it, and not about an overload or a template's branch that this 
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from harness.devices.user.declarations import ATTRIBUTES, Declaration, leaves, outline, parted_at_commas, split
+from harness.devices.user.card_limits import room_for, with_limits_checked
+from harness.devices.user.declarations import (
+    ATTRIBUTES,
+    Declaration,
+    leaves,
+    outline,
+    parted_at_commas,
+    split,
+    start_of_statement,
+)
+from harness.devices.user.local_variables import with_poisoned_locals
 from harness.devices.user.tokens import Token, closing, quoted
 
 REFUSAL = "zeroulp_refusal_"
@@ -73,7 +84,7 @@ def _without_attributes(tokens: Sequence[Token]) -> Iterator[Token]:
         position += 1
 
 
-def _shared_from_runtime(statement: Sequence[Token]) -> list[Token]:
+def _shared_from_runtime(statement: Sequence[Token], mentions: Counter[str]) -> list[Token]:
     """`__shared__ float a[8]` becomes a type and a reference to memory that the runtime guards and poisons."""
     is_dynamic, first = any(token.text == "extern" for token in statement), statement[0]
     rewritten, references = [first.saying("typedef")], []
@@ -82,15 +93,14 @@ def _shared_from_runtime(statement: Sequence[Token]) -> list[Token]:
         name = declarator[last].text
         declarator[last] = declarator[last].saying(kind := f"{name}_type_")
         rewritten += [*declarator, declarator[-1].saying(",")]
-        memory = f"dynamic_shared({quoted(name)})" if is_dynamic else f"shared_variable(sizeof({kind}), {quoted(name)})"
+        if is_dynamic:
+            memory = f"dynamic_shared({quoted(name)})"
+        else:
+            references.append(f"; {room_for('shared', name, kind)}")
+            room = f"{name}_shared_room_" if mentions[name] > 1 else "nullptr"  # nvcc drops one that is never used
+            memory = f"shared_variable(sizeof({kind}), {quoted(name)}, {room})"
         references.append(f"; static {kind}& {name} = *({kind}*)::host::{memory}")
     return [*rewritten[:-1], statement[-1].saying("".join(references))]
-
-
-def _start_of_statement(tokens: Sequence[Token], position: int) -> int:
-    while position and tokens[position - 1].text not in (";", "{", "}", ":"):
-        position -= 1
-    return position
 
 
 @dataclass
@@ -104,6 +114,7 @@ class HostText:
         text = cls([token for token in tokens if not re.match(r"#\s*pragma\s+(?!pack)", token.text)])
         text._refuse_unavailable()
         text.tokens = list(text._declarations(split(text.tokens), in_class=False))
+        text.tokens = list(with_limits_checked(with_poisoned_locals(text.tokens)))
         text._rewrite_statements()
         if approximate_division:
             text._route_divisions()
@@ -167,13 +178,13 @@ class HostText:
                 yield from tokens
 
     def _rewrite_statements(self) -> None:
-        tokens = self.tokens
+        tokens, mentions = self.tokens, Counter(token.text for token in self.tokens)
         for position in reversed(range(len(tokens))):
             token = tokens[position] if position < len(tokens) else tokens[-1]
             if token.text == "__shared__":
-                start = _start_of_statement(tokens, position)
+                start = start_of_statement(tokens, position)
                 end = next(p for p in outline(tokens, position) if tokens[p].text == ";")
-                tokens[start:end] = _shared_from_runtime(tokens[start:end])
+                tokens[start:end] = _shared_from_runtime(tokens[start:end], mentions)
             elif token.text in ("asm", "__asm", "__asm__"):
                 opening = next(p for p in range(position, len(tokens)) if tokens[p].text == "(")
                 end = closing(tokens, opening)

@@ -31,7 +31,7 @@ class KernelSource(NamedTuple):
     expression: str  # its address, in C++
     declared: list[str]  # where and how the file declares that name
     tokens: list[Token]
-    parameter_names: list[str]
+    parameter_names: list[str]  # for messages only. The types come from the compiler
     files: list[Path]
     empty_headers: list[str]
 
@@ -45,15 +45,6 @@ class KernelSource(NamedTuple):
         texts = [token.text for token in self.tokens]
         used = {name for space, name in zip(texts, texts[2:], strict=False) if space == "std"}
         return [header for header, names in _STANDARD_HEADERS.items() if names & used]
-
-
-def _parameter_names(kernel: Declaration) -> list[str]:
-    """For messages only. The types come from the compiler."""
-    names = []
-    for parameter in kernel.parameters():
-        words = [word for word in Declaration(parameter).head if word not in ("const", "__restrict__", "__restrict")]
-        names.append(words[-1] if len(words) > 1 and words[-1].isidentifier() else "")
-    return names
 
 
 def _declared(kernel: Declaration) -> str:
@@ -88,7 +79,7 @@ def kernel_source(path: Path, name: str, options: Options, arch: int = HOST_ARCH
     if parts["first"] is not None:
         expression = f"zeroulp::Overload<{parts['first']}>::of({expression})"
     needed = needed_by(set(re.findall(r"\w+", name)), declarations)
-    spellings = {tuple(_parameter_names(kernel)) for kernel in kernels if kernel.tokens[-1].text == "}"}
+    spellings = {tuple(kernel.parameter_names()) for kernel in kernels if kernel.tokens[-1].text == "}"}
     names = list(spellings.pop()) if len(spellings) == 1 else []
     declared = [_declared(kernel) for kernel in kernels]
     return KernelSource(path, name, options, expression, declared, needed, names, files, empty_headers)

@@ -79,6 +79,7 @@ using Exactly = typename std::enable_if<true, Type>::type;  // keeps a parameter
 #include "threads.h"
 #include "atomics.h"
 #include "groups.h"
+#include "locals.h"
 #include "either_device.h"
 
 namespace host {

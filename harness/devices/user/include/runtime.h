@@ -20,8 +20,11 @@ using Word = unsigned long long;
 void run_thread(const char* arguments);
 constexpr unsigned long kArgumentAlignment = 64;
 
-void* shared_variable(unsigned long bytes, const char* name);
+void* shared_variable(unsigned long bytes, const char* name, const void* room);  // the linker keeps a named room
 void* dynamic_shared(const char* name);
+void check_launch_bounds(long threads, long blocks = 0, long cluster = 0);
+// The compiler drops this call where it sees that the variable is always written first.
+__attribute__((const)) int local_poison(const char* name);
 
 struct BlockVote {
   int in_favour, threads;

@@ -28,7 +28,9 @@ struct Launch {
   Number has_hidden_pointers;          // a struct parameter may lead to memory whose bounds are not known
   Number order, block_order, seed, held_thread, held_place;
   Number side_by_side, atomic_order;
-  Number poison;    // the byte of uninitialised shared memory
+  Number poison;        // the byte of uninitialised shared memory
+  Number local_poison;  // likewise, of the local variable whose name is at `only_local`, or of all of them
+  Number only_local;
   Number tracking;  // record conflicts and uninitialised reads
   Number flush_subnormals, fuse_halves;
 };
@@ -37,6 +39,7 @@ enum EventKind : Number {
   kConflict,  // two accesses that nothing orders, one of them a write
   kUninitialised,
   kAbsentLane,  // a shuffle read a lane that took no part
+  kUnsetLocal,  // a local variable that the compiler could not show to be written before it is read
   kUnmodelled,
   kOutOfBounds,
   kDifferentBarriers,
@@ -47,6 +50,7 @@ enum EventKind : Number {
   kDeadlock,
   kEndlessWait,
   kTrap,
+  kTooManyThreads,
 };
 
 // `place` is an instruction's offset in the kernel's library.
@@ -59,6 +63,7 @@ struct Event {
   const char* text;
 };
 
+constexpr int kDefaultPoison = 0xFB;  // POISON_BYTE in Python
 constexpr int kMaxEventsOfAKind = 16, kMaxEvents = 192;
 
 struct Report {

@@ -52,8 +52,9 @@ inline void poison(const Region& region) {
   __builtin_memset(begin, launch.poison, region.bytes);
 }
 
-void* shared_variable(unsigned long bytes, const char* name) {
-  if (bytes > kSlotBytes - 2 * kSlotGuard || shared_regions.size() == kSlots) trap("declares too much shared memory");
+void* shared_variable(unsigned long bytes, const char* name, const void*) {
+  if (shared_regions.size() == kSlots) trap("declares more shared variables than the host can follow");
+  bytes = std::min(bytes, kSlotBytes - 2 * kSlotGuard);  // a larger one is either unused, or refused before any launch
   char* const begin = shared_slots + shared_regions.size() * kSlotBytes + kSlotGuard;
   shared_regions.push_back({uintptr_t(begin), bytes, kSlotGuard, -1, 1, false, name});
   if (live_count) poison(shared_regions.back());

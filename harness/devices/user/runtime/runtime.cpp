@@ -8,6 +8,8 @@
 extern "C" {
 // The section of the kernel's __device__ variables, if it has any.
 __attribute__((weak)) extern char __start_zeroulp_variables[], __stop_zeroulp_variables[];
+// From rooms.ld.
+extern char zeroulp_shared_begin[], zeroulp_shared_end[], zeroulp_constant_begin[], zeroulp_constant_end[];
 }
 
 namespace host {
@@ -27,6 +29,22 @@ void unmodelled(const char* function) {
   Event event{kUnmodelled};
   event.text = function;
   record(event);
+}
+
+void check_launch_bounds(long threads, long, long) {
+  if (threads <= 0 || thread_count <= threads) return;  // nvcc takes 0 for no bound
+  Event event{kTooManyThreads};
+  event.limit = threads;
+  stop(event);
+}
+
+int local_poison(const char* name) {
+  if (launch.tracking) {
+    Event event{kUnsetLocal};
+    event.text = name, event.offset = uintptr_t(name);
+    record(event);
+  }
+  return !launch.only_local || launch.only_local == Number(name) ? launch.local_poison : kDefaultPoison;
 }
 
 static struct Products {
@@ -156,6 +174,10 @@ EXPORT bool zeroulp_launch(const host::Launch* launch, host::Report* report) {
 
 EXPORT void zeroulp_variables(char** begin, char** end) {
   *begin = __start_zeroulp_variables, *end = __stop_zeroulp_variables;
+}
+
+EXPORT void zeroulp_static_bytes(host::Number* shared, host::Number* constant) {
+  *shared = zeroulp_shared_end - zeroulp_shared_begin, *constant = zeroulp_constant_end - zeroulp_constant_begin;
 }
 
 // ThreadSanitizer's calls.
