@@ -33,7 +33,7 @@ __device__ float staged(int x) { return staged<9999>(float(x)); }  // no kernel 
 // 1,024 + kOwn + kCalled floats of static shared memory. The last are in a branch that is never taken.
 __shared__ float outer[1024];
 template <int kOwn, int kCalled>
-__global__ void shares(float* out) {
+__global__ void __launch_bounds__(32) shares(float* out) {
   __shared__ float own[kOwn], never_used[20000];
   extern __shared__ float dynamic[];
   own[0] = outer[0] = 1;

@@ -82,6 +82,10 @@ __global__ void unset(float* out, const float* x, int n, int which) {
   }
 }
 
+struct Sink {
+  __device__ void operator<<(int) {}
+};
+
 __device__ float twice(float x, float* copy) { return *copy = x, 2 * x; }
 
 __global__ void all_set(float* out, Padded* records, const float* x, int n) {
@@ -97,10 +101,13 @@ __global__ void all_set(float* out, Padded* records, const float* x, int n) {
   if (n > 2) c = 1;
   else c = 2, j = 0;
   first = x, inner.one = n > 9 ? a : a * b;
+  int sizes[] = {n * size, j, size};  // these two only look like declarations
+  Sink sink;
+  sink << size;
   float ignored;
   if (t < n) ignored = x[t];
   const float shuffled = __shfl_xor_sync(~0u, ignored, 4);
   padded.tag = 1, padded.value = c;
   records[t] = padded;
-  out[t] = kept[t % n] + inner.one + c + size + *first + fmaxf(partly.top, -1) + (t < 0 ? shuffled : 0);
+  out[t] = kept[t % n] + inner.one + c + size + (sizes[2] - size) + *first + fmaxf(partly.top, -1) + (t < 0 ? shuffled : 0);
 }

@@ -70,15 +70,15 @@ def _checks_of_bounds(declarations: list[tuple[str, Declaration]]) -> Iterator[t
             renamed = dict(zip(_template_parameters(source), _template_parameters(kernel), strict=True))
             arguments = "".join(" " * token.spaced + renamed.get(token.text, token.text) for token in _bounds(source))
             body = next(kernel.tokens[p] for p in outline(kernel.tokens) if kernel.tokens[p].text == "{")
-            yield body, f"::host::check_launch_bounds{arguments};"
+            yield body, f"::host::check_launch_bounds{arguments}"
 
 
 def _rooms_of_constants(declarations: list[tuple[str, Declaration]]) -> Iterator[tuple[Token, str]]:
     for _, declaration in declarations:
         if "__constant__" in declaration.head and not {"template", "extern"} & set(declaration.head):
             names = [Declaration(declarator).head[-1] for declarator in parted_at_commas(declaration.tokens)]
-            rooms = (f"{room_for('constant', name, f'decltype({name})')} __attribute__((used));" for name in names)
-            yield declaration.tokens[-1], "".join(rooms)
+            rooms = (f"{room_for('constant', name, f'decltype({name})')} __attribute__((used))" for name in names)
+            yield declaration.tokens[-1], "; ".join(rooms)
 
 
 def with_limits_checked(tokens: Sequence[Token]) -> Iterator[Token]:
@@ -88,4 +88,4 @@ def with_limits_checked(tokens: Sequence[Token]) -> Iterator[Token]:
     for token in tokens:
         yield token
         if id(token) in after:
-            yield token.saying(after[id(token)])
+            yield from (token.saying(after[id(token)]), token._replace(text=";"))

@@ -192,7 +192,8 @@ class Examination:
         before = ("writes" if event.other_writes else "reads") + f" it{self._at(event.other_place)}"
         if event.other_block:
             deed = f"{now} while another block {before}"
-            detail = f"Block {event.block} shares offset {event.offset:,} with another. Use an atomic, or two launches."
+            remedy = "a __threadfence() before the atomic that hands it over" if event.acquired else "an atomic"
+            detail = f"Block {event.block} shares offset {event.offset:,} with another. Use {remedy}, or two launches."
         else:
             deed = f"{now} while another thread {before}, with no barrier between"
             barrier = "__syncthreads()" if event.other_warp else "__syncwarp()"

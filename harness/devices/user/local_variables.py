@@ -12,10 +12,10 @@ _OTHER_STATEMENTS |= {"delete", "typedef", "using", "static", "extern", "__share
 _DECLARATOR = re.compile(r"(?:[\w$]+ |:: |[*&] )*?([\w$]+) (?:\[ )*")
 
 
-def _holds_statements(tokens: Sequence[Token], brace: int) -> bool:
+def _holds_statements(tokens: Sequence[Token], enclosing: int, brace: int) -> bool:
     """False for the braces of a class or a namespace, whose variables are not local."""
     start = brace
-    while start and tokens[start - 1].text not in (";", "{", "}"):
+    while start > enclosing + 1 and tokens[start - 1].text not in (";", "{", "}"):
         start -= 1
     head = tokens[start:brace]
     words = {head[position].text for position in outline(head)}
@@ -23,15 +23,15 @@ def _holds_statements(tokens: Sequence[Token], brace: int) -> bool:
 
 
 def _statement_starts(tokens: Sequence[Token]) -> Iterator[int]:
-    in_block = [False]
+    brackets = [(-1, False)]  # each open one's position, and whether it holds statements
     for position, token in enumerate(tokens[:-1]):
         if token.text in BRACKETS:
-            in_block.append(token.text == "{" and _holds_statements(tokens, position))
+            brackets.append((position, token.text == "{" and _holds_statements(tokens, brackets[-1][0], position)))
         elif token.text in BRACKETS.values():
-            in_block.pop()
+            brackets.pop()
         ends_label = token.text == ":" and tokens[start_of_statement(tokens, position)].text in ("case", "default")
         opens_loop = token.text == "(" and tokens[position - 1].text == "for"
-        if opens_loop or (in_block[-1] and (token.text in ("{", "}", ";") or ends_label)):
+        if opens_loop or (brackets[-1][1] and (token.text in ("{", "}", ";") or ends_label)):
             yield position + 1
 
 
@@ -52,6 +52,8 @@ def _declarators(tokens: Sequence[Token], start: int) -> Iterator[tuple[Token | 
         head: list[Token] = []
         for end in outline(tokens, start):
             text = tokens[end].text
+            if tokens[end - 1].text == "<":
+                return  # a shift or a comparison, which the outline passes over
             if text == "{" and any(token.text in CLASS_KEYS for token in head):
                 head = [tokens[end]._replace(text="type")]  # as in `union { ... } bits;`
             elif text in ("::", "*", "&", "[") or (tokens[end].is_name and text not in _OTHER_STATEMENTS):
@@ -73,6 +75,8 @@ def with_poisoned_locals(tokens: Sequence[Token]) -> list[Token]:
     insertions: dict[int, str] = {}
     for start in _statement_starts(tokens):
         declarators = list(_declarators(tokens, start))
+        if not declarators or tokens[declarators[-1][1]].text != ";":
+            continue  # such as the list {a * b, c}
         # A declarator runs before the next one's initialiser, but unlike a statement no `case` may jump over it.
         as_declarators = tokens[start - 1].text == "(" or any(name is None for name, _ in declarators)
         for name, end in declarators:
