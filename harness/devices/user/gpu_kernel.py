@@ -70,7 +70,10 @@ def build_for_gpu(source: KernelSource, arch: str) -> Cubin:
         (folder / "kernel.cubin").write_bytes(compiled.cubin)
         (folder / "kernel.json").write_text(json.dumps([symbol, [int(c) for c in re.findall(r"Lj(\d+)E", signature)]]))
 
-    support = [(INCLUDE_DIR / header).read_text("utf-8") for header in ("cuda_on_nvrtc.h", "either_device.h")]
+    support = [
+        (INCLUDE_DIR / header).read_text("utf-8")
+        for header in ("cuda_on_nvrtc.h", "either_device.h", "numeric_limits.h")
+    ]
     folder = cached(source.label, "", [text, *support, *expressions, *options, arch, nvrtc_version()], build)
     return Cubin(folder / "kernel.cubin", *json.loads((folder / "kernel.json").read_text()))
 

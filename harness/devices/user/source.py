@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,6 +65,19 @@ def _kernels_named(path: Path, base: str, declarations: list[Declaration]) -> li
     return named
 
 
+def _with_limits_qualified(tokens: list[Token]) -> list[Token]:
+    """One of std and cuda::std is made from the other, so after `using namespace` a bare name would find both."""
+    text = " ".join(token.text for token in tokens)
+    spaces = re.findall(r"using namespace (?::: )?((?:cuda :: )?std) ;", text)
+    if not spaces or re.search(r"(struct|class|using[\w :]*) numeric_limits", text):
+        return tokens
+    qualified = tokens[:1]
+    for before, token in pairwise(tokens):
+        is_bare = token.text == "numeric_limits" and before.text != "::"
+        qualified += [token.saying(f"::{spaces[-1]}::"), token] if is_bare else [token]
+    return qualified
+
+
 def kernel_source(path: Path, name: str, options: Options, arch: int = HOST_ARCH) -> KernelSource:
     parts = _KERNEL_NAME.fullmatch(name)
     if parts is None:
@@ -78,7 +92,7 @@ def kernel_source(path: Path, name: str, options: Options, arch: int = HOST_ARCH
     expression = f"&{scope}{parts['base']}{parts['template'] or ''}"
     if parts["first"] is not None:
         expression = f"zeroulp::Overload<{parts['first']}>::of({expression})"
-    needed = needed_by(set(re.findall(r"\w+", name)), declarations)
+    needed = _with_limits_qualified(needed_by(set(re.findall(r"\w+", name)), declarations))
     spellings = {tuple(kernel.parameter_names()) for kernel in kernels if kernel.tokens[-1].text == "}"}
     names = list(spellings.pop()) if len(spellings) == 1 else []
     declared = [_declared(kernel) for kernel in kernels]

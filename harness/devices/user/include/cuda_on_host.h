@@ -64,10 +64,6 @@ using ::zeroulp_memcpy, ::zeroulp_memset;
 #define memcpy zeroulp_memcpy
 #define memset zeroulp_memset
 
-namespace cuda {
-namespace std = ::std;
-}
-
 namespace host {
 template <class Type>
 using Exactly = typename std::enable_if<true, Type>::type;  // keeps a parameter out of deduction

@@ -8,7 +8,11 @@ template <class Stored>
 struct TorchHalf {
   unsigned short x;
 
+  struct from_bits_t {};
+  __device__ static constexpr from_bits_t from_bits() { return {}; }
+
   TorchHalf() = default;
+  __device__ constexpr TorchHalf(unsigned short bits, from_bits_t) : x(bits) {}
   __device__ TorchHalf(float value) : TorchHalf(Stored(value)) {}
   template <class Same, std::enable_if_t<std::is_same_v<Same, Stored>, int> = 0>
   __device__ TorchHalf(const Same& value) : x(*reinterpret_cast<const unsigned short*>(&value)) {}
@@ -37,7 +41,7 @@ TORCH_HALF_OPERATOR(/, __fdiv_rn)
 template <class S>
 __device__ TorchHalf<S> operator-(TorchHalf<S> a) { return -float(a); }
 
-// parameters.py reads these codes.
+// launch.py reads these codes.
 enum Kind : unsigned { kOther, kBool, kSigned, kUnsigned, kFloat, kHalf, kBfloat16 };
 constexpr unsigned kPointer = 16, kConstant = 32, kByte = 256;
 
@@ -94,40 +98,24 @@ using BFloat16 = zeroulp::TorchHalf<__nv_bfloat16>;
 namespace at {
 using namespace c10;
 template <class Type>
-using opmath_type = std::conditional_t<sizeof(Type) == 2 && !std::is_integral_v<Type>, float, Type>;
+using opmath_type = std::conditional_t<std::is_same_v<Type, Half> || std::is_same_v<Type, BFloat16>, float, Type>;
+
+// The table of ATen/AccumulateType.h. A type that it lacks has no accumulator.
 template <class Type, bool OnCuda>
-using acc_type = std::conditional_t<std::is_integral_v<Type>, long, opmath_type<Type>>;
+struct AccumulateType : std::enable_if<std::is_integral_v<Type>, int64_t> {};
+template <bool OnCuda> struct AccumulateType<bool, OnCuda> { using type = bool; };
+template <bool OnCuda> struct AccumulateType<Half, OnCuda> { using type = float; };
+template <bool OnCuda> struct AccumulateType<BFloat16, OnCuda> { using type = float; };
+template <bool OnCuda> struct AccumulateType<double, OnCuda> { using type = double; };
+template <> struct AccumulateType<__half, true> { using type = float; };
+template <> struct AccumulateType<float, true> { using type = float; };
+template <> struct AccumulateType<float, false> { using type = double; };
+template <class Type, bool OnCuda>
+using acc_type = typename AccumulateType<Type, OnCuda>::type;
 }  // namespace at
 
 namespace torch {
 using namespace at;
 }
 
-// Left alone, the primary template would give zero for each limit.
-namespace zeroulp {
-
-template <class Half, bool kBfloat16>
-struct HalfLimits {
-  static constexpr bool is_specialized = true, has_infinity = true, is_signed = true;
-  __device__ static Half max() { return kBfloat16 ? 0x1.fep127f : 65504.0f; }
-  __device__ static Half lowest() { return -float(max()); }
-  __device__ static Half min() { return kBfloat16 ? 0x1p-126f : 0x1p-14f; }
-  __device__ static Half epsilon() { return kBfloat16 ? 0x1p-7f : 0x1p-10f; }
-  __device__ static Half infinity() { return INFINITY; }
-  __device__ static Half quiet_NaN() { return NAN; }
-};
-
-}  // namespace zeroulp
-
-#ifdef __CUDACC_RTC__
-#define HALF_LIMITS(Half, is_bfloat16) \
-  template <> class cuda::std::numeric_limits<Half> : public zeroulp::HalfLimits<Half, is_bfloat16> {};
-#else
-#define HALF_LIMITS(Half, is_bfloat16) \
-  template <> struct std::numeric_limits<Half> : zeroulp::HalfLimits<Half, is_bfloat16> {};
-HALF_LIMITS(__half, false)  // libcu++ has these two
-HALF_LIMITS(__nv_bfloat16, true)
-#endif
-HALF_LIMITS(c10::Half, false)
-HALF_LIMITS(c10::BFloat16, true)
-#undef HALF_LIMITS
+#include "numeric_limits.h"

@@ -38,7 +38,8 @@ using RealOf = std::conditional_t<std::is_integral_v<A> || std::is_integral_v<B>
 template <class Integer, class Real>
 Integer saturated(Real whole) {
   using Limits = std::numeric_limits<Integer>;
-  if (whole != whole) return 0;
+  // By the PTX manual's page on `cvt`, a NaN gives the top bit alone if either type has 64 bits.
+  if (whole != whole) return sizeof(Real) == 8 || sizeof(Integer) == 8 ? Integer(1ull << (8 * sizeof(Integer) - 1)) : 0;
   return whole >= Real(Limits::max()) ? Limits::max() : whole <= Real(Limits::min()) ? Limits::min() : Integer(whole);
 }
 

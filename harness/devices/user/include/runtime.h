@@ -56,8 +56,8 @@ void unmodelled(const char* function);
 
 // nvcc may fuse a product of halves into a sum, and the host's compiler cannot. In the build that tries the other
 // choice, a sum takes the unrounded value of any of the thread's last few products that it is given.
-void note_half_product(float rounded, double exact);
-double half_summand(float value);
+void note_half_product(double rounded, double exact);
+double half_summand(double value);
 
 #define HOST_MATH(function) __attribute__((const)) function
 HOST_MATH(float cuda_expf(float));

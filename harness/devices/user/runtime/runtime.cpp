@@ -49,19 +49,18 @@ int local_poison(const char* name) {
 
 static struct Products {
   static constexpr int kKept = 8;
-  float rounded[kKept];
-  double exact[kKept];
+  double rounded[kKept], exact[kKept];
   unsigned next;
 } products[kMaxThreads];
 
-void note_half_product(float rounded, double exact) {
+void note_half_product(double rounded, double exact) {
   if (!launch.fuse_halves) return;
   Products& own = products[current];
   const int slot = own.next++ % Products::kKept;
   own.rounded[slot] = rounded, own.exact[slot] = exact;
 }
 
-double half_summand(float value) {
+double half_summand(double value) {
   const Products& own = products[current];
   for (unsigned age = 1; age <= own.next && age <= Products::kKept; ++age)
     if (const int slot = (own.next - age) % Products::kKept; own.rounded[slot] == value) return own.exact[slot];
