@@ -34,7 +34,7 @@ def _is_whole(path: Path) -> bool:
         return False
 
 
-def cached(label: str, suffix: str, ingredients: Iterable[str], build: Callable[[Path], None]) -> Path:
+def cached(label: str, suffix: str, ingredients: Iterable[str], build: Callable[[Path], object]) -> Path:
     """The file or folder that `build` writes, built once for these ingredients, and again only if it is damaged."""
     digest = hashlib.sha256("\0".join(ingredients).encode(errors="surrogateescape")).hexdigest()[:20]
     path = cache_dir() / f"{label}-{digest}{suffix}"

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from harness.devices.cache import cached
 from harness.errors import UsageError
 
-HEADER_DIR = Path(__file__).parent
+HEADER_DIR = Path(__file__).with_name("headers")
 _INSTALL = (
     "Install one (Debian or Ubuntu: apt install g++; Fedora: dnf install gcc-c++; "
     "macOS: xcode-select --install), or set CXX to yours."
@@ -45,6 +46,11 @@ class Compiler:
     def is_clang(self) -> bool:
         return "#define __clang__ " in self.macros
 
+    @property
+    def ingredients(self) -> list[str]:
+        """What the cache key of everything that it builds must hold."""
+        return [*self.command, self.macros, runtime_text()]
+
     def attempt(self, arguments: Sequence[str], source: str = "") -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             [*self.command, *arguments],
@@ -62,6 +68,11 @@ class Compiler:
             raise UsageError(f"{self.command[0]} could not build a kernel:\n{done.stderr[-3000:]}")
         return done.stdout
 
+    def build(self, label: str, suffix: str, source: str, arguments: Sequence[str] = (), includes: str = "") -> Path:
+        """A file in the kernel cache. `includes` is the text of what the source includes from outside HEADER_DIR."""
+        ingredients = [source, includes, *arguments, *self.ingredients]
+        return cached(label, suffix, ingredients, lambda path: self.run(source, [*arguments, "-o", str(path)]))
+
 
 @cache
 def find_compiler() -> Compiler:
@@ -77,5 +88,5 @@ def find_compiler() -> Compiler:
 
 @cache
 def runtime_text() -> str:
-    """The host's headers, for cache keys."""
-    return "".join(path.read_text("utf-8") for path in sorted(HEADER_DIR.glob("*.h")))
+    """Every file in HEADER_DIR, for cache keys."""
+    return "".join(path.read_text("utf-8") for path in sorted(HEADER_DIR.rglob("*")) if path.is_file())

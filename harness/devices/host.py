@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.devices.base import MAX_THREADS, Device, Geometry
-from harness.devices.cache import cached
-from harness.devices.compiler import find_compiler, runtime_text
+from harness.devices.compiler import find_compiler
 from harness.devices.modules import CUDA_DIR, Module, Signature, header_text, signatures
 from harness.errors import LaunchError
 from harness.ops.dtypes import Array
@@ -39,7 +38,7 @@ def host_source(module: Module) -> str:
     """The module's own text between the host's header and one entry point for each kernel."""
     entry_points = [_entry_point(kernel, parameters) for kernel, parameters in signatures(module).items()]
     kernels = module.path.read_text("utf-8")
-    return "\n".join(['#include "host_cuda.h"', f'#line 1 "{module.path.name}"', kernels, *entry_points])
+    return "\n".join(['#include "quick/cuda.h"', f'#line 1 "{module.path.name}"', kernels, *entry_points])
 
 
 class HostDevice(Device):
@@ -70,14 +69,8 @@ class HostDevice(Device):
         return array
 
     def build(self, module: Module) -> Path:
-        compiler, source = find_compiler(), host_source(module)
-        options = [*module.defines, *self._options]
-
-        def compile_to(path: Path) -> None:
-            compiler.run(source, [*options, f"-I{CUDA_DIR}", "-o", str(path)])
-
-        ingredients = [source, header_text(), runtime_text(), compiler.macros, *compiler.command, *options]
-        return cached(module.label, ".so", ingredients, compile_to)
+        options = [*module.defines, *self._options, f"-I{CUDA_DIR}"]
+        return find_compiler().build(module.label, ".so", host_source(module), options, header_text())
 
     def _load(self, module: Module, kernel: str) -> tuple[Callable[[bytes], int], struct.Struct]:
         # PyDLL holds the GIL through a launch, which keeps two Python threads off the one set of stacks.

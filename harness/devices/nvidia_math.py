@@ -2,13 +2,11 @@
 
 import ctypes
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from harness.devices.cache import cached
-from harness.devices.compiler import find_compiler, runtime_text
+from harness.devices.compiler import find_compiler
 from harness.errors import InvalidCall, brief, suggest
 from harness.ops.dtypes import Array
 
@@ -52,14 +50,8 @@ def _loop(name: str, function: MathFunction) -> str:
 
 @cache
 def _library() -> ctypes.CDLL:
-    compiler = find_compiler()
-    source = "\n".join(['#include "host_vector_exp.h"', *(_loop(*entry) for entry in FUNCTIONS.items())])
-
-    def compile_to(path: Path) -> None:
-        compiler.run(source, ["-o", str(path)])
-
-    ingredients = [source, runtime_text(), compiler.macros, *compiler.command]
-    return ctypes.CDLL(str(cached("nvidia-math", ".so", ingredients, compile_to)))
+    source = "\n".join(['#include "math/vector_exp.h"', *(_loop(*entry) for entry in FUNCTIONS.items())])
+    return ctypes.CDLL(str(find_compiler().build("nvidia-math", ".so", source)))
 
 
 def nvidia_math(name: str, *operands: Array) -> Array:

@@ -1,4 +1,4 @@
-// What PyTorch's CUDA headers need beyond host_cuda.h: launches, a few runtime calls, and names that are
+// What PyTorch's CUDA headers need beyond quick/cuda.h: launches, a few runtime calls, and names that are
 // mentioned but never run. No arithmetic is defined here, except that exp and log are our kernels' own.
 #pragma once
 #include <cmath>
@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "host_cuda.h"
+#include "quick/cuda.h"
 
 // Out of line, so that the compiler cannot fuse their last product with the caller's sum.
 __attribute__((noinline)) inline float host_exp(float x) { return expf(x); }

@@ -29,7 +29,7 @@ LOCAL = Memory(512 * 1024, "local memory for each thread", "Pass an array for sc
 
 
 def room_for(space: str, name: str, kind: str) -> str:
-    """Declares as many bytes as the type has. runtime/rooms.ld gathers those of each space that the kernel reaches."""
+    """Declares as many bytes as the type has. checking/rooms.ld gathers those of each space that the kernel reaches."""
     return f"alignas(alignof({kind})) static char {name}_{space}_room_[sizeof({kind})]"
 
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from harness.devices.cache import cached
+from harness.devices.compiler import HEADER_DIR, runtime_text
 from harness.devices.nvrtc import compile_text, nvrtc_version
 from harness.devices.user.arrays import is_torch
 from harness.devices.user.launch import Launch, parameters_from
-from harness.devices.user.preprocess import INCLUDE_DIR
 from harness.devices.user.source import KernelSource
 from harness.devices.user.tokens import rendered
 
@@ -59,9 +59,11 @@ def build_for_gpu(source: KernelSource, arch: str) -> Cubin:
     names = {token.text for token in source.tokens}
     headers = [f"cuda/std/{header}" for header in source.standard_headers if header != "algorithm"]
     headers += [h for pattern, found in _HEADERS.items() if any(re.fullmatch(pattern, n) for n in names) for h in found]
-    text = "".join(f"#include <{header}>\n" for header in ["cuda_on_nvrtc.h", *headers]) + rendered(source.tokens)
+    text = "".join(f"#include <{header}>\n" for header in ["toolkit/cuda_on_nvrtc.h", *headers]) + rendered(
+        source.tokens
+    )
     expressions = [source.expression, f"zeroulp_signature<decltype(zeroulp::codes_of({source.expression}))>"]
-    options = [*source.options.for_nvrtc, f"-I{INCLUDE_DIR}", *_library_folders()]
+    options = [*source.options.for_nvrtc, f"-I{HEADER_DIR}", *_library_folders()]
 
     def build(folder: Path) -> None:
         compiled = compile_text(text, f"{source.name} of {source.path.name}", arch, options, expressions)
@@ -70,11 +72,7 @@ def build_for_gpu(source: KernelSource, arch: str) -> Cubin:
         (folder / "kernel.cubin").write_bytes(compiled.cubin)
         (folder / "kernel.json").write_text(json.dumps([symbol, [int(c) for c in re.findall(r"Lj(\d+)E", signature)]]))
 
-    support = [
-        (INCLUDE_DIR / header).read_text("utf-8")
-        for header in ("cuda_on_nvrtc.h", "either_device.h", "numeric_limits.h")
-    ]
-    folder = cached(source.label, "", [text, *support, *expressions, *options, arch, nvrtc_version()], build)
+    folder = cached(source.label, "", [text, runtime_text(), *expressions, *options, arch, nvrtc_version()], build)
     return Cubin(folder / "kernel.cubin", *json.loads((folder / "kernel.json").read_text()))
 
 

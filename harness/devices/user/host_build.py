@@ -10,21 +10,20 @@ from functools import cache
 from pathlib import Path
 
 from harness.devices.cache import cached
-from harness.devices.compiler import HEADER_DIR, find_compiler, runtime_text
+from harness.devices.compiler import HEADER_DIR, find_compiler
 from harness.devices.user import card_limits
 from harness.devices.user.host_text import REFUSAL, HostText
 from harness.devices.user.options import Options
-from harness.devices.user.preprocess import INCLUDE_DIR
 from harness.devices.user.source import KernelSource
 from harness.devices.user.tokens import Token, rendered
 from harness.errors import UsageError
 
-RUNTIME_DIR = Path(__file__).with_name("runtime")
+CHECKING_DIR = HEADER_DIR / "checking"
 FUSED, UNFUSED = "fused.so", "unfused.so"
 
 # addr2line 2.40 misreads the file names of DWARF 5.
 _COMMON = ["-w", "-gdwarf-4", "-g1", "-fwrapv", "-fno-tree-vectorize", "-fno-threadsafe-statics", "-ffunction-sections"]
-_COMMON += ["-fdata-sections", "-fsanitize=thread", "-fstack-usage", f"-I{INCLUDE_DIR}", f"-I{HEADER_DIR}"]
+_COMMON += ["-fdata-sections", "-fsanitize=thread", "-fstack-usage", f"-I{HEADER_DIR}"]
 _GCC = ["--param=tsan-distinguish-volatile=1", "--param=tsan-instrument-func-entry-exit=0", "-fpermissive"]
 _GCC += ["--param=avoid-fma-max-bits=0"]  # tuned for some processors, GCC would not fuse a running sum
 _GCC += ["-fno-lifetime-dse"]  # or a constructor would drop the poison of the members that it leaves unset
@@ -47,18 +46,9 @@ _CHOOSING = 'Give every template argument. To choose an overload, add its first 
 
 
 @cache
-def _support_text() -> str:
-    own = [*INCLUDE_DIR.glob("*.h"), *RUNTIME_DIR.iterdir(), *Path(__file__).parent.glob("*.py")]
-    return runtime_text() + "".join(path.read_text("utf-8") for path in sorted(own))
-
-
-def _runtime_object() -> Path:
-    compiler = find_compiler()
-
-    def compile_to(path: Path) -> None:
-        compiler.run('#include "runtime.cpp"', ["-c", "-w", f"-I{RUNTIME_DIR}", f"-I{INCLUDE_DIR}", "-o", str(path)])
-
-    return cached("cuda-runtime", ".o", [_support_text(), compiler.macros, *compiler.command], compile_to)
+def _rewriter_text() -> str:
+    """This package's own code, which decides the text that is compiled."""
+    return "".join(path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
 def _flags(options: Options) -> list[str]:
@@ -74,7 +64,7 @@ def _flags(options: Options) -> list[str]:
 def _prelude(source: KernelSource, flags: list[str]) -> Path:
     """The header that comes before the kernel. GCC precompiles it, which saves two thirds of each build."""
     compiler = find_compiler()
-    text = "".join(f"#include <{header}>\n" for header in [*source.standard_headers, "cuda_on_host.h"])
+    text = "".join(f"#include <{header}>\n" for header in [*source.standard_headers, "toolkit/cuda_on_host.h"])
 
     def build(folder: Path) -> None:
         folder.mkdir(exist_ok=True)
@@ -82,8 +72,7 @@ def _prelude(source: KernelSource, flags: list[str]) -> Path:
         if not compiler.is_clang:  # if this fails, the header itself serves
             compiler.attempt([*flags, "-c", "-x", "c++-header", str(folder / "prelude.h")])
 
-    ingredients = [text, _support_text(), compiler.macros, *compiler.command, *flags]
-    return cached("cuda-prelude", "", ingredients, build) / "prelude.h"
+    return cached("cuda-prelude", "", [text, *compiler.ingredients, *flags], build) / "prelude.h"
 
 
 def _translation_unit(source: KernelSource, text: HostText) -> str:
@@ -102,7 +91,7 @@ def _translation_unit(source: KernelSource, text: HostText) -> str:
 
 
 def _readable(messages: str) -> str:
-    return messages.replace("zeroulp_", "").replace(f"{INCLUDE_DIR}/", "")
+    return messages.replace("zeroulp_", "").replace(f"{HEADER_DIR}/", "")
 
 
 def _set_errors_aside(text: HostText, messages: str) -> bool:
@@ -155,9 +144,10 @@ def _compile(source: KernelSource, folder: Path, builds: list[str]) -> HostText:
 
 def _link(source: KernelSource, text: HostText, library: Path) -> None:
     kernel_object = library.with_name(f"{library.name}.o")
+    runtime = find_compiler().build("cuda-runtime", ".o", '#include "checking/runtime.cpp"', ["-c", "-w"])
     # The runtime comes first, so that it has started when a __shared__ variable outside any function asks for memory.
-    arguments = [str(_runtime_object()), str(kernel_object), "-Wl,--gc-sections,--no-undefined", "-o", str(library)]
-    arguments += ["-Xlinker", f"--version-script={RUNTIME_DIR / 'exports.map'}", "-T", str(RUNTIME_DIR / "rooms.ld")]
+    arguments = [str(runtime), str(kernel_object), "-Wl,--gc-sections,--no-undefined", "-o", str(library)]
+    arguments += ["-Xlinker", f"--version-script={CHECKING_DIR / 'exports.map'}", "-T", str(CHECKING_DIR / "rooms.ld")]
     done = find_compiler().attempt(arguments)
     kernel_object.unlink()
     if done.returncode:
@@ -197,8 +187,8 @@ def build_for_host(source: KernelSource) -> Path:
             shutil.copytree(scratch, folder, dirs_exist_ok=True)
             folder.chmod(0o755)
 
-    ingredients = [rendered(source.tokens), source.expression, repr(source.options), _support_text(), compiler.macros]
-    return cached(source.label, "", [*ingredients, *compiler.command, *_flags(source.options)], build)
+    ingredients = [rendered(source.tokens), source.expression, repr(source.options), _rewriter_text()]
+    return cached(source.label, "", [*ingredients, *compiler.ingredients], build)
 
 
 def can_fuse() -> bool:

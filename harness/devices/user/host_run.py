@@ -1,4 +1,4 @@
-"""One run of a built kernel on the host, on guarded copies of its arrays. runtime/launch.h has the same records."""
+"""One run of a built kernel on the host, on guarded copies of its arrays. checking/launch.h has the same records."""
 
 import ctypes
 import mmap
@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from harness.devices.base import POISON_BYTE
+from harness.devices.compiler import HEADER_DIR
 from harness.devices.user.arrays import ArrayView
 from harness.devices.user.launch import Launch, Parameter
-from harness.devices.user.preprocess import INCLUDE_DIR
 from harness.errors import LaunchError
 from harness.ops.dtypes import Array
 
@@ -201,7 +201,6 @@ def source_line(library: Path, place: int) -> str:
     listing = subprocess.run([program, "-i", "-e", library, hex(place)], capture_output=True, check=False).stdout
     for frame in listing.decode(errors="replace").splitlines():
         file, _, line = frame.partition(" (discriminator")[0].rpartition(":")
-        is_library = file.startswith((str(INCLUDE_DIR), "/usr/")) or file.endswith("host_bits.h")
-        if line.isdigit() and int(line) and not is_library:
+        if line.isdigit() and int(line) and not file.startswith((str(HEADER_DIR), "/usr/")):
             return f"{Path(file).name}:{line}"
     return ""

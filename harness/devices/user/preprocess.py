@@ -5,12 +5,12 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.devices.compiler import find_compiler
+from harness.devices.compiler import HEADER_DIR, find_compiler
 from harness.devices.user.options import Options
 from harness.devices.user.tokens import Token, tokenised
 from harness.errors import UsageError
 
-INCLUDE_DIR = Path(__file__).with_name("include")
+TOOLKIT_DIR = HEADER_DIR / "toolkit"
 HOST_ARCH = 90
 
 _INSTALLED = re.compile(
@@ -51,10 +51,10 @@ def _refuse_missing_own_header(header: str, files: list[Path]) -> None:
 
 
 def preprocessed(path: Path, options: Options, arch: int = HOST_ARCH) -> Preprocessed:
-    predefined = INCLUDE_DIR / "predefined.h"
+    predefined = TOOLKIT_DIR / "predefined.h"
     arguments = [f"-std={options.standard}", f"-D__CUDA_ARCH__={arch}0", "-include", str(predefined)]
     with tempfile.TemporaryDirectory() as empties:
-        arguments += [*options.preprocessor, f"-I{INCLUDE_DIR / 'provided'}", f"-I{empties}"]
+        arguments += [*options.preprocessor, f"-I{TOOLKIT_DIR / 'provided'}", f"-I{empties}"]
         # Every folder that is searched has an absolute path, so a relative name is that of a missing header.
         named = list(dict.fromkeys(_dependencies(_run(path, [*arguments, "-M", "-MG", "-MT", "source"]))))
         files = [Path(name) for name in named if Path(name).is_absolute() and Path(name).is_file()]
@@ -67,5 +67,5 @@ def preprocessed(path: Path, options: Options, arch: int = HOST_ARCH) -> Preproc
                 empty.parent.mkdir(parents=True, exist_ok=True)
                 empty.touch()
         text = _run(path, [*arguments, "-E"])
-    own = {file.resolve() for file in files if not file.is_relative_to(INCLUDE_DIR)}
+    own = {file.resolve() for file in files if not file.is_relative_to(TOOLKIT_DIR)}
     return Preprocessed(tokenised(text), sorted(own), missing)

@@ -1,8 +1,8 @@
 // CUDA's exp, log and rsqrt, bit for bit as CUDA 12 and 13 compile them. Build with -ffp-contract=off.
 // The constants are those in listings that others published: NVIDIA's CUTLASS (expf), OpenJDK's HAT (logf, exp
-// and log) and danielreuter/verity (the rest). tests/cuda/test_math.py holds them to results recorded on cards.
+// and log) and danielreuter/verity (the rest). tests/devices/test_math.py holds them to results recorded on cards.
 #pragma once
-#include "host_sfu.h"
+#include "math/sfu.h"
 
 namespace host::math {
 

@@ -1,6 +1,6 @@
 // The host's side of a user's kernel. The kernel is compiled with the compiler's sanitizers and linked with this
 // file in place of their libraries, so that the calls which they insert before each access arrive here.
-#include "host_math.h"
+#include "math/functions.h"
 #include "memory.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))

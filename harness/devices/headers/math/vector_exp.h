@@ -1,7 +1,7 @@
 // expf for loops. GCC vectorises its table look-ups badly, but it will call vector variants that are written out
 // under the names of x86-64's vector function ABI. They give the same bits at a third to a half of the cost.
 #pragma once
-#include "host_math.h"
+#include "math/functions.h"
 
 #if defined(__AVX2__) && defined(__FMA__) && !defined(__clang__) && !defined(ZEROULP_PORTABLE)
 

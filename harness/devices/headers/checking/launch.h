@@ -1,6 +1,6 @@
 // What Python passes to a launch on the host, and what it gets back. host_run.py has the same records.
 #pragma once
-#include "runtime.h"
+#include "toolkit/runtime.h"
 
 namespace host {
 

@@ -15,7 +15,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "host_bits.h"
+#include "bits.h"
 #include "runtime.h"
 
 // Constant as far as one thread can tell, so reading them calls no hook.

@@ -1,8 +1,8 @@
 // The part of CUDA that our kernels use, for a C++ compiler. It includes no standard header, which
 // keeps a build under a second.
 #pragma once
-#include "host_scheduler.h"
-#include "host_vector_exp.h"
+#include "quick/scheduler.h"
+#include "math/vector_exp.h"
 
 #define __global__ __attribute__((flatten))  // as on a GPU, lambdas are inlined
 #define __device__
@@ -29,26 +29,7 @@ __forceinline__ Value shuffle(unsigned mask, Value value, int source) {
 
 }  // namespace host
 
-// A warp is cut into segments of `width` lanes. A source past the segment's end means the lane itself.
-template <class Value>
-Value __shfl_sync(unsigned mask, Value value, int source, int width = 32) {
-  return host::shuffle(mask, value, (host::lane() & -width) + (source & (width - 1)));
-}
-template <class Value>
-Value __shfl_down_sync(unsigned mask, Value value, unsigned delta, int width = 32) {
-  const int lane = host::lane();
-  return host::shuffle(mask, value, (lane & (width - 1)) + int(delta) < width ? lane + delta : lane);
-}
-template <class Value>
-Value __shfl_up_sync(unsigned mask, Value value, unsigned delta, int width = 32) {
-  const int lane = host::lane();
-  return host::shuffle(mask, value, (lane & (width - 1)) >= int(delta) ? lane - delta : lane);
-}
-template <class Value>
-Value __shfl_xor_sync(unsigned mask, Value value, int flip, int width = 32) {
-  const int lane = host::lane(), source = lane ^ flip;
-  return host::shuffle(mask, value, source < (lane & -width) + width ? source : lane);
-}
+#include "shuffles.h"
 
 // Roundings. The build has -ffp-contract=off, so each of these is one IEEE operation.
 __forceinline__ float __fadd_rn(float a, float b) { return a + b; }

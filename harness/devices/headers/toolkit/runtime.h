@@ -1,4 +1,4 @@
-// What a user's kernel calls on the host. runtime/runtime.cpp defines it, and is built without the memory hooks.
+// What a user's kernel calls on the host. checking/runtime.cpp defines it, and is built without the memory hooks.
 #pragma once
 
 struct alignas(4) uint3 {

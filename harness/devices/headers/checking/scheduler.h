@@ -1,10 +1,10 @@
 // Runs a user's grid on one CPU thread, block after block, in the order that the launch asks for.
-// Unlike host_scheduler.h it follows what cards do where CUDA is lenient: a thread that has ended no longer counts
+// Unlike quick/scheduler.h it follows what cards do where CUDA is lenient: a thread that has ended no longer counts
 // at a barrier or shuffle, and the lanes of a warp go in step through volatile accesses.
 #pragma once
 #include <cstdint>
 
-#include "host_fibers.h"
+#include "fibers.h"
 #include "launch.h"
 
 extern "C" {

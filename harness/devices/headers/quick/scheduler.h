@@ -2,7 +2,7 @@
 // must wait. A thread that ends without waiting hands its stack to the next, so a kernel with no
 // barrier or shuffle never switches.
 #pragma once
-#include "host_fibers.h"
+#include "fibers.h"
 
 struct dim3 {
   unsigned x, y, z;

@@ -1,8 +1,8 @@
 // NVIDIA's special function unit, bit for bit: a table of quadratics, evaluated in integers.
 // A subnormal argument counts as zero, and a result below 2^-126 becomes one.
 #pragma once
-#include "host_bits.h"
-#include "host_sfu_tables.h"
+#include "bits.h"
+#include "math/sfu_tables.h"
 
 namespace host::sfu {
 
