@@ -14,8 +14,7 @@ DeviceArray: TypeAlias = Any  # a NumPy array on the host, a CuPy array on a GPU
 
 # In every dtype this is a huge negative number. A NaN would pass wherever the reference is NaN.
 POISON_BYTE = 0xFB
-MAX_THREADS = 1024
-_MAX_GRID = (2**31 - 1, 65535)
+MAX_THREADS, MAX_BLOCK, MAX_GRID = 1024, (1024, 1024, 64), (2**31 - 1, 65535, 65535)
 _INTEGER_LIMITS = {"int32": 2**31, "int64": 2**63}
 _poisoning = ContextVar("poisoning", default=False)
 
@@ -74,7 +73,7 @@ class Device(ABC):
             raise LaunchError(f"{kernel} takes ({', '.join(parameters)}), but got ({', '.join(arguments)}).")
         values = self._checked(kernel, parameters, arguments)
         grid, block = geometry
-        if not 0 < block[0] * block[1] <= MAX_THREADS or grid[0] > _MAX_GRID[0] or grid[1] > _MAX_GRID[1]:
+        if not 0 < block[0] * block[1] <= MAX_THREADS or grid[0] > MAX_GRID[0] or grid[1] > MAX_GRID[1]:
             raise LaunchError(f"{kernel} has no launch for this size: grid {grid}, block {block}.")
         if grid[0] and grid[1]:
             self._run(module, kernel, geometry, values)

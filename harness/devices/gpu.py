@@ -5,6 +5,7 @@ Keep this file thin. A machine without a GPU cannot run it.
 
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,30 @@ from harness.ops.dtypes import NUMPY, Array
 _OLDEST_ARCH = 75  # the oldest that CUDA 13 compiles for
 
 
+def current_arch(cupy: Any) -> int:
+    """Of CuPy's current card: 90 for sm_90."""
+    return int(cupy.cuda.Device().compute_capability)
+
+
+class GpuFunction:
+    """One kernel of a cubin, ours or a user's. Made and launched with its card as CuPy's current device."""
+
+    def __init__(self, cupy: Any, cubin: Path, symbol: str) -> None:
+        self._function = cupy.RawModule(path=str(cubin)).get_function(symbol)
+
+    def launch(self, grid: Sequence[int], block: Sequence[int], values: Sequence[Any], shared_bytes: int = 0) -> None:
+        """The values are NumPy's. CuPy would pass a Python int as int64 and a float as double, whatever is wanted."""
+        if shared_bytes:  # the default limit of 48 KB counts static shared memory too, so any size may need this
+            self._function.max_dynamic_shared_size_bytes = shared_bytes
+        self._function(grid, block, tuple(values), shared_mem=shared_bytes)
+
+
 class GpuDevice(Device):
     name = "gpu"
 
     def __init__(self, cupy: Any) -> None:
         self.xp = cupy
-        self._kernels: dict[tuple[int, Module, str], tuple[Any, list[Any]]] = {}
+        self._kernels: dict[tuple[int, Module, str], tuple[GpuFunction, list[Any]]] = {}
 
     def address(self, array: DeviceArray) -> int:
         return int(array.data.ptr)
@@ -46,18 +65,13 @@ class GpuDevice(Device):
         attributes = self.xp.cuda.Device().attributes
         return attributes["MultiProcessorCount"], attributes["MaxThreadsPerMultiProcessor"]
 
-    def _load(self, module: Module, kernel: str) -> tuple[Any, list[Any]]:
-        path = cubin_path(module, f"sm_{self.xp.cuda.Device().compute_capability}")
-        # CuPy would pass a Python int as int64 and a float as double, whatever the kernel takes.
-        types = [np.uint64 if p.pointer else NUMPY[p.dtype].type for p in signatures(module)[kernel].values()]
-        return self.xp.RawModule(path=str(path)).get_function(kernel), types
-
     def _run(self, module: Module, kernel: str, geometry: Geometry, values: Sequence[int | float]) -> None:
         key = (self.xp.cuda.runtime.getDevice(), module, kernel)
         if key not in self._kernels:
-            self._kernels[key] = self._load(module, kernel)
+            types = [np.uint64 if p.pointer else NUMPY[p.dtype].type for p in signatures(module)[kernel].values()]
+            self._kernels[key] = GpuFunction(self.xp, cubin_path(module, f"sm_{current_arch(self.xp)}"), kernel), types
         function, types = self._kernels[key]
-        function(geometry.grid, geometry.block, tuple(kind(v) for kind, v in zip(types, values, strict=True)))
+        function.launch(*geometry, [kind(value) for kind, value in zip(types, values, strict=True)])
 
 
 @cache

@@ -18,7 +18,7 @@ STEPS = Module("compatible_steps.cu", "float32")
 class RecordingGpu(gpu.GpuDevice):
     def __init__(self):
         self.launches = []
-        module = SimpleNamespace(get_function=lambda name: lambda *launch: self.launches.append(launch))
+        module = SimpleNamespace(get_function=lambda name: lambda *launch, shared_mem: self.launches.append(launch))
         cuda = SimpleNamespace(
             Device=lambda: SimpleNamespace(compute_capability="90"), runtime=SimpleNamespace(getDevice=lambda: 0)
         )

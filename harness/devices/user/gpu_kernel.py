@@ -12,6 +12,7 @@ import numpy as np
 
 from harness.devices.cache import cached
 from harness.devices.compiler import HEADER_DIR, runtime_text
+from harness.devices.gpu import GpuFunction, current_arch
 from harness.devices.nvrtc import compile_text, nvrtc_version
 from harness.devices.user.arrays import is_torch
 from harness.devices.user.launch import Launch, parameters_from
@@ -57,11 +58,9 @@ def _library_folders() -> list[str]:
 def build_for_gpu(source: KernelSource, arch: str) -> Cubin:
     """Needs NVRTC, but no GPU."""
     names = {token.text for token in source.tokens}
-    headers = [f"cuda/std/{header}" for header in source.standard_headers if header != "algorithm"]
+    headers = ["toolkit/cuda_on_nvrtc.h", *(f"cuda/std/{h}" for h in source.standard_headers if h != "algorithm")]
     headers += [h for pattern, found in _HEADERS.items() if any(re.fullmatch(pattern, n) for n in names) for h in found]
-    text = "".join(f"#include <{header}>\n" for header in ["toolkit/cuda_on_nvrtc.h", *headers]) + rendered(
-        source.tokens
-    )
+    text = "".join(f"#include <{header}>\n" for header in headers) + rendered(source.tokens)
     expressions = [source.expression, f"zeroulp_signature<decltype(zeroulp::codes_of({source.expression}))>"]
     options = [*source.options.for_nvrtc, f"-I{HEADER_DIR}", *_library_folders()]
 
@@ -80,10 +79,10 @@ class GpuKernel:
     """Made and launched with its card as CuPy's current device."""
 
     def __init__(self, source: KernelSource, cupy: Any) -> None:
-        cubin = build_for_gpu(source, f"sm_{cupy.cuda.Device().compute_capability}")
+        cubin = build_for_gpu(source, f"sm_{current_arch(cupy)}")
         self.parameters = parameters_from(cubin.parameter_codes, source.parameter_names)
         self._cupy = cupy
-        self._function = cupy.RawModule(path=str(cubin.path)).get_function(cubin.symbol)
+        self._function = GpuFunction(cupy, cubin.path, cubin.symbol)
 
     def _stream(self, launch: Launch) -> AbstractContextManager[object]:
         """PyTorch's current stream for its tensors, and otherwise CuPy's."""
@@ -95,12 +94,10 @@ class GpuKernel:
         return context
 
     def launch(self, launch: Launch) -> None:
-        if launch.shared_bytes:  # the default limit of 48 KB counts static shared memory too, so any size may need this
-            self._function.max_dynamic_shared_size_bytes = launch.shared_bytes
         # CuPy passes a NumPy array of one element by value, whatever its type.
         values = tuple(
             np.frombuffer(argument, f"V{len(argument)}") if isinstance(argument, bytes) else np.uint64(argument.address)
             for argument in launch.arguments
         )
         with self._stream(launch):
-            self._function(launch.grid, launch.block, values, shared_mem=launch.shared_bytes)
+            self._function.launch(launch.grid, launch.block, values, launch.shared_bytes)

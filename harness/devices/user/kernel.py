@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from harness.devices.gpu import gpu_device
+from harness.devices.gpu import current_arch, gpu_device
 from harness.devices.user.arrays import view_of
 from harness.devices.user.gpu_kernel import GpuKernel
 from harness.devices.user.host_kernel import HostKernel
@@ -72,8 +72,7 @@ class Kernel:
     def _on_gpu(self, gpu: int) -> GpuKernel:
         if gpu not in self._gpus:
             cupy, (path, name, options, *_) = gpu_device().xp, self.source
-            source = kernel_source(path, name, options, int(cupy.cuda.Device().compute_capability))
-            self._gpus[gpu] = GpuKernel(source, cupy)
+            self._gpus[gpu] = GpuKernel(kernel_source(path, name, options, current_arch(cupy)), cupy)
         return self._gpus[gpu]
 
     def is_current(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from harness.devices.base import MAX_BLOCK, MAX_GRID, MAX_THREADS
 from harness.devices.user.arrays import ArrayView, view_of
 from harness.devices.user.card_limits import MAX_SHARED_BYTES
 from harness.errors import LaunchError, brief, counted
@@ -15,7 +16,6 @@ from harness.ops.dtypes import NUMPY
 Dim3 = tuple[int, int, int]
 Argument = ArrayView | bytes  # an array, or a value's own bytes
 
-_MAX_GRID, _MAX_BLOCK, _MAX_THREADS = (2**31 - 1, 65535, 65535), (1024, 1024, 64), 1024
 # either_device.h writes these codes.
 _KINDS = ("", "bool", "int{}", "uint{}", "float{}", "float16", "bfloat16")
 _POINTER, _CONSTANT, _BYTE = 16, 32, 256
@@ -120,9 +120,9 @@ def _argument(kernel: str, parameter: Parameter, value: Any) -> Argument:
 def checked_launch(
     kernel: str, parameters: tuple[Parameter, ...], grid: Any, block: Any, values: Sequence[Any], shared_mem: Any
 ) -> Launch:
-    grid, block = _dim3(kernel, "grid", grid, _MAX_GRID), _dim3(kernel, "block", block, _MAX_BLOCK)
-    if math.prod(block) > _MAX_THREADS:
-        raise LaunchError(f"{kernel}: a block of {block} has {math.prod(block)} threads. Use at most {_MAX_THREADS}.")
+    grid, block = _dim3(kernel, "grid", grid, MAX_GRID), _dim3(kernel, "block", block, MAX_BLOCK)
+    if math.prod(block) > MAX_THREADS:
+        raise LaunchError(f"{kernel}: a block of {block} has {math.prod(block)} threads. Use at most {MAX_THREADS}.")
     if not _is_integer(shared_mem) or not 0 <= shared_mem <= MAX_SHARED_BYTES:
         raise LaunchError(f"{kernel}: shared_mem={brief(shared_mem)} must be bytes, from 0 to {MAX_SHARED_BYTES}.")
     if len(values) != len(parameters):
