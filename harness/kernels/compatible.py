@@ -10,10 +10,10 @@ from harness.kernels import compatible_reductions, torch_cpu_norms
 from harness.kernels.compatible_loss import LossSteps
 from harness.kernels.compatible_sharded import sharded_loss
 from harness.kernels.movement import convert, swap_middle_axes
-from harness.kernels.norms import Norm
+from harness.kernels.norms import NormOperands
 from harness.kernels.numerics import Arrays, Backward, Gradients, LossBackward, Operands, Shard
 from harness.kernels.plans import team_each
-from harness.kernels.strides import Placed, Strides, SumLoops, result_strides
+from harness.kernels.strides import Strides, SumLoops, TorchView, result_strides
 from harness.kernels.torch_build import Layout, TorchBuild
 from harness.ops.dtypes import name_of
 from harness.ops.losses import LossCall
@@ -94,7 +94,7 @@ class Compatible:
         logs = Operands(y, label, operands.weight)
         loss, backward = steps.from_log_probabilities(logs, saved)
 
-        def of_targets(g: Placed, wanted: Collection[str]) -> Arrays:
+        def of_targets(g: TorchView, wanted: Collection[str]) -> Arrays:
             gradients = steps.target_gradients(logs, g, wanted)
             return {role: back(array) if role == "label" else array for role, array in gradients.items()}
 
@@ -110,14 +110,14 @@ class Compatible:
         return sharded_loss(device, self.build, call, operands, shard)
 
     def sum(
-        self, device: Device, x: Placed, axes: tuple[int, ...], dtype: str, mean: bool
+        self, device: Device, x: TorchView, axes: tuple[int, ...], dtype: str, mean: bool
     ) -> tuple[DeviceArray, Backward]:
         return compatible_reductions.sum_or_mean(device, self.build, x, axes, dtype, mean)
 
-    def logsumexp(self, device: Device, x: Placed, axes: tuple[int, ...]) -> tuple[DeviceArray, Backward]:
+    def logsumexp(self, device: Device, x: TorchView, axes: tuple[int, ...]) -> tuple[DeviceArray, Backward]:
         return compatible_reductions.logsumexp(device, self.build, x, axes)
 
-    def normalise(self, norm: Norm) -> tuple[Arrays, Gradients]:
+    def normalise(self, norm: NormOperands) -> tuple[Arrays, Gradients]:
         if self.build.cuda:
             raise Unsupported(
                 f"torch-cuda has no {norm.call.op}: PyTorch ships no header of its CUDA norms, "

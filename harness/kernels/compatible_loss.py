@@ -9,7 +9,7 @@ from harness.devices.modules import Module
 from harness.kernels.compatible_reductions import sum_to_size
 from harness.kernels.numerics import Arrays, Backward, Operands, smoothing_shares
 from harness.kernels.plans import INPUT_KINDS, REDUCTIONS, WARP, free_team_each, one_block, team_each, thread_each
-from harness.kernels.strides import Placed, Strides, result_strides
+from harness.kernels.strides import Strides, TorchView, result_strides
 from harness.kernels.torch_build import Layout, TorchBuild
 from harness.ops import Slices
 from harness.ops.losses import LossCall
@@ -82,7 +82,7 @@ class LossSteps:
         )
         return dx
 
-    def target_gradients(self, logs: Operands, g: Placed, wanted: Collection[str]) -> Arrays:
+    def target_gradients(self, logs: Operands, g: TorchView, wanted: Collection[str]) -> Arrays:
         """Those of a soft label and of the class weights. `logs.x` holds the log-probabilities."""
         call, shape = self.call, self.call.torch_shape
         results = {role: self.device.empty(shape, call.dtype) for role in wanted}
@@ -103,12 +103,12 @@ class LossSteps:
         )
         if "weight" in wanted:
             strides = result_strides(shape, self._spread_strides(g), self.strides or packed_strides(shape))
-            samples, terms = (0, *range(2, len(shape))), Placed(results["weight"], strides)
+            samples, terms = (0, *range(2, len(shape))), TorchView(results["weight"], strides)
             drops_axes = call.input_kind != "logits"  # there the weight has no axis for the batch
             results["weight"] = sum_to_size(self.device, self.build, terms, samples, drops_axes)
         return results
 
-    def _spread_strides(self, g: Placed) -> Strides:
+    def _spread_strides(self, g: TorchView) -> Strides:
         """Of the loss's gradient once autograd has negated it and spread it over the classes."""
         first, _, *plane = shape = self.call.torch_shape
         if self.call.reduction != "none":
@@ -140,7 +140,7 @@ class LossSteps:
         """Over the classes, or over everything, of a tensor that lies as the log-probabilities do."""
         if self.strides is None:
             return self._total(terms) if everything else self.build.sum(self.device, terms, self.layout.slices)
-        placed = Placed(terms.reshape(self.call.torch_shape), self.strides)
+        placed = TorchView(terms.reshape(self.call.torch_shape), self.strides)
         axes = tuple(range(len(self.strides))) if everything else (1,)
         return self.build.reduce(self.device, placed, axes, self.call.dtype, mean=False)
 

@@ -5,7 +5,7 @@ from harness.devices.modules import Module
 from harness.kernels.movement import Grouping
 from harness.kernels.numerics import Backward
 from harness.kernels.plans import free_team_each, thread_each
-from harness.kernels.strides import Placed, broadcast_strides, result_strides
+from harness.kernels.strides import TorchView, broadcast_strides, result_strides
 from harness.kernels.torch_build import TorchBuild
 from harness.ops.dtypes import name_of
 
@@ -22,7 +22,9 @@ def scale_totals(
     return y
 
 
-def sum_to_size(device: Device, build: TorchBuild, x: Placed, axes: tuple[int, ...], drops_axes: bool) -> DeviceArray:
+def sum_to_size(
+    device: Device, build: TorchBuild, x: TorchView, axes: tuple[int, ...], drops_axes: bool
+) -> DeviceArray:
     """Autograd's sum over the axes along which an operand was broadcast. With nothing to do it keeps -0."""
     if not any(drops_axes or x.values.shape[axis] != 1 for axis in axes):
         return x.values
@@ -30,7 +32,7 @@ def sum_to_size(device: Device, build: TorchBuild, x: Placed, axes: tuple[int, .
 
 
 def sum_or_mean(
-    device: Device, build: TorchBuild, x: Placed, axes: tuple[int, ...], dtype: str, mean: bool
+    device: Device, build: TorchBuild, x: TorchView, axes: tuple[int, ...], dtype: str, mean: bool
 ) -> tuple[DeviceArray, Backward]:
     grouping = Grouping.of(x.values.shape, axes)
 
@@ -41,7 +43,7 @@ def sum_or_mean(
     return build.reduce(device, x, axes, dtype, mean), backward
 
 
-def logsumexp(device: Device, build: TorchBuild, x: Placed, axes: tuple[int, ...]) -> tuple[DeviceArray, Backward]:
+def logsumexp(device: Device, build: TorchBuild, x: TorchView, axes: tuple[int, ...]) -> tuple[DeviceArray, Backward]:
     dtype, grouping = name_of(x.values.dtype), Grouping.of(x.values.shape, axes)
     module, slices, values = _module(dtype, build.cuda), grouping.slices, grouping.gather(device, x.values)
     shifts, y = device.empty(slices.samples, dtype), device.empty(slices.samples, dtype)
@@ -55,7 +57,7 @@ def logsumexp(device: Device, build: TorchBuild, x: Placed, axes: tuple[int, ...
         return grouping.map(device, module, "shifted_exponentials", "terms", x=values, shifts=shifts, factors=factors)
 
     shape = grouping.shape
-    terms = Placed(exponentials(shifts, None), result_strides(shape, x.strides, broadcast_strides(shape, axes)))
+    terms = TorchView(exponentials(shifts, None), result_strides(shape, x.strides, broadcast_strides(shape, axes)))
     sums = build.reduce(device, terms, axes, dtype, mean=False)
     device.launch(module, "shifted_logarithms", thread_each(y.size), sums=sums, shifts=shifts, y=y, count=y.size)
     return y, lambda g: exponentials(y, g)

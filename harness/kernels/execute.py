@@ -17,7 +17,7 @@ from harness.kernels.families import run_kernels
 from harness.kernels.fast import Fast
 from harness.kernels.movement import convert
 from harness.kernels.numerics import Arrays, Gradients, Numerics
-from harness.kernels.strides import Placed
+from harness.kernels.strides import TorchView
 from harness.kernels.torch_cpu import TorchCpu
 from harness.kernels.torch_cuda import TorchCuda
 from harness.ops import Call, TensorSpec, bind
@@ -98,7 +98,7 @@ class Backpropagation:
     def by_role(self, upstream: DeviceArray, roles: Collection[str]) -> Arrays:
         if not self.call.differentiable:
             raise InvalidCall(f"the input has the dtype {self.call.input.dtype}, which has no gradient.")
-        found = self.gradients(Placed.of(self.device, checked_upstream(self.device, self.call, upstream)), roles)
+        found = self.gradients(TorchView.of(self.device, checked_upstream(self.device, self.call, upstream)), roles)
         specs = self.call.tensors
         return {role: convert(self.device, found[role], specs[role].dtype).reshape(specs[role].shape) for role in roles}
 
@@ -109,7 +109,7 @@ def execute(
     """The call's outputs by name, and its backward pass. The tensors are by role, and may have any strides."""
     chosen = numerics if hasattr(numerics, "loss") else numerics_named(numerics, device.name == "gpu")
     assert not isinstance(chosen, str)
-    placed = {role: Placed.of(device, tensor) for role, tensor in tensors.items()}
+    placed = {role: TorchView.of(device, tensor) for role, tensor in tensors.items()}
     results, gradients = run_kernels(call, device, placed, chosen)
     outputs = {name: results[name].reshape(spec.shape) for name, spec in call.outputs.items()}
     return outputs, Backpropagation(device, call, gradients)

@@ -8,9 +8,9 @@ from harness.errors import Unsupported
 from harness.kernels.agreement import agree
 from harness.kernels.collectives import group_of
 from harness.kernels.movement import convert
-from harness.kernels.norms import Norm
+from harness.kernels.norms import NormOperands
 from harness.kernels.numerics import Arrays, Backward, Gradients, Numerics, Operands
-from harness.kernels.strides import Placed
+from harness.kernels.strides import TorchView
 from harness.ops import Call
 from harness.ops.losses import LossCall
 from harness.ops.losses.contract import check_indices
@@ -18,7 +18,7 @@ from harness.ops.norms import NormCall
 from harness.ops.reductions import ReductionCall
 from harness.ops.softmax import SoftmaxCall
 
-Tensors = Mapping[str, Placed]
+Tensors = Mapping[str, TorchView]
 
 
 def checked_indices(call: LossCall, label: DeviceArray, classes: int) -> DeviceArray:
@@ -68,7 +68,7 @@ def _loss(call: LossCall, device: Device, tensors: Tensors, numerics: Numerics) 
     if "softmax" in call.outputs:
         results["softmax"] = numerics.loss_softmax(device, call, x.values)
 
-    def gradients(g: Placed, wanted: Collection[str]) -> Arrays:
+    def gradients(g: TorchView, wanted: Collection[str]) -> Arrays:
         others = [role for role in wanted if role != "input"]
         return {"input": backward(g.values), **(backward.of_targets(g, others) if others else {})}
 
@@ -86,4 +86,4 @@ def _reduction(call: ReductionCall, device: Device, tensors: Tensors, numerics: 
 
 @run_kernels.register
 def _norm(call: NormCall, device: Device, tensors: Tensors, numerics: Numerics) -> tuple[Arrays, Gradients]:
-    return numerics.normalise(Norm(device, call, tensors))
+    return numerics.normalise(NormOperands(device, call, tensors))

@@ -7,7 +7,7 @@ from harness.devices.base import Device, DeviceArray
 from harness.devices.modules import Module
 from harness.kernels import fast_norms, fast_reductions
 from harness.kernels.movement import convert
-from harness.kernels.norms import Norm
+from harness.kernels.norms import NormOperands
 from harness.kernels.numerics import Arrays, Backward, Gradients, LossBackward, Operands, Shard, smoothing_shares
 from harness.kernels.plans import (
     INPUT_KINDS,
@@ -20,7 +20,7 @@ from harness.kernels.plans import (
     pack_size,
     thread_each,
 )
-from harness.kernels.strides import Placed, Strides
+from harness.kernels.strides import Strides, TorchView
 from harness.ops.dtypes import accumulator
 from harness.ops.losses import LossCall
 from harness.ops.slices import SliceCall
@@ -91,7 +91,7 @@ class Fast:
                 device.launch(module, "hard_label_gradient", teams, **hard, **ends)
             return dx
 
-        def of_targets(g: Placed, wanted: Collection[str]) -> Arrays:
+        def of_targets(g: TorchView, wanted: Collection[str]) -> Arrays:
             wide = accumulator(call.dtype)
             results = {role: device.empty(slices, wide if role == "weight" else call.dtype) for role in wanted}
             ends = {"label_grad": results.get("label"), "weight_terms": results.get("weight")}
@@ -133,14 +133,14 @@ class Fast:
         return softmax, loss, backward
 
     def sum(
-        self, device: Device, x: Placed, axes: tuple[int, ...], dtype: str, mean: bool
+        self, device: Device, x: TorchView, axes: tuple[int, ...], dtype: str, mean: bool
     ) -> tuple[DeviceArray, Backward]:
         return fast_reductions.sum_or_mean(device, x.values, axes, dtype, mean)
 
-    def logsumexp(self, device: Device, x: Placed, axes: tuple[int, ...]) -> tuple[DeviceArray, Backward]:
+    def logsumexp(self, device: Device, x: TorchView, axes: tuple[int, ...]) -> tuple[DeviceArray, Backward]:
         return fast_reductions.logsumexp(device, x.values, axes)
 
-    def normalise(self, norm: Norm) -> tuple[Arrays, Gradients]:
+    def normalise(self, norm: NormOperands) -> tuple[Arrays, Gradients]:
         return fast_norms.normalise(norm)
 
 

@@ -5,10 +5,10 @@ from collections.abc import Collection
 from harness.devices.base import DeviceArray
 from harness.devices.modules import Module
 from harness.kernels.fast_reductions import sum_slices
-from harness.kernels.norms import Norm
+from harness.kernels.norms import NormOperands
 from harness.kernels.numerics import Arrays, Gradients
 from harness.kernels.plans import ceil_div, free_team_each, pack_size, thread_each
-from harness.kernels.strides import Placed
+from harness.kernels.strides import TorchView
 from harness.ops import Slices
 from harness.ops.dtypes import accumulator
 
@@ -16,7 +16,9 @@ _SCALE_SIZE = 3  # accumulator values in fast_norms.cu's RowScale
 _RUN_ROWS = 32  # that one thread chains for the parameters' gradients
 
 
-def _parameter_gradients(norm: Norm, module: Module, x: DeviceArray, scales: DeviceArray, g: DeviceArray) -> Arrays:
+def _parameter_gradients(
+    norm: NormOperands, module: Module, x: DeviceArray, scales: DeviceArray, g: DeviceArray
+) -> Arrays:
     (rows, length, _), wide = norm.slices, accumulator(module.dtype)
     runs = ceil_div(rows, _RUN_ROWS)
     partials = norm.device.empty((2, runs, length), wide)
@@ -27,7 +29,7 @@ def _parameter_gradients(norm: Norm, module: Module, x: DeviceArray, scales: Dev
     return {"weight": sums[:length], "bias": sums[length:]}
 
 
-def normalise(norm: Norm) -> tuple[Arrays, Gradients]:
+def normalise(norm: NormOperands) -> tuple[Arrays, Gradients]:
     device, call, (rows, length, _) = norm.device, norm.call, norm.slices
     dtype, wide = call.dtype, accumulator(call.dtype)
     of_parameters = wide if norm.mixed else dtype
@@ -38,7 +40,7 @@ def normalise(norm: Norm) -> tuple[Arrays, Gradients]:
     shared = {"x": x, "weight": weight, "scales": scales, "centred": call.centred, **norm.sizes}
     device.launch(module, "norm_forward", teams, y=y, bias=bias, epsilon=call.epsilon, **shared)
 
-    def gradients(g: Placed, wanted: Collection[str]) -> Arrays:
+    def gradients(g: TorchView, wanted: Collection[str]) -> Arrays:
         dx = device.empty(x.shape, dtype)
         device.launch(module, "norm_backward", teams, g=g.values, dx=dx, **shared)
         results = {"input": dx, "residual": dx}

@@ -7,7 +7,7 @@ from harness.devices.base import Device, DeviceArray
 from harness.devices.modules import Module
 from harness.kernels.movement import convert
 from harness.kernels.plans import free_team_each
-from harness.kernels.strides import Placed, Strides
+from harness.kernels.strides import Strides, TorchView
 from harness.ops import Slices
 from harness.ops.dtypes import accumulator
 from harness.ops.manner import packed_strides
@@ -16,10 +16,10 @@ from harness.ops.samples import rows_shape
 
 
 @dataclass(frozen=True)
-class Norm:
+class NormOperands:
     device: Device
     call: NormCall
-    tensors: Mapping[str, Placed]  # by role
+    tensors: Mapping[str, TorchView]  # by role
 
     @property
     def slices(self) -> Slices:

@@ -7,15 +7,15 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from harness.devices.base import Device, DeviceArray
 from harness.kernels.collectives import Collectives
-from harness.kernels.norms import Norm
-from harness.kernels.strides import Placed, Strides
+from harness.kernels.norms import NormOperands
+from harness.kernels.strides import Strides, TorchView
 from harness.ops.losses import LossCall
 from harness.ops.slices import SliceCall
 
 Arrays: TypeAlias = dict[str, DeviceArray]
 Backward: TypeAlias = Callable[[DeviceArray], DeviceArray]  # from the result's gradient to the input's
 # From the result's gradient and the roles that want one, to at least those gradients, in any float dtype.
-Gradients: TypeAlias = Callable[[Placed, Collection[str]], Arrays]
+Gradients: TypeAlias = Callable[[TorchView, Collection[str]], Arrays]
 
 
 @dataclass(frozen=True)
@@ -69,13 +69,13 @@ class Numerics(Protocol):
         """This rank's softmax, the loss, and the backward pass, which never communicates."""
 
     def sum(
-        self, device: Device, x: Placed, axes: tuple[int, ...], dtype: str, mean: bool
+        self, device: Device, x: TorchView, axes: tuple[int, ...], dtype: str, mean: bool
     ) -> tuple[DeviceArray, Backward]:
         """The result and the gradient are in `dtype`."""
 
-    def logsumexp(self, device: Device, x: Placed, axes: tuple[int, ...]) -> tuple[DeviceArray, Backward]: ...
+    def logsumexp(self, device: Device, x: TorchView, axes: tuple[int, ...]) -> tuple[DeviceArray, Backward]: ...
 
-    def normalise(self, norm: Norm) -> tuple[Arrays, Gradients]: ...
+    def normalise(self, norm: NormOperands) -> tuple[Arrays, Gradients]: ...
 
 
 def smoothing_shares(call: LossCall, classes: int) -> dict[str, float]:

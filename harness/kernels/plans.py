@@ -25,20 +25,20 @@ class Walk(IntEnum):
     SHIFTED = 2
 
 
-class Tree(IntEnum):
+class LaneMerge(IntEnum):
     """How lanes combine: see ordered_sum.cuh."""
 
     HALVE = 0
     CHAIN = 1
 
 
-class Order(NamedTuple):
+class LanePlan(NamedTuple):
     """One of PyTorch's orders for the sum along a slice."""
 
     lanes: int
     columns: bool = False
     walk: Walk = Walk.STRIDED
-    tree: Tree = Tree.HALVE
+    tree: LaneMerge = LaneMerge.HALVE
     phase: int = 0
 
     @property

@@ -14,7 +14,7 @@ Strides = tuple[int, ...]  # in elements
 _HOST_ALIGNMENT, _GPU_ALIGNMENT = 16, 512  # of a fresh array, in bytes
 
 
-class Placed(NamedTuple):
+class TorchView(NamedTuple):
     """Packed values, with the strides and the address of the tensor that PyTorch would hold them in."""
 
     values: DeviceArray
@@ -22,7 +22,7 @@ class Placed(NamedTuple):
     phase: int = 0  # elements past the alignment of a fresh tensor
 
     @classmethod
-    def of(cls, device: Device, array: DeviceArray) -> "Placed":
+    def of(cls, device: Device, array: DeviceArray) -> "TorchView":
         """An array as a caller gave it. One that runs backwards has no counterpart in PyTorch, and counts as packed."""
         values, size = device.contiguous(array), array.itemsize
         strides = tuple(stride // size for stride in array.strides)
@@ -31,11 +31,11 @@ class Placed(NamedTuple):
         alignment = _HOST_ALIGNMENT if device.name == "host" else _GPU_ALIGNMENT
         return cls(values, strides, device.address(device.xp.asarray(array)) % alignment // size)
 
-    def converted(self, device: Device, dtype: str) -> "Placed":
+    def converted(self, device: Device, dtype: str) -> "TorchView":
         """As `Tensor.to`: a new tensor has no gaps, but keeps the order of the axes."""
         if name_of(self.values.dtype) == dtype:
             return self
-        return Placed(convert(device, self.values, dtype), result_strides(self.values.shape, self.strides))
+        return TorchView(convert(device, self.values, dtype), result_strides(self.values.shape, self.strides))
 
 
 def broadcast_strides(shape: Shape, repeated: Collection[int]) -> Strides:

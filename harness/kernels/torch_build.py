@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 from harness.devices.base import Device, DeviceArray
 from harness.kernels.numerics import Operands
-from harness.kernels.plans import Order
-from harness.kernels.strides import Placed
+from harness.kernels.plans import LanePlan
+from harness.kernels.strides import TorchView
 from harness.ops import Slices
 from harness.ops.losses import LossCall
 from harness.ops.slices import SliceCall
@@ -44,10 +44,10 @@ class TorchBuild(Protocol):
     @property
     def cuda(self) -> bool: ...
 
-    def forward_order(self, layout: Layout, source_dtype: str, dtype: str, log: bool, address: int = 0) -> Order:
+    def forward_order(self, layout: Layout, source_dtype: str, dtype: str, log: bool, address: int = 0) -> LanePlan:
         """The order of softmax's sum of exponentials, for an input at `address`."""
 
-    def backward_order(self, layout: Layout, dtype: str, address: int = 0) -> Order:
+    def backward_order(self, layout: Layout, dtype: str, address: int = 0) -> LanePlan:
         """The order of the backward pass's sum, for a summed tensor at `address`."""
 
     def softmax_sums_apart(self, dtype: str) -> bool:
@@ -59,7 +59,7 @@ class TorchBuild(Protocol):
     def sum(self, device: Device, x: DeviceArray, slices: Slices, stretch: Stretch | None = None) -> DeviceArray:
         """torch.sum over the middle axis. With a stretch, only the rows' last one gives the sums."""
 
-    def reduce(self, device: Device, x: Placed, axes: tuple[int, ...], dtype: str, mean: bool) -> DeviceArray:
+    def reduce(self, device: Device, x: TorchView, axes: tuple[int, ...], dtype: str, mean: bool) -> DeviceArray:
         """torch.sum or torch.mean with `dtype=`, over any axes of a tensor with any strides."""
 
     def sum_progress_size(self, slices: Slices, dtype: str) -> int:

@@ -3,7 +3,7 @@
 from harness.devices.base import Device, DeviceArray
 from harness.devices.modules import Module
 from harness.kernels.numerics import Operands
-from harness.kernels.plans import REDUCTIONS, Order, Tree, one_block
+from harness.kernels.plans import REDUCTIONS, LaneMerge, LanePlan, one_block
 from harness.kernels.torch_build import Layout
 from harness.kernels.torch_cpu_sum import TorchCpuSums, register_lanes
 from harness.ops.dtypes import HALVES
@@ -13,20 +13,20 @@ from harness.ops.losses import LossCall
 class TorchCpu(TorchCpuSums):
     cuda = False
 
-    def forward_order(self, layout: Layout, source_dtype: str, dtype: str, log: bool, address: int = 0) -> Order:
+    def forward_order(self, layout: Layout, source_dtype: str, dtype: str, log: bool, address: int = 0) -> LanePlan:
         if layout.last_axis and dtype in HALVES and not log:
-            return Order(8)
+            return LanePlan(8)
         return self.backward_order(layout, dtype)
 
-    def backward_order(self, layout: Layout, dtype: str, address: int = 0) -> Order:
+    def backward_order(self, layout: Layout, dtype: str, address: int = 0) -> LanePlan:
         classes, lanes = layout.slices.classes, register_lanes(dtype)
         if not layout.last_axis:
-            return Order(1, columns=True)
+            return LanePlan(1, columns=True)
         if dtype in HALVES:  # one register of halves fills two of floats
-            return Order(2 * lanes) if classes >= 2 * lanes else Order(lanes, tree=Tree.CHAIN)
+            return LanePlan(2 * lanes) if classes >= 2 * lanes else LanePlan(lanes, tree=LaneMerge.CHAIN)
         if classes < lanes:
-            return Order(1)
-        return Order(lanes, tree=Tree.CHAIN if dtype == "float64" else Tree.HALVE)
+            return LanePlan(1)
+        return LanePlan(lanes, tree=LaneMerge.CHAIN if dtype == "float64" else LaneMerge.HALVE)
 
     def softmax_sums_apart(self, dtype: str) -> bool:
         return dtype in HALVES

@@ -7,10 +7,10 @@ from harness.devices.modules import Module
 from harness.errors import Unsupported
 from harness.kernels.compatible_reductions import sum_to_size
 from harness.kernels.movement import convert
-from harness.kernels.norms import Norm
+from harness.kernels.norms import NormOperands
 from harness.kernels.numerics import Arrays, Gradients
 from harness.kernels.plans import ceil_div, free_team_each, thread_each
-from harness.kernels.strides import Placed, Strides, broadcast_strides, result_strides
+from harness.kernels.strides import Strides, TorchView, broadcast_strides, result_strides
 from harness.kernels.torch_build import TorchBuild
 from harness.kernels.torch_cpu_sum import register_elements, register_lanes
 from harness.ops.dtypes import accumulator
@@ -19,7 +19,7 @@ _CHUNK = 16  # torch_cpu_layer_norm.cu's kChunk
 _MOMENTS_BYTES = 80  # and its Moments
 
 
-def layer_norm(norm: Norm) -> tuple[Arrays, Gradients]:
+def layer_norm(norm: NormOperands) -> tuple[Arrays, Gradients]:
     """PyTorch packs the input and the gradient first, so their strides play no part."""
     device, dtype, (rows, length, _) = norm.device, norm.call.dtype, norm.slices
     module, teams = Module("torch_cpu_layer_norm.cu", dtype), free_team_each(norm.slices, dtype)
@@ -32,7 +32,7 @@ def layer_norm(norm: Norm) -> tuple[Arrays, Gradients]:
     device.launch(module, "row_moments", thread_each(rows), means=means, epsilon=norm.call.epsilon, **levels, **saved)
     device.launch(module, "layer_norm_forward", teams, means=means, weight=weight, bias=bias, y=y, **saved)
 
-    def gradients(g: Placed, wanted: Collection[str]) -> Arrays:
+    def gradients(g: TorchView, wanted: Collection[str]) -> Arrays:
         shared = {"g": g.values, "mixed": norm.mixed, **saved}
         lines = {"slopes": device.empty(rows, wide), "offsets": device.empty(rows, wide), "weight": weight}
         results = {"input": device.empty(x.shape, dtype)}
@@ -49,20 +49,20 @@ def layer_norm(norm: Norm) -> tuple[Arrays, Gradients]:
     return {"out": y}, gradients
 
 
-def _with_additions(norm: Norm) -> Placed:
+def _with_additions(norm: NormOperands) -> TorchView:
     """(input + input_bias) + residual, as two operators."""
     x = norm.tensors["input"]
     for role in ("input_bias", "residual"):
         if role in norm.tensors:
             total = norm.plus(x.values, residual=True) if role == "residual" else norm.plus(x.values, role)
-            x = Placed(total, result_strides(total.shape, x.strides, norm.strides(role)))
+            x = TorchView(total, result_strides(total.shape, x.strides, norm.strides(role)))
     return x
 
 
 class RmsNorm:
     """PyTorch has no kernel for it, but a chain of operators, whose sums follow their operands' strides."""
 
-    def __init__(self, norm: Norm, build: TorchBuild) -> None:
+    def __init__(self, norm: NormOperands, build: TorchBuild) -> None:
         call = norm.call
         if call.dtype != "float64" and any(spec.dtype == "float64" for spec in call.tensors.values()):
             raise Unsupported(f"torch-cpu has no rms_norm of {call.dtype} with float64 parameters. Use fast numerics.")
@@ -73,27 +73,27 @@ class RmsNorm:
         self.scales = self.device.empty(norm.slices.outer, self.wide)
 
     def forward(self) -> Arrays:
-        terms = Placed(self._products(self.x.values), self._strides(self.x.strides))
+        terms = TorchView(self._products(self.x.values), self._strides(self.x.strides))
         squares = self.build.reduce(self.device, terms, self.trailing, self.wide, mean=False)
         y = self._rows("rms_norm_forward", "y", squares=squares, epsilon=self.norm.call.epsilon, **self._saved)
         out = self.norm.plus(convert(self.device, y, self.norm.call.dtype), "bias")
         return {"out": out, "residual_out": self.total.values}
 
-    def gradients(self, upstream: Placed, wanted: Collection[str]) -> Arrays:
+    def gradients(self, upstream: TorchView, wanted: Collection[str]) -> Arrays:
         call, g, x = self.norm.call, upstream.converted(self.device, self.wide), self.x
         weighted = g.strides if self.weight is None else self._strides(g.strides, self.norm.strides("weight"))
-        terms = Placed(self._products(g.values, weight=self.weight), self._strides(weighted, x.strides))
+        terms = TorchView(self._products(g.values, weight=self.weight), self._strides(weighted, x.strides))
         dots = sum_to_size(self.device, self.build, terms, self.trailing, drops_axes=False)
         dx = self._rows("rms_norm_backward", "dx", dots=dots, g=g.values, **self._saved)
         dx, of_scales = convert(self.device, dx, call.dtype), broadcast_strides(self.shape, self.trailing)
         results = {"input": dx, "residual": dx}
         if "weight" in wanted:
             strides = self._strides(g.strides, self._strides(x.strides, of_scales))
-            results["weight"] = self._over_rows(Placed(self._products(g.values, scales=self.scales), strides))
+            results["weight"] = self._over_rows(TorchView(self._products(g.values, scales=self.scales), strides))
         if "bias" in wanted:
             results["bias"] = self._over_rows(upstream if call.tensors["bias"].dtype == call.dtype else g)
         if "input_bias" in wanted:
-            results["input_bias"] = self._over_rows(Placed(dx, self._strides(weighted, of_scales)))
+            results["input_bias"] = self._over_rows(TorchView(dx, self._strides(weighted, of_scales)))
         return results
 
     @property
@@ -112,5 +112,5 @@ class RmsNorm:
     def _products(self, a: DeviceArray, weight: DeviceArray = None, scales: DeviceArray = None) -> DeviceArray:
         return self._rows("products", "terms", a=a, weight=weight, b=self.x.values, scales=scales)
 
-    def _over_rows(self, terms: Placed) -> DeviceArray:
+    def _over_rows(self, terms: TorchView) -> DeviceArray:
         return sum_to_size(self.device, self.build, terms, self.leading, drops_axes=True)

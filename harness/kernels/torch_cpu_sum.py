@@ -5,7 +5,7 @@ from harness.devices.modules import Module
 from harness.kernels.compatible_reductions import scale_totals
 from harness.kernels.movement import convert
 from harness.kernels.plans import team_each, thread_each
-from harness.kernels.strides import Loop, Placed, SumLoops, size_of
+from harness.kernels.strides import Loop, SumLoops, TorchView, size_of
 from harness.kernels.torch_build import Stretch
 from harness.ops import Slices
 from harness.ops.dtypes import HALVES, NUMPY, accumulator, name_of
@@ -54,7 +54,7 @@ class TorchCpuSums:
     def sum_progress_size(self, slices: Slices, dtype: str) -> int:
         return _CASCADES * _PROGRESS_SIZE * register_lanes(dtype)
 
-    def reduce(self, device: Device, x: Placed, axes: tuple[int, ...], dtype: str, mean: bool) -> DeviceArray:
+    def reduce(self, device: Device, x: TorchView, axes: tuple[int, ...], dtype: str, mean: bool) -> DeviceArray:
         summed = x.converted(device, accumulator(dtype) if mean else dtype)
         loops = SumLoops.of(x.values.shape, summed.strides, axes)
         if name_of(summed.values.dtype) in HALVES and len(loops.reduced) > 1:  # or each partial sum would be rounded

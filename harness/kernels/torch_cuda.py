@@ -14,8 +14,8 @@ from harness.kernels.plans import (
     REDUCTIONS,
     WARP,
     Geometry,
-    Order,
-    Tree,
+    LaneMerge,
+    LanePlan,
     Walk,
     ceil_div,
     ceil_power_of_two,
@@ -36,23 +36,23 @@ _SHARED_BYTES = 49152
 _REGISTER_CLASSES = 9216
 
 
-def _spatial_order(slices: Slices) -> Order:
+def _spatial_order(slices: Slices) -> LanePlan:
     if slices.inner > 64 or slices.classes < 64:
-        return Order(1, columns=True)
-    return Order(min(floor_power_of_two(1024 // slices.inner), floor_power_of_two(slices.classes)), columns=True)
+        return LanePlan(1, columns=True)
+    return LanePlan(min(floor_power_of_two(1024 // slices.inner), floor_power_of_two(slices.classes)), columns=True)
 
 
-def _warp_order(classes: int) -> Order:
-    return Order(min(WARP, ceil_power_of_two(classes)))
+def _warp_order(classes: int) -> LanePlan:
+    return LanePlan(min(WARP, ceil_power_of_two(classes)))
 
 
-def _long_row_order(classes: int, dtype: str, threads: int, address: int, general_tree: Tree) -> Order:
+def _long_row_order(classes: int, dtype: str, threads: int, address: int, general_tree: LaneMerge) -> LanePlan:
     """The shared-memory path where the row fits there in aligned vectors; otherwise the general path."""
     size = NUMPY[dtype].itemsize
     fits = classes < (_SHARED_BYTES - threads // WARP * NUMPY[accumulator(dtype)].itemsize) // size
     if fits and classes % pack_size(dtype) == 0 and address % 16 == 0:
-        return Order(threads, walk=Walk.VECTORS)
-    return Order(threads, walk=Walk.SHIFTED, tree=general_tree, phase=address % 16 // size)
+        return LanePlan(threads, walk=Walk.VECTORS)
+    return LanePlan(threads, walk=Walk.SHIFTED, tree=general_tree, phase=address % 16 // size)
 
 
 def nll_threads(rows: int) -> int:
@@ -72,24 +72,24 @@ class TorchCuda(TorchCudaSums):
     release: tuple[int, int] = (2, 13)
     cuda = True
 
-    def forward_order(self, layout: Layout, source_dtype: str, dtype: str, log: bool, address: int = 0) -> Order:
+    def forward_order(self, layout: Layout, source_dtype: str, dtype: str, log: bool, address: int = 0) -> LanePlan:
         classes, widening = layout.slices.classes, source_dtype != dtype
         if layout.slices.inner > 1:
             return _spatial_order(layout.slices)
         if classes <= (1024 if dtype == "float64" or (widening and self.release < (2, 14)) else 2048):
             return _warp_order(classes)
         if classes <= _REGISTER_CLASSES and not widening:
-            return Order(MAX_THREADS)
-        return _long_row_order(classes, source_dtype, MAX_THREADS, address, Tree.HALVE)
+            return LanePlan(MAX_THREADS)
+        return _long_row_order(classes, source_dtype, MAX_THREADS, address, LaneMerge.HALVE)
 
-    def backward_order(self, layout: Layout, dtype: str, address: int = 0) -> Order:
+    def backward_order(self, layout: Layout, dtype: str, address: int = 0) -> LanePlan:
         classes = layout.slices.classes
         if layout.slices.inner > 1:
             return _spatial_order(layout.slices)
         if classes <= (512 if dtype == "float64" else 1024):
             return _warp_order(classes)
         threads = max(WARP, ceil_power_of_two(min(classes // pack_size(dtype), MAX_THREADS) // 2))
-        return _long_row_order(classes, dtype, threads, address, Tree.CHAIN)
+        return _long_row_order(classes, dtype, threads, address, LaneMerge.CHAIN)
 
     def softmax_sums_apart(self, dtype: str) -> bool:
         return False

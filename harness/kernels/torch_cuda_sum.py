@@ -12,7 +12,7 @@ from harness.devices.modules import Module
 from harness.errors import Unsupported
 from harness.kernels.compatible_reductions import scale_totals
 from harness.kernels.plans import WARP, ceil_div, floor_power_of_two
-from harness.kernels.strides import Loop, Placed, SumLoops, size_of
+from harness.kernels.strides import Loop, SumLoops, TorchView, size_of
 from harness.kernels.torch_build import Stretch
 from harness.ops import Slices
 from harness.ops.dtypes import HALVES, NUMPY, Array, accumulator, name_of
@@ -142,7 +142,7 @@ class TorchCudaSums:
     def sum(self, device: Device, x: DeviceArray, slices: Slices, stretch: Stretch | None = None) -> DeviceArray:
         return self._sums(device, x, slices, Access.of_packed(slices), stretch, unrounded=False)
 
-    def reduce(self, device: Device, x: Placed, axes: tuple[int, ...], dtype: str, mean: bool) -> DeviceArray:
+    def reduce(self, device: Device, x: TorchView, axes: tuple[int, ...], dtype: str, mean: bool) -> DeviceArray:
         if not (name_of(x.values.dtype) in HALVES and dtype == "float32"):  # that pair is read as it is
             x = x.converted(device, dtype)
         read, loops = name_of(x.values.dtype), SumLoops.of(x.values.shape, x.strides, axes)

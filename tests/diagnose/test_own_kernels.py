@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from harness.cases.collect import collect
-from harness.kernels.plans import Order, Tree
+from harness.kernels.plans import LaneMerge, LanePlan
 from harness.kernels.torch_cpu import TorchCpu
 from tests.support import case, cases, needs_avx2, result_of, sides_of
 
@@ -20,8 +20,8 @@ def test_the_residuals_of_fast_are_explained_and_mostly_proven():
 @pytest.mark.parametrize(
     ("order", "keys"),
     [
-        (Order(4, tree=Tree.HALVE), {"shape": [37, 10], "dtype": "float64"}),
-        (Order(2, columns=True), {"shape": [2, 3, 4, 5], "axis": 2}),
+        (LanePlan(4, tree=LaneMerge.HALVE), {"shape": [37, 10], "dtype": "float64"}),
+        (LanePlan(2, columns=True), {"shape": [2, 3, 4, 5], "axis": 2}),
     ],
     ids=["a row's tree", "four classes in two lanes"],
 )

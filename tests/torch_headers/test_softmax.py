@@ -9,7 +9,7 @@ import pytest
 from harness import kernels
 from harness.backends.pinned_torch import from_tensor, to_tensor
 from harness.kernels.compatible import Compatible
-from harness.kernels.plans import Tree, Walk
+from harness.kernels.plans import LaneMerge, Walk
 from harness.kernels.torch_cuda import TorchCuda
 from harness.ops.dtypes import FLOATS, NUMPY, convert
 from tests.torch_headers import operators
@@ -133,7 +133,7 @@ class Misplanned(TorchCuda):
     ("classes", "fault"),
     [
         (500, {"lanes": 16}),
-        (500, {"tree": Tree.CHAIN}),
+        (500, {"tree": LaneMerge.CHAIN}),
         (5000, {"lanes": 256}),
         (9224, {"walk": Walk.STRIDED}),
         (9217, {"phase": 1}),

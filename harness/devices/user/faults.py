@@ -16,9 +16,9 @@ from harness.devices.user.host_run import (
     Event,
     EventKind,
     HostLibrary,
-    Order,
-    Run,
+    LaunchResult,
     Schedule,
+    Scheduling,
     source_line,
 )
 from harness.devices.user.launch import Launch
@@ -28,11 +28,11 @@ from harness.ops.dtypes import FLOATS, NUMPY, Array
 
 # Zero, a huge positive number and a NaN. Any one of them alone can hide in a maximum or a sum.
 _OTHER_POISONS = (0x00, 0x7B, 0xFF)
-_BACKWARDS = Schedule(Order.BACKWARDS, Order.BACKWARDS)
+_BACKWARDS = Schedule(Scheduling.BACKWARDS, Scheduling.BACKWARDS)
 _REORDERINGS = {
     _BACKWARDS: "running the blocks and threads last first",
-    Schedule(Order.RANDOM, Order.RANDOM, seed=0): "switching threads at random",
-    Schedule(Order.RANDOM, Order.RANDOM, seed=1): "switching threads at random",
+    Schedule(Scheduling.RANDOM, Scheduling.RANDOM, seed=0): "switching threads at random",
+    Schedule(Scheduling.RANDOM, Scheduling.RANDOM, seed=1): "switching threads at random",
 }
 _CERTAIN = (EventKind.OUT_OF_BOUNDS, EventKind.WILD_ACCESS, EventKind.MISALIGNED, EventKind.BAD_INDEX)
 _UNDEFINED_VALUES = (EventKind.UNINITIALISED, EventKind.ABSENT_LANE)
@@ -68,10 +68,10 @@ class Examination:
     launch: Launch
     buffers: list[Buffer]
 
-    def run(self, schedule: Schedule) -> Run:
+    def run(self, schedule: Schedule) -> LaunchResult:
         return self.library.run(self.launch, self.buffers, schedule)
 
-    def changed(self, first: Run, second: Run, beyond_rounding: bool = False) -> list[str]:
+    def changed(self, first: LaunchResult, second: LaunchResult, beyond_rounding: bool = False) -> list[str]:
         """The names of the arrays in which two runs differ."""
         if first.of_kind(EventKind.ENDLESS_WAIT) or second.of_kind(EventKind.ENDLESS_WAIT):
             return []  # a block waits for one that this order has not started
@@ -82,7 +82,7 @@ class Examination:
                 names.append(buffer.name)
         return names
 
-    def findings(self, first: Run) -> list[Finding]:
+    def findings(self, first: LaunchResult) -> list[Finding]:
         """`first` is a run with tracking."""
         if certain := first.of_kind(*_CERTAIN) or first.of_kind(*_CERTAIN_RACES):
             return list({finding.candidate: finding for finding in map(self._certain, reversed(certain))}.values())[
@@ -91,7 +91,7 @@ class Examination:
         found = self._race(first) or self._uninitialised(first) or self._unset_local(first)
         return [found] if found else []
 
-    def depends_on_atomics(self, first: Run) -> bool:
+    def depends_on_atomics(self, first: LaunchResult) -> bool:
         others = (self.run(schedule) for schedule in _REORDERINGS if first.used_atomics)
         return any(self.changed(first, other) for other in others)
 
@@ -143,14 +143,14 @@ class Examination:
                 detail = f"{who} names lanes in its mask that wait elsewhere."
         return self._finding(cause, deed, "every access and barrier was checked on the host", detail)
 
-    def _changed_by(self, schedule: Schedule, base: Run) -> list[str]:
+    def _changed_by(self, schedule: Schedule, base: LaunchResult) -> list[str]:
         """The arrays that another schedule changes, other than through the order of the atomics."""
         other = self.run(schedule._replace(poison=0, atomics=AtomicOrder.RECORD))
         if other.used_atomics and self.changed(base, other):
             base = self.run(Schedule(blocks=schedule.blocks, seed=schedule.seed, poison=0, atomics=AtomicOrder.REPLAY))
         return self.changed(base, other)
 
-    def _race(self, first: Run) -> Finding | None:
+    def _race(self, first: LaunchResult) -> Finding | None:
         # Conflicts that a lock or a counter may order come last. So do two writes: they are often of one value, and
         # delaying one may only expose another conflict.
         conflicts = sorted(
@@ -164,7 +164,7 @@ class Examination:
         in_a_block = [event for event in conflicts if not event.other_block]
         # Orders that swap one pair of accesses come first: they name the line.
         for event in in_a_block:
-            held = Schedule(Order.ONE_HELD, held_thread=event.other_thread, held_place=event.other_place)
+            held = Schedule(Scheduling.ONE_HELD, held_thread=event.other_thread, held_place=event.other_place)
             if changed := self._changed_by(held, base):
                 return self._conflict(event, f"delaying thread {event.other_thread}", changed)
         between_blocks = [event for event in conflicts if event.other_block]
@@ -175,9 +175,9 @@ class Examination:
                 return self._conflict((in_a_block or between_blocks)[0], experiment, changed)
         return None
 
-    def _race_between_blocks(self, conflicts: list[Event], base: Run) -> Finding | None:
-        backwards = self.run(Schedule(blocks=Order.BACKWARDS, poison=0))
-        for blocks, plain in ((Order.FORWARDS, base), (Order.BACKWARDS, backwards)):
+    def _race_between_blocks(self, conflicts: list[Event], base: LaunchResult) -> Finding | None:
+        backwards = self.run(Schedule(blocks=Scheduling.BACKWARDS, poison=0))
+        for blocks, plain in ((Scheduling.FORWARDS, base), (Scheduling.BACKWARDS, backwards)):
             if changed := self._changed_by(Schedule(blocks=blocks, side_by_side=True), plain):
                 return self._conflict(conflicts[0], "running the blocks side by side", changed)
         # A counter may hand the writes over properly, but to a block that is not the last. No order of the blocks
@@ -200,7 +200,7 @@ class Examination:
             detail = f"Threads {event.thread} and {event.other_thread} of block {event.block} need a {barrier}."
         return self._finding("race", deed, f"{experiment} changed {', '.join(changed)}", detail)
 
-    def _unset_local(self, first: Run) -> Finding | None:
+    def _unset_local(self, first: LaunchResult) -> Finding | None:
         suspects = first.of_kind(EventKind.UNSET_LOCAL)
         for poison in _OTHER_POISONS if suspects else ():
             if changed := self.changed(first, self.run(Schedule(local_poison=poison))):
@@ -214,7 +214,7 @@ class Examination:
                 return self._finding("memory", deed, experiment, "On a GPU it holds whatever was in its register.")
         return None
 
-    def _uninitialised(self, first: Run) -> Finding | None:
+    def _uninitialised(self, first: LaunchResult) -> Finding | None:
         reads = first.of_kind(EventKind.UNINITIALISED) + first.of_kind(EventKind.ABSENT_LANE)
         others = (self.run(Schedule(poison=poison)) for poison in _OTHER_POISONS if reads)
         changed = next(filter(None, (self.changed(first, other) for other in others)), None)

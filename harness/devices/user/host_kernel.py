@@ -12,7 +12,7 @@ import numpy as np
 from harness.devices.user import card_limits
 from harness.devices.user.faults import Examination
 from harness.devices.user.host_build import FUSED, UNFUSED, build_for_host, can_fuse, refuse_excess
-from harness.devices.user.host_run import Buffer, EventKind, HostLibrary, Run, Schedule, buffers_of
+from harness.devices.user.host_run import Buffer, EventKind, HostLibrary, LaunchResult, Schedule, buffers_of
 from harness.devices.user.launch import Launch, parameters_from
 from harness.devices.user.source import KernelSource
 from harness.errors import LaunchError
@@ -89,12 +89,12 @@ class HostKernel:
         for buffer, contents in zip(examination.buffers, run.contents, strict=True):
             self._deliver(buffer, contents)
 
-    def _run(self, library: HostLibrary, examination: Examination) -> Run:
+    def _run(self, library: HostLibrary, examination: Examination) -> LaunchResult:
         run = library.run(examination.launch, examination.buffers, Schedule())
         library.keep_variables(run)
         return run
 
-    def _unwatched(self, examination: Examination) -> Run:
+    def _unwatched(self, examination: Examination) -> LaunchResult:
         """Examines the first launch of each shape. Later ones only have their bounds checked, which is quicker."""
         launch, watch = examination.launch, Watch()
         arguments = (a if isinstance(a, bytes) else (a.end - a.begin, a.address % 16) for a in launch.arguments)
@@ -112,7 +112,7 @@ class HostKernel:
         self._examined.add(shape)
         return run
 
-    def _examine(self, examination: Examination, watch: Watch) -> tuple[Run, bool]:
+    def _examine(self, examination: Examination, watch: Watch) -> tuple[LaunchResult, bool]:
         """The run to deliver, and whether it left its bounds or did not end."""
         checked = examination.run(Schedule(tracking=True))
         self._raise_if_abandoned(examination, checked)
@@ -130,7 +130,7 @@ class HostKernel:
             watch.contracting.append(self.name)
         return fused, False
 
-    def _raise_if_abandoned(self, examination: Examination, run: Run) -> None:
+    def _raise_if_abandoned(self, examination: Examination, run: LaunchResult) -> None:
         for event in run.of_kind(EventKind.TOO_MANY_THREADS):
             block = examination.launch.block
             raise LaunchError(
@@ -148,7 +148,7 @@ class HostKernel:
                 f"{who} polls without end. The host runs one block at a time, so none can wait for a later one."
             )
 
-    def _notes(self, run: Run) -> list[str]:
+    def _notes(self, run: LaunchResult) -> list[str]:
         notes = []
         if functions := sorted(event.text.decode() for event in run.of_kind(EventKind.UNMODELLED)):
             notes.append(f"{self.name} calls {', '.join(functions)}, whose bits on a GPU are not modelled.")

@@ -19,7 +19,7 @@ from harness.devices.user.launch import Launch, Parameter
 from harness.errors import LaunchError
 from harness.ops.dtypes import Array
 
-Order = IntEnum("Order", "FORWARDS BACKWARDS RANDOM ONE_HELD", start=0)
+Scheduling = IntEnum("Scheduling", "FORWARDS BACKWARDS RANDOM ONE_HELD", start=0)
 AtomicOrder = IntEnum("AtomicOrder", "FREE RECORD REPLAY", start=0)
 EventKind = IntEnum(
     "EventKind",
@@ -51,8 +51,8 @@ class _Report(ctypes.Structure):
 
 
 class Schedule(NamedTuple):
-    threads: Order = Order.FORWARDS
-    blocks: Order = Order.FORWARDS
+    threads: Scheduling = Scheduling.FORWARDS
+    blocks: Scheduling = Scheduling.FORWARDS
     seed: int = 0
     held_thread: int = 0
     held_place: int = 0
@@ -107,7 +107,7 @@ def buffers_of(launch: Launch) -> list[Buffer]:
     return sorted(buffers, key=lambda buffer: launch.parameters.index(buffer.arrays[0][0]))
 
 
-class Run(NamedTuple):
+class LaunchResult(NamedTuple):
     contents: list[Array]  # the bytes of each buffer afterwards
     variables: bytes  # likewise, of the __device__ variables
     events: list[Event]
@@ -166,11 +166,11 @@ class HostLibrary:
         codes = self._library.zeroulp_parameters()
         return list(codes[1 : 1 + codes[0]])
 
-    def keep_variables(self, run: Run) -> None:
+    def keep_variables(self, run: LaunchResult) -> None:
         """Lets the next launch see what this run left in the __device__ variables."""
         self._variables[:] = np.frombuffer(run.variables, np.uint8)
 
-    def run(self, launch: Launch, buffers: list[Buffer], schedule: Schedule) -> Run:
+    def run(self, launch: Launch, buffers: list[Buffer], schedule: Schedule) -> LaunchResult:
         """Changes neither the arrays nor the __device__ variables."""
         copies, table = [], np.zeros((len(buffers), 5), np.int64)
         for row, buffer in zip(table, buffers, strict=True):
@@ -189,7 +189,7 @@ class HostLibrary:
             raise MemoryError("There is no address space for the stacks of a block's threads.")
         variables, self._variables[:] = self._variables.tobytes(), before
         events = report.events[: report.event_count]
-        return Run(copies, variables, events, bool(report.used_atomics))
+        return LaunchResult(copies, variables, events, bool(report.used_atomics))
 
 
 @cache

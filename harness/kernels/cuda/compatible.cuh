@@ -15,7 +15,7 @@ struct Span {
 
 // sum = step(sum, c) over a whole slice.
 template <class Step>
-DEVICE Acc ordered_sum(const Team& team, Order order, Index classes, Step step) {
+DEVICE Acc ordered_sum(const Team& team, LanePlan order, Index classes, Step step) {
   const auto run = [&](Acc sum, Index c, int pitch, auto width) {
     UNROLL for (int j = 0; j < decltype(width)::value; ++j) sum = step(sum, c + j * pitch);
     return sum;
@@ -24,7 +24,7 @@ DEVICE Acc ordered_sum(const Team& team, Order order, Index classes, Step step) 
 }
 
 // Carries this lane's share of the sum of exp(x - maximum) across the span.
-DEVICE Acc continue_exponentials(const Team& team, Order order, Span span, bool is_log, const In* x, Acc maximum,
+DEVICE Acc continue_exponentials(const Team& team, LanePlan order, Span span, bool is_log, const In* x, Acc maximum,
                                  Acc sum) {
   const auto shifted = [&](Index c) { return sub(Acc(widen(x[team.at(c - span.begin)])), maximum); };
   const Index tail = is_log ? span.classes : Rules::softmax_tail(span.classes);

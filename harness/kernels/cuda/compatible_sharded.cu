@@ -8,7 +8,7 @@ BLOCK_KERNEL relay_exponentials(const T* x, const Acc* maxima, Acc* progress, Ac
                                 Index first_class, Index all_classes, Index outer, Index classes,
                                 int walk, int tree, int phase) {
   const Team team(outer, classes, 1);
-  const Order order{walk, tree, phase};
+  const LanePlan order{walk, tree, phase};
   const Span span{first_class, first_class + classes, all_classes};
   Acc& saved = progress[team.slice * team.lanes + team.lane];
   Acc sum = team.active && first_class > 0 ? saved : Acc(0);

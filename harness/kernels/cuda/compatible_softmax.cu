@@ -5,7 +5,7 @@
 BLOCK_KERNEL softmax_forward(const In* x, T* y, int is_log, Index outer, Index classes,
                              Index inner, int walk, int tree, int phase) {
   const Team team(outer, classes, inner);
-  const Order order{walk, tree, phase};
+  const LanePlan order{walk, tree, phase};
   const Span whole{0, classes, classes};
   const Acc maximum = slice_max(team, x);
   const Acc of_lane = continue_exponentials(team, order, whole, is_log, x, maximum, 0);
@@ -18,7 +18,7 @@ BLOCK_KERNEL softmax_forward(const In* x, T* y, int is_log, Index outer, Index c
 BLOCK_KERNEL softmax_backward(const T* y, const T* g, T* dx, int is_log, Index outer,
                               Index classes, Index inner, int walk, int tree, int phase) {
   const Team team(outer, classes, inner);
-  const Order order{walk, tree, phase};
+  const LanePlan order{walk, tree, phase};
   if (is_log) {
     const bool scalar = Rules::is_scalar(team);
     const Acc sum = ordered_sum(team, order, classes, [&](Acc total, Index c) {

@@ -13,12 +13,12 @@ enum Walk {
 };
 
 // How the lanes combine.
-enum Tree {
+enum LaneMerge {
   kHalve,  // team.cuh's reduce
   kChain,  // in order within each warp, then the warps in order
 };
 
-struct Order {
+struct LanePlan {
   int walk, tree;
   int phase;  // the summed tensor's address, in elements, modulo one vector
 };
@@ -30,8 +30,8 @@ DEVICE Index first_from(Index start, Index step, Index floor) {
 
 // Calls sum = run(sum, c, pitch, width) for this lane's classes in [begin, end), of a slice that has `classes`
 // in all. A run is `width` classes, `pitch` apart from c on: its loads and exponentials can overlap.
-template <class Run>
-DEVICE Acc continue_lane(const Team& team, Order order, Index classes, Index begin, Index end, Acc sum, Run run) {
+template <class AddRun>
+DEVICE Acc continue_lane(const Team& team, LanePlan order, Index classes, Index begin, Index end, Acc sum, AddRun run) {
   constexpr int N = 16 / sizeof(In), kRun = sizeof(Acc) == 8 ? 2 : 8;  // more doubles would spill
   if (!team.active) return sum;
   const auto single = [&](Index c) {
@@ -81,7 +81,7 @@ DEVICE Acc chain_in_block(Acc value) {
   return result;
 }
 
-DEVICE Acc combine_lanes(const Team& team, Order order, Acc sum) {
+DEVICE Acc combine_lanes(const Team& team, LanePlan order, Acc sum) {
   if (kColumns || order.tree == kHalve) return team_sum(team, sum);
   return team.lanes <= kWarpSize ? chain_in_warp(sum, team.lanes, team.lanes) : chain_in_block(sum);
 }

@@ -6,7 +6,7 @@ namespace host {
 
 using Number = long long;
 
-enum Order : Number {
+enum Scheduling : Number {
   kForwards,   // first to last. A thread runs until it must wait
   kBackwards,  // the same, last first
   kRandom,     // any thread may take over at any access to memory; any block may be the first
