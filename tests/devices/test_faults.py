@@ -73,7 +73,7 @@ def test_a_correct_kernel_raises_no_alarm(name):
 def test_each_fault_gets_its_cause_its_kernel_and_its_line(name, cause, words):
     (finding,) = inspected(lambda: sums(name))[1].findings
 
-    assert (finding.cause, finding.evidence, finding.stage) == (cause, "proven", f"Kernel {name}")
+    assert (finding.cause, finding.stage) == (cause, f"Kernel {name}")
     assert words in finding.sentence and marked_place(name) in finding.sentence
 
 

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from harness.compare import compare
 from harness.devices.user.host_kernel import Watch, watching
-from harness.diagnose.verify import observed
 from harness.findings import Finding
 from harness.ops import Outputs
 
 
 class Inspection(NamedTuple):
-    findings: tuple[Finding, ...] = ()  # races and memory faults. With any, equal bits are luck and no pass
+    findings: tuple[Finding, ...] = ()  # races and memory faults, not yet marked as proven. Equal bits are then luck
     unstable: str = ""  # "contraction" or "atomics"
     unstable_ulp: float = 0  # how far fusing moves the outputs
     notes: tuple[str, ...] = ()
@@ -24,7 +23,7 @@ def inspected(run: Callable[[], Outputs]) -> tuple[Outputs, Inspection]:
         return outputs, Inspection()
     notes = tuple(dict.fromkeys(watch.notes))
     if watch.findings:
-        first_of_each = {finding[:3]: observed(finding) for finding in reversed(watch.findings)}
+        first_of_each = {finding.key: finding for finding in reversed(watch.findings)}
         return outputs, Inspection(tuple(reversed(first_of_each.values())), notes=notes)
     if watch.atomic:
         note = f"The bits of {_listed(watch.atomic)} depend on the order of its atomics, which a GPU does not fix."
