@@ -12,7 +12,6 @@ from harness.devices.gpu import gpu_device
 from harness.errors import InvalidCall, brief, suggest
 from harness.kernels.compatible import Compatible
 from harness.kernels.devices import device_of
-from harness.kernels.families import checked_indices as checked_indices  # the first release had it here
 from harness.kernels.families import run_kernels
 from harness.kernels.fast import Fast
 from harness.kernels.movement import convert

@@ -3,23 +3,13 @@
 from collections.abc import Collection
 from typing import Any
 
-from harness.devices.base import Device, DeviceArray
+from harness.devices.base import MAX_THREADS, Device, DeviceArray, Geometry
 from harness.devices.modules import Module
 from harness.kernels import fast_norms, fast_reductions
 from harness.kernels.movement import convert
 from harness.kernels.norms import NormOperands
 from harness.kernels.numerics import Arrays, Backward, Gradients, LossBackward, Operands, Shard, smoothing_shares
-from harness.kernels.plans import (
-    INPUT_KINDS,
-    MAX_THREADS,
-    REDUCTIONS,
-    Geometry,
-    ceil_div,
-    free_team_each,
-    one_block,
-    pack_size,
-    thread_each,
-)
+from harness.kernels.plans import INPUT_KINDS, REDUCTIONS, ceil_div, free_team_each, one_block, pack_size, thread_each
 from harness.kernels.strides import Strides, TorchView
 from harness.ops.dtypes import accumulator
 from harness.ops.losses import LossCall

@@ -6,14 +6,12 @@ The limits are those of PyTorch's SoftMax.cu, PersistentSoftmax.cuh, Loss.cu and
 import math
 from dataclasses import dataclass
 
-from harness.devices.base import Device, DeviceArray
+from harness.devices.base import MAX_THREADS, Device, DeviceArray, Geometry
 from harness.devices.modules import Module
 from harness.kernels.numerics import Operands
 from harness.kernels.plans import (
-    MAX_THREADS,
     REDUCTIONS,
     WARP,
-    Geometry,
     LaneMerge,
     LanePlan,
     Walk,
@@ -24,13 +22,10 @@ from harness.kernels.plans import (
     pack_size,
 )
 from harness.kernels.torch_build import Layout
-from harness.kernels.torch_cuda_sum import SumPiece, SumPlan, TorchCudaSums, sum_pieces
+from harness.kernels.torch_cuda_sum import TorchCudaSums
 from harness.ops import Slices
 from harness.ops.dtypes import NUMPY, accumulator
 from harness.ops.losses import LossCall
-
-# The first release had the sum's names here.
-__all__ = ["SumPiece", "SumPlan", "TorchCuda", "blocks_per_sample", "nll_threads", "sum_pieces"]
 
 _SHARED_BYTES = 49152
 _REGISTER_CLASSES = 9216

@@ -9,11 +9,9 @@ from harness.errors import InvalidCall
 from harness.kernels import (
     NUMERICS,
     cross_entropy,
-    families,
     nll_loss,
     softmax,
     softmax_with_cross_entropy,
-    torch_cuda_sum,
 )
 from tests.support import on_host, python
 
@@ -92,15 +90,3 @@ def test_a_gradient_of_the_wrong_shape_or_dtype_is_refused(upstream):
 
     with pytest.raises(InvalidCall, match=r'Tensor\(\[2\],"float32"\)'):
         backward(upstream)
-
-
-def test_names_that_moved_still_import_from_where_the_first_release_had_them():
-    from harness.kernels.execute import checked_indices
-    from harness.kernels.torch_cuda import SumPiece, SumPlan, sum_pieces
-
-    assert checked_indices is families.checked_indices
-    assert (SumPiece, SumPlan, sum_pieces) == (
-        torch_cuda_sum.SumPiece,
-        torch_cuda_sum.SumPlan,
-        torch_cuda_sum.sum_pieces,
-    )

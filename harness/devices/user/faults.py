@@ -39,26 +39,21 @@ _UNDEFINED_VALUES = (EventKind.UNINITIALISED, EventKind.ABSENT_LANE)
 _CERTAIN_RACES = (EventKind.DIFFERENT_BARRIERS, EventKind.DEADLOCK)
 
 
-def _within_rounding(a: Array, b: Array, dtype: str) -> bool:
-    """As two orders of the same atomic additions would be."""
-    if dtype not in FLOATS or a.size % NUMPY[dtype].itemsize:
-        return False
-    with np.errstate(all="ignore"):
-        a, b = (side.view(NUMPY[dtype]).astype(np.float64) for side in (a, b))
-        differing = (a != b) & ~(np.isnan(a) & np.isnan(b))
-        size = np.abs(a[np.isfinite(a)]).max(initial=0)
-        return bool((np.abs(a - b)[differing] <= np.sqrt(float(np.spacing(NUMPY[dtype].type(1)))) * size).all())
-
-
-def same_values(a: Array, b: Array, dtype: str) -> bool:
-    """Equal bytes, except that any NaN equals any other."""
+def _agree(a: Array, b: Array, dtype: str, within_rounding: bool) -> bool:
+    """Equal bytes, except that any NaN equals any other. Two orders of the same additions agree within rounding."""
     if np.array_equal(a, b):
         return True
     if dtype not in FLOATS or a.size % NUMPY[dtype].itemsize:
         return False
-    differing = a.view(f"u{NUMPY[dtype].itemsize}") != b.view(f"u{NUMPY[dtype].itemsize}")
-    with np.errstate(invalid="ignore"):
-        return all(np.isnan(side.view(NUMPY[dtype])[differing]).all() for side in (a, b))
+    with np.errstate(all="ignore"):
+        differing = a.view(f"u{NUMPY[dtype].itemsize}") != b.view(f"u{NUMPY[dtype].itemsize}")
+        a, b = a.view(NUMPY[dtype]), b.view(NUMPY[dtype])
+        differing &= ~(np.isnan(a) & np.isnan(b))
+        if not within_rounding:
+            return not differing.any()
+        a, b = a.astype(np.float64), b.astype(np.float64)
+        allowed = np.sqrt(float(np.spacing(NUMPY[dtype].type(1)))) * np.abs(a[np.isfinite(a)]).max(initial=0)
+        return bool((np.abs(a - b)[differing] <= allowed).all())
 
 
 @dataclass(frozen=True)
@@ -75,19 +70,14 @@ class Examination:
         """The names of the arrays in which two runs differ."""
         if first.of_kind(EventKind.ENDLESS_WAIT) or second.of_kind(EventKind.ENDLESS_WAIT):
             return []  # a block waits for one that this order has not started
-        names = []
-        for buffer, a, b in zip(self.buffers, first.contents, second.contents, strict=True):
-            dtype = buffer.arrays[0][1].dtype
-            if not same_values(a, b, dtype) and not (beyond_rounding and _within_rounding(a, b, dtype)):
-                names.append(buffer.name)
-        return names
+        sides = zip(self.buffers, first.contents, second.contents, strict=True)
+        return [buffer.name for buffer, a, b in sides if not _agree(a, b, buffer.arrays[0][1].dtype, beyond_rounding)]
 
     def findings(self, first: LaunchResult) -> list[Finding]:
         """`first` is a run with tracking."""
         if certain := first.of_kind(*_CERTAIN) or first.of_kind(*_CERTAIN_RACES):
-            return list({finding.candidate: finding for finding in map(self._certain, reversed(certain))}.values())[
-                ::-1
-            ]
+            first_of_each = {finding.key: finding for finding in map(self._certain, reversed(certain))}
+            return list(reversed(first_of_each.values()))
         found = self._race(first) or self._uninitialised(first) or self._unset_local(first)
         return [found] if found else []
 
@@ -111,10 +101,11 @@ class Examination:
 
     def _certain(self, event: Event) -> Finding:
         verb, at = "writes" if event.writes else "reads", self._at(event.place)
-        cause, who = "memory", f"Thread {event.thread} of block {event.block}"
+        cause = "race" if event.kind in _CERTAIN_RACES else "memory"
+        side = "before the start" if event.offset < 0 else "past the end"
+        who = f"Thread {event.thread} of block {event.block}"
         match event.kind:
             case EventKind.OUT_OF_BOUNDS:
-                side = "before the start" if event.offset < 0 else "past the end"
                 deed = f"{verb} {side} of {self._memory_name(event)}{at}"
                 detail = f"{who} {verb} {counted(event.bytes, 'byte')} at offset {event.offset:,} of {event.limit:,}."
                 if event.buffer < 0 and event.limit == self.launch.shared_bytes:
@@ -126,20 +117,14 @@ class Examination:
                 deed = f"makes a misaligned {event.bytes}-byte access to {self._memory_name(event)}{at}"
                 detail = f"{who} uses an address {counted(event.limit, 'byte')} past a multiple of {event.bytes}."
             case EventKind.BAD_INDEX:
-                side = "before the start" if event.offset < 0 else "past the end"
-                deed, detail = (
-                    f"indexes {side} of an array{at}",
-                    f"{who} takes element {event.offset:,} of {event.text.decode()}.",
-                )
+                deed = f"indexes {side} of an array{at}"
+                detail = f"{who} takes element {event.offset:,} of {event.text.decode()}."
             case EventKind.DIFFERENT_BARRIERS:
                 lines = " and ".join(sorted(filter(None, map(self.line, (event.place, event.other_place)))))
-                cause, deed = (
-                    "race",
-                    f"has the threads of a block wait at different barriers{f', at {lines}' if lines else ''}",
-                )
+                deed = f"has the threads of a block wait at different barriers{f', at {lines}' if lines else ''}"
                 detail = "Every thread that is still running must reach the same __syncthreads()."
             case _:
-                cause, deed = "race", f"waits{at} for lanes that never come"
+                deed = f"waits{at} for lanes that never come"
                 detail = f"{who} names lanes in its mask that wait elsewhere."
         return self._finding(cause, deed, "every access and barrier was checked on the host", detail)
 

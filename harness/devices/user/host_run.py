@@ -32,22 +32,21 @@ _ARGUMENT_ALIGNMENT, _MAX_ARGUMENT_BYTES, _MAX_EVENTS = 64, 64 * 1024, 192
 _LEAST_GUARD, _POISONED_GUARD = 1 << 20, 256
 
 
+def _numbers(names: str) -> list[tuple[str, type[ctypes.c_longlong]]]:
+    return [(name, ctypes.c_longlong) for name in names.split()]
+
+
 class Event(ctypes.Structure):
     _fields_ = (
-        *((name, ctypes.c_longlong) for name in ("kind", "place", "thread", "block", "writes")),
-        *((name, ctypes.c_longlong) for name in ("other_place", "other_thread", "other_writes")),
-        *((name, ctypes.c_longlong) for name in ("other_warp", "other_block", "by_atomic", "acquired")),
-        ("first_write", ctypes.c_longlong),
-        *((name, ctypes.c_longlong) for name in ("buffer", "offset", "bytes", "limit")),
+        *_numbers("kind place thread block writes"),
+        *_numbers("other_place other_thread other_writes other_warp other_block by_atomic acquired first_write"),
+        *_numbers("buffer offset bytes limit"),
         ("text", ctypes.c_char_p),
     )
 
 
 class _Report(ctypes.Structure):
-    _fields_ = (
-        *((name, ctypes.c_longlong) for name in ("used_atomics", "event_count")),
-        ("events", Event * _MAX_EVENTS),
-    )
+    _fields_ = (*_numbers("used_atomics event_count"), ("events", Event * _MAX_EVENTS))
 
 
 class Schedule(NamedTuple):
