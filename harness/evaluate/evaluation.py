@@ -85,7 +85,7 @@ def _with_inspection(result: Result, inspection: Inspection) -> Result:
         luck = "The bits are equal here, but only by luck." if result.status == "strict_pass" else ""
         # Without errors no limit of the gate accepts it: those of one order bound nothing on a GPU.
         failed = result._replace(status="mismatch", errors=(), message=f"{luck} {result.message}".strip())
-        return failed.diagnosed(Diagnosis(inspection.findings))
+        return failed.diagnosed(Diagnosis(tuple(map(observed, inspection.findings))))
     if inspection.unstable and result.unstable != "atomics":
         return result._replace(unstable=inspection.unstable, unstable_ulp=inspection.unstable_ulp)
     return result
