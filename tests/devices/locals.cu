@@ -4,6 +4,11 @@
 struct Plain { float top, sum; };
 struct Partly { float top = -INFINITY, sum; };
 struct Padded { char tag; float value; };
+struct Built {
+  float given, assigned, preset = 1, forgotten;  // forgotten
+  __device__ Built(float x) : given{x} { assigned = x; }
+  __device__ Built(float x, float y) : Built(x) { forgotten = y; }
+};
 template <class T, int kSize> struct Pack { T items[kSize]; };
 template <int kA, int kB, int kC> constexpr int total() { return kA + kB + kC; }
 
@@ -70,6 +75,7 @@ __global__ void unset(float* out, const float* x, int n, int which) {
       bits.halves[0] = 0;
       return bits.real;
     }();
+  if (which == 13) out[t] = fmaxf(Built(x[0]).forgotten, x[1]);
   switch (which) {
     case 11:
       decltype(+x[0]) in_a_case;  // in_a_case
@@ -107,6 +113,8 @@ __global__ void all_set(float* out, Padded* records, const float* x, int n) {
   float ignored;
   if (t < n) ignored = x[t];
   const float shuffled = __shfl_xor_sync(~0u, ignored, 4);
+  const Built built(1, -3);
+  c += built.given + built.assigned + built.preset + built.forgotten;
   padded.tag = 1, padded.value = c;
   records[t] = padded;
   out[t] = kept[t % n] + inner.one + c + size + (sizes[2] - size) + *first + fmaxf(partly.top, -1) + (t < 0 ? shuffled : 0);

@@ -12,6 +12,7 @@ from zeroulp.cuda import kernel
 SOURCE = Path(__file__).with_name("locals.cu")
 X = np.float32([1, 2, 3])
 UNSET = ["sum", "best", "kept", "value", "plain", "partly", "pack", "found", "i", "wide", "bits", "in_a_case", "tile"]
+UNSET += ["forgotten"]
 
 
 def inspect(name, *arguments):

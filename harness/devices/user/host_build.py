@@ -55,7 +55,7 @@ def _flags(options: Options) -> list[str]:
     flags = [*_COMMON, *(_CLANG if find_compiler().is_clang else _GCC), f"-std={options.standard}"]
     flags += [f"-DFAST_MATH={options.fast_math:d}", f"-DEXACT_ROOT={options.exact_root:d}"]
     if "#define __GNUC__ 11\n" not in find_compiler().macros:  # GCC has it from 12 on
-        flags.append("-ftrivial-auto-var-init=pattern")  # for members that a constructor with arguments leaves unset
+        flags.append("-ftrivial-auto-var-init=pattern")  # for the members that local_variables.py cannot reach
     if not options.exact_divide:
         flags.append(f"-DAPPROXIMATE_DIVIDE={'fast_divide' if options.fast_math else 'full_range_divide'}")
     return flags + [flag for flag in options.preprocessor if flag.startswith("-DNDEBUG")]

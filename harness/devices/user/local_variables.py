@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from harness.devices.user.declarations import CLASS_KEYS, outline, start_of_statement
+from harness.devices.user.declarations import CLASS_KEYS, leaves, outline, split, start_of_statement
 from harness.devices.user.tokens import BRACKETS, Token, closing, closing_angle, quoted
 
 # A statement with one of these before its first declarator is no declaration, or not of a thread's own variable.
-_OTHER_STATEMENTS = {"if", "else", "for", "while", "do", "switch", "case", "default", "goto", "return", "throw"}
-_OTHER_STATEMENTS |= {"delete", "typedef", "using", "static", "extern", "__shared__", "constexpr", "namespace"}
+_CONTROL = {"if", "else", "for", "while", "do", "switch", "case", "default", "goto", "return", "throw", "delete"}
+_NOT_LOCAL = {"typedef", "using", "static", "extern", "__shared__", "constexpr", "namespace", "friend"}
 _DECLARATOR = re.compile(r"(?:[\w$]+ |:: |[*&] )*?([\w$]+) (?:\[ )*")
 
 
@@ -56,7 +56,7 @@ def _declarators(tokens: Sequence[Token], start: int) -> Iterator[tuple[Token | 
                 return  # a shift or a comparison, which the outline passes over
             if text == "{" and any(token.text in CLASS_KEYS for token in head):
                 head = [tokens[end]._replace(text="type")]  # as in `union { ... } bits;`
-            elif text in ("::", "*", "&", "[") or (tokens[end].is_name and text not in _OTHER_STATEMENTS):
+            elif text in ("::", "*", "&", "[") or (tokens[end].is_name and text not in _CONTROL | _NOT_LOCAL):
                 head.append(tokens[end])
             else:
                 break
@@ -71,8 +71,28 @@ def _declarators(tokens: Sequence[Token], start: int) -> Iterator[tuple[Token | 
         is_first = False
 
 
+def _poisoning(name: Token, scope: str = "") -> str:
+    return f"::host::poison_local({scope}{name.text}, {quoted(f'{name.text}, declared at {name.place},')})"
+
+
+def _unset_members(tokens: Sequence[Token]) -> Iterator[tuple[Token, str]]:
+    """The brace of each constructor that takes arguments, and the poison for the members that its list leaves out."""
+    for kind in (d for _, d in leaves(split(tokens)) if d.is_class and not {"union", "enum"} & set(d.head)):
+        opening = next(position for position in outline(kind.tokens) if kind.tokens[position].text == "{")
+        members = split(kind.tokens[opening + 1 : closing(kind.tokens, opening)])
+        fields = [name for m in members if m.words[-1:] == [";"] for name, _ in _declarators(m.tokens, 0) if name]
+        for member in members:
+            name = "".join(member.head[-1:])
+            is_constructor = member.is_function and name in kind.names and member.words[-1] == "{"
+            if is_constructor and any(member.parameters()) and member.words.count(name) == 1:  # or it delegates
+                listed = member.words[len(member.head) :]
+                calls = (f"{_poisoning(field, 'this->')}; " for field in fields if field.text not in listed)
+                yield member.tokens[max(outline(member.tokens))], "".join(calls)
+
+
 def with_poisoned_locals(tokens: Sequence[Token]) -> list[Token]:
-    insertions: dict[int, str] = {}
+    bodies = {id(brace): text for brace, text in _unset_members(tokens)}
+    insertions = {position + 1: bodies[id(token)] for position, token in enumerate(tokens) if id(token) in bodies}
     for start in _statement_starts(tokens):
         declarators = list(_declarators(tokens, start))
         if not declarators or tokens[declarators[-1][1]].text != ";":
@@ -81,7 +101,7 @@ def with_poisoned_locals(tokens: Sequence[Token]) -> list[Token]:
         as_declarators = tokens[start - 1].text == "(" or any(name is None for name, _ in declarators)
         for name, end in declarators:
             if name:
-                call = f"::host::poison_local({name.text}, {quoted(f'{name.text}, declared at {name.place},')})"
+                call = _poisoning(name)
                 end = end if as_declarators else declarators[-1][1]
                 text = f", *{name.text}_poisoned_ = ({call}, nullptr)" if as_declarators else f"; {call}"
                 insertions[end] = insertions.get(end, "") + text
