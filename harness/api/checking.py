@@ -1,5 +1,6 @@
 """One call on the caller's own tensors."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,6 +26,7 @@ from harness.store.settings import Settings
 
 _OFFERED = [name for name, entry in OPERATIONS.items() if entry.torch]
 _SAMPLED_ELEMENTS = 1 << 17  # under a limit, a larger case is diagnosed on this much of it
+_SAMPLED_ROWS = 4000  # its least probe budget: enough to name another function, and too little to read a tree
 
 
 def _device_of(tensors: dict[str, Any]) -> str:
@@ -109,7 +111,9 @@ class _Check:
             size = call.input.shape[axis]
             count = min(size, max(_SAMPLED_ELEMENTS * size // call.input.size, 2))
             call, inputs = call.take(inputs, axis, np.arange(count) * (size // count))
-        return replace(self, call=call, inputs=inputs)
+        budget = max(_SAMPLED_ROWS, 32 * math.prod(call.input.shape[axis] for axis in call.sample_axes))
+        settings = replace(self.settings, probe_budget=self.settings.probe_budget or budget)
+        return replace(self, call=call, inputs=inputs, settings=settings)
 
     def run(self) -> Result:
         options, op = self.options, self.call.op

@@ -9,7 +9,7 @@ import numpy as np
 from harness.ops import Call, Inputs
 from harness.ops.values import Value
 
-PIECE_ELEMENTS = 1 << 18  # so that a piece's arrays stay in the processor's cache
+PIECE_ELEMENTS = 1 << 17  # so that a piece's arrays stay in the processor's cache
 _THREADED_ELEMENTS, _THREADS = 1 << 23, 2
 
 Found = TypeVar("Found")
@@ -39,7 +39,7 @@ def _divided(call: Call, name: str, value: Value, divisor: Any) -> Value:
         return value
     if divisor == 0 and name in call.gradients:  # a mean over nothing leaves its ignored rows at 0
         return value.each(lambda part: np.where(part == 0, 0, part / divisor))
-    return Value(value.exact / divisor, *(part / abs(divisor) for part in value[1:]))
+    return Value(value.exact / divisor, *(part * abs(1 / divisor) for part in value[1:]))
 
 
 def over_pieces(call: Call, inputs: Inputs, meaning: Any, look: Callable[[Piece], Found]) -> Iterator[Found]:

@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,15 @@ def _named_candidate(settings: Settings, slot: int) -> Side:
     return candidate_named(settings.candidate, settings.modes[-1], take_device(settings.device, slot), {})
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands freed memory back to the system, and faults it in again, until it has seen a larger block freed.
+
+    That took half the time of measuring a large case.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 @dataclass(frozen=True)
 class Sides:
     settings: Settings
@@ -57,6 +67,7 @@ class Sides:
     small_diagnoses: dict[Hashable, Diagnosis | None] = field(default_factory=dict)  # see smaller.py
 
     def __post_init__(self) -> None:
+        _keep_freed_memory()
         options = self.device, self.settings.meaning == "paddle", self.settings.probe_budget
         vars(self)["labs"] = {
             mode: Lab(side, self.references[mode], *options) for mode, side in self.candidates.items()
