@@ -15,7 +15,7 @@ def cases_in(folder):
     index = folder / "cases.txt"
     cases = list(read_lines(index.read_text(), str(index)))
     assert [case.rejection for case in cases if case.rejection] == []
-    assert not cases or collect([folder]).cases == cases
+    assert not cases or collect([folder]).cases == [case._replace(required=False) for case in cases]
     return cases
 
 
