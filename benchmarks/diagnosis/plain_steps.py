@@ -13,7 +13,7 @@ from harness.arithmetic.functions import SLEEF_LOG
 from harness.ops.dtypes import HALVES
 
 Tensor = torch.Tensor
-Tree = Any  # a term's number, or a list of trees that are added first to last
+NestedSum = Any  # a term's number, or a list of trees that are added first to last
 
 
 def through_numpy(function: Callable[[Any], Any]) -> Callable[[Tensor], Tensor]:
@@ -46,11 +46,11 @@ def polynomial_exp(z: Any, degree: int) -> Any:
     return np.ldexp(series, whole.astype(np.int32))
 
 
-def by_tree(tree: Tree, terms: Tensor) -> Tensor:
+def by_tree(tree: NestedSum, terms: Tensor) -> Tensor:
     plain = not terms.requires_grad and terms.dtype in (torch.float32, torch.float64)
     columns = list(terms.numpy().T.copy()) if plain else list(terms.T)  # NumPy adds short vectors faster
 
-    def total(node: Tree) -> Any:
+    def total(node: NestedSum) -> Any:
         return columns[node] if isinstance(node, int) else reduce(lambda a, b: a + b, map(total, node))
 
     return torch.as_tensor(total(tree))[:, None]
@@ -61,18 +61,18 @@ def wide_sum(terms: Tensor) -> Tensor:
     return through_numpy(lambda e: e.astype(wide).cumsum(1)[:, -1:].astype(e.dtype))(terms)
 
 
-def _halved(nodes: list[Tree]) -> Tree:
+def _halved(nodes: list[NestedSum]) -> NestedSum:
     while len(nodes) > 1:
         half = 1 << (len(nodes) - 1).bit_length() - 1
         nodes = [[node, *nodes[place + half : place + half + 1]] for place, node in enumerate(nodes[:half])]
     return nodes[0]
 
 
-def _paired(nodes: list[Tree]) -> Tree:
+def _paired(nodes: list[NestedSum]) -> NestedSum:
     return nodes[0] if len(nodes) == 1 else _paired([nodes[i : i + 2] for i in range(0, len(nodes), 2)])
 
 
-def _lanes(count: int, lanes: int) -> list[Tree]:
+def _lanes(count: int, lanes: int) -> list[NestedSum]:
     return [list(range(lane, count, lanes)) for lane in range(min(lanes, count))]
 
 
@@ -94,20 +94,20 @@ def torch_dot(g: Tensor, y: Tensor, dtype: str) -> Tensor:
     return by_tree(_halved(list(range(8))), lanes)
 
 
-def random_tree(seed: int) -> Callable[[int], Tree]:
+def random_tree(seed: int) -> Callable[[int], NestedSum]:
     """A tree for each count: with no pattern at all, or lanes or tiles of any size."""
 
     @cache
-    def tree(count: int) -> Tree:
+    def tree(count: int) -> NestedSum:
         rng = random.Random(seed)
         kind, size = rng.choice(["shapeless", "lanes", "tiles"]), rng.choice([2, 3, 5, 6, 7, 12, 16, 32])
-        joins: list[Callable[[list[Tree]], Tree]] = [list, _halved, _paired]
+        joins: list[Callable[[list[NestedSum]], NestedSum]] = [list, _halved, _paired]
         inner, outer = rng.choice(joins), rng.choice(joins)
         if kind == "lanes":
             return outer(_lanes(count, size + 1))
         if kind == "tiles":
             return outer([inner(list(range(start, min(start + size, count)))) for start in range(0, count, size)])
-        nodes: list[Tree] = list(range(count))
+        nodes: list[NestedSum] = list(range(count))
         while len(nodes) > 1:
             nodes.append([nodes.pop(rng.randrange(len(nodes))) for _ in range(2)])
         return nodes[0]

@@ -5,12 +5,11 @@ from dataclasses import replace
 from itertools import chain, product
 from typing import Literal
 
-from harness.arithmetic.orders import Accumulator, Chain, Halve, Lanes, Order, Runs
+from harness.arithmetic.orders import WARPS, Accumulator, Chain, Halve, Lanes, Order, Tiles
 from harness.arithmetic.program import MOST_STEPS, Choice, Program, SumSite
 from harness.arithmetic.rescaling import Online
 from harness.arithmetic.rounding import numpy_type
 
-WARPS = Runs(32, Halve(), Halve())  # shuffles within each warp, and then among the warps' sums
 _THREADS = [1 << bits for bits in range(11)]
 
 
@@ -57,7 +56,7 @@ def _split_sums(site: SumSite, width: int) -> Iterator[Order]:
         if size < site.count <= 64 * size:
             wide = [Lanes(count, within=Accumulator("float64")) for count in launch_sizes(-(-site.count // size), 1)]
             for within, across in product(_teams(threads, width, online), (*wide[:2], Chain())):
-                yield Online(Runs(size, within, across), "once") if online else Runs(size, within, across)
+                yield Online(Tiles(size, within, across), "once") if online else Tiles(size, within, across)
 
 
 def teams_or_pieces(site: SumSite, width: int) -> Iterator[Order]:
@@ -66,10 +65,11 @@ def teams_or_pieces(site: SumSite, width: int) -> Iterator[Order]:
     return chain(split, whole) if site.count > 1 << 16 else chain(whole, split)
 
 
-def _threads_of(order: object) -> Lanes | None:
+def _team_of(order: object) -> Lanes | None:
     lanes = order.order if isinstance(order, Online) else order
-    is_team = isinstance(lanes, Lanes) and lanes.count in _THREADS and lanes.join == shuffles(lanes.count)
-    return lanes if is_team and isinstance(lanes, Lanes) else None
+    if isinstance(lanes, Lanes) and lanes.count in _THREADS and lanes.across == shuffles(lanes.count):
+        return lanes
+    return None
 
 
 def relaunched(program: Program, count: int, dtype: str) -> Iterator[dict[Choice, Order]]:
@@ -77,14 +77,14 @@ def relaunched(program: Program, count: int, dtype: str) -> Iterator[dict[Choice
     sums = {
         choice: (decision.value, lanes)
         for choice, decision in program.decisions.items()
-        if decision.value != decision.default and (lanes := _threads_of(decision.value))
+        if decision.value != decision.default and (lanes := _team_of(decision.value))
         if isinstance(decision.options, SumSite) and decision.options.count == count
     }
     loads_vectors = any(lanes.width > 1 for _, lanes in sums.values())
     width = vector_width(dtype) if loads_vectors else 1
 
     def resized(order: Order, lanes: Lanes, threads: int) -> Order:
-        lanes = replace(lanes, count=threads, join=shuffles(threads), width=width if lanes.width > 1 else 1)
+        lanes = replace(lanes, count=threads, across=shuffles(threads), width=width if lanes.width > 1 else 1)
         return replace(order, order=lanes) if isinstance(order, Online) else lanes
 
     for threads in launch_sizes(count, width)[:5] if sums else ():

@@ -6,9 +6,10 @@ from functools import lru_cache
 from itertools import product
 from typing import Literal
 
-from harness.arithmetic.gpu_orders import WARPS, shuffles
+from harness.arithmetic.gpu_orders import shuffles
 from harness.arithmetic.library_orders import NllCascade, NumpySum, TorchSum
 from harness.arithmetic.orders import (
+    WARPS,
     Accumulator,
     Ascending,
     Bisect,
@@ -22,16 +23,15 @@ from harness.arithmetic.orders import (
     Pairs,
     Parts,
     Reversed,
-    Runs,
-    StaysWide,
+    Tiles,
 )
 from harness.arithmetic.program import MOST_STEPS, SumSite
 from harness.arithmetic.rescaling import OfLogs, Online
-from harness.arithmetic.rounding import HALVES
+from harness.arithmetic.rounding import NARROWER
 
 _ENDS: tuple[Literal["single", "aligned"], ...] = ("single", "aligned")
-_JOINS = (Halve(), Chain(), Pairs(), Runs(2, Chain(), Halve()))
-_BLOCK_JOINS = (WARPS, Halve(), Chain(), Pairs(), Runs(32, Halve(), Chain()), Runs(32, Pairs(), Chain()))
+_JOINS = (Halve(), Chain(), Pairs(), Tiles(2, Chain(), Halve()))
+_BLOCK_JOINS = (WARPS, Halve(), Chain(), Pairs(), Tiles(32, Halve(), Chain()), Tiles(32, Pairs(), Chain()))
 
 
 def register_lanes(dtype: str) -> int:
@@ -50,9 +50,9 @@ def _common(site: SumSite) -> Iterator[Order]:
     count, register = site.count, register_lanes(site.dtype)
     yield from simple_orders(register)
     yield Accumulator("float64" if site.dtype == "float32" else "longdouble")
-    yield from (Accumulator(dtype) for dtype in (*HALVES, *["float32"] * (site.dtype == "float64")))
+    yield from (Accumulator(dtype) for dtype in NARROWER[site.dtype])
     # numpy.sum of a block that is padded to a power of two, as under Triton's interpreter
-    yield Lanes(8, Pairs()) if count <= 128 else Runs(128, Lanes(8, Pairs()), Pairs())
+    yield Lanes(8, Pairs()) if count <= 128 else Tiles(128, Lanes(8, Pairs()), Pairs())
     if site.skips:
         yield from (NllCascade(), Reversed(NllCascade()), Kept(TorchSum(register)))
     for lanes in _powers(1, min(count, 1025)):
@@ -85,10 +85,10 @@ def _rare_lanes(lanes: int, count: int, register: int) -> Iterator[Order]:
 
 def _tiles_and_parts(count: int, register: int) -> Iterator[Order]:
     for size, within in product(_powers(4, count), (Chain(), Halve(), Pairs(), TorchSum(register), NumpySum())):
-        yield from (Runs(size, within, across) for across in dict.fromkeys([Chain(), within]))
+        yield from (Tiles(size, within, across) for across in dict.fromkeys([Chain(), within]))
     for parts, within in product((2, 3, 4, 8), (Chain(), TorchSum(register))):
         if 2 * parts <= count:
-            yield from (Parts(parts, within), Runs(-(-count // parts), within))
+            yield from (Parts(parts, within), Tiles(-(-count // parts), within))
 
 
 def _rare(site: SumSite) -> Iterator[Order]:
@@ -104,8 +104,8 @@ def _rare(site: SumSite) -> Iterator[Order]:
 def _of_logs(site: SumSite) -> Iterator[Order]:
     torch_sum = TorchSum(register_lanes(site.dtype))
     for size in (*_powers(max(8, site.count // 64), site.count), *(-(-site.count // parts) for parts in (2, 3, 4, 8))):
-        yield from (OfLogs(Runs(size, torch_sum, across)) for across in (torch_sum, Chain()))
-        yield OfLogs(Runs(size, torch_sum), by_logaddexp=True)
+        yield from (OfLogs(Tiles(size, torch_sum, across)) for across in (torch_sum, Chain()))
+        yield OfLogs(Tiles(size, torch_sum), by_logaddexp=True)
 
 
 @lru_cache(maxsize=256)
@@ -123,17 +123,17 @@ def _online(order: Order, count: int) -> Iterator[Order]:
     """The online sums whose additions form this tree."""
     if isinstance(order, Online):
         order = order.order
-    shapes = [order] if isinstance(order, Lanes | Runs) else []
+    shapes = [order] if isinstance(order, Lanes | Tiles) else []
     if order == Chain():
         shapes = [Lanes(1)]
     elif order in (Halve(), Pairs()):
-        shapes = [Runs(size, order, order) for size in _powers(1, count)]
+        shapes = [Tiles(size, order, order) for size in _powers(1, count)]
     elif isinstance(order, Parts):
-        shapes = [Runs(-(-count // order.count), order.within, order.across)]
+        shapes = [Tiles(-(-count // order.count), order.within, order.across)]
     for shape in shapes:
         if count <= MOST_STEPS * (shape.count * shape.width if isinstance(shape, Lanes) else shape.size):
             yield from (Online(shape, merge, fused) for merge in ("running", "local") for fused in (False, True))
-            if isinstance(shape, Runs):
+            if isinstance(shape, Tiles):
                 yield Online(shape, "once")
             elif shape.count > 1:
                 yield from (Online(shape, merge, two_passes=True) for merge in ("running", "local"))
@@ -144,10 +144,10 @@ def _of_exponentials(order: Order, tree: Order, count: int) -> Iterator[Order]:
     if isinstance(order, OfLogs):
         yield replace(order, padded=not order.padded)
     yield from _online(tree, count)
-    if isinstance(tree, Runs) and count <= 64 * tree.size:
+    if isinstance(tree, Tiles) and count <= 64 * tree.size:
         yield from (OfLogs(tree), OfLogs(tree, by_logaddexp=True))
     if order == Accumulator("float64"):
-        yield StaysWide("float64")
+        yield Accumulator("float64", until="log")
 
 
 def variants(order: Order, site: SumSite) -> Iterator[Order]:
@@ -165,7 +165,7 @@ def variants(order: Order, site: SumSite) -> Iterator[Order]:
     if site.terms == "products" and tree == Chain() and site.count <= MOST_STEPS:
         yield Lanes(1, fused="all")
     if not isinstance(tree, Online | OfLogs):
-        yield from (Accumulator(dtype, tree) for dtype in (*HALVES, *["float32"] * (site.dtype == "float64")))
+        yield from (Accumulator(dtype, tree) for dtype in NARROWER[site.dtype])
     if site.skips and not isinstance(order, Kept):
         yield Kept(order)
 
@@ -178,10 +178,10 @@ def neighbours(order: Order, site: SumSite) -> Iterator[Order]:
         # A row of whole blocks did not show what becomes of leftover terms.
         yield from (Leftover(order.count, order, how) for how in ("last", "apart"))
     if isinstance(order, Lanes) and order.count >= site.count:
-        yield order.join
+        yield order.across
     elif isinstance(order, Lanes) and site.count > 8:
         for width in dict.fromkeys([register_lanes(site.dtype) // 2, 8]):  # a half type has 8 terms in a vector
             for ends in _ENDS:
                 if site.terms == "products" and site.count <= order.count * MOST_STEPS:
-                    yield Lanes(order.count, order.join, width, ends, fused="all")
-                yield Lanes(order.count, order.join, width, ends)
+                    yield Lanes(order.count, order.across, width, ends, fused="all")
+                yield Lanes(order.count, order.across, width, ends)

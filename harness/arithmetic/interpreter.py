@@ -44,7 +44,7 @@ _WITH_DETAIL: dict[str, Callable[..., Any]] = {
 
 
 class Interpreter:
-    """Runs programs on several draws of one call's inputs, each stacked as (draws, samples, classes)."""
+    """Tiles programs on several draws of one call's inputs, each stacked as (draws, samples, classes)."""
 
     def __init__(self, inputs: Mapping[str, Array], samples: int, inner: int = 1) -> None:
         self.inputs, self.draws, self.samples = inputs, len(next(iter(inputs.values()))), samples

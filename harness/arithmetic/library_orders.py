@@ -9,7 +9,7 @@ from harness.arithmetic.rounding import Array
 
 
 def _cascade(terms: Array) -> Array:
-    """Runs of 16, then runs of 16 of those, on four levels."""
+    """Tiles of 16, then runs of 16 of those, on four levels."""
     size = 1 << max(4, max(terms.shape[-1] - 1, 0).bit_length() // 4)
     total = np.zeros(terms.shape[:-1], terms.dtype)
     for _ in range(3):
@@ -33,6 +33,8 @@ class TorchSum(Order):
     lanes: int
     halves: bool = False  # a load holds two registers of terms, and adds them at once
     side_by_side: bool = True  # columns are summed in blocks, as they are when no other axis is reduced
+
+    words = "in torch.sum's order"
 
     def add(self, terms: Array, place: Place) -> Array:
         loaded = self.lanes * (1 + self.halves)
@@ -78,7 +80,7 @@ class LastVector(Order):
     """The leftover terms come from a masked load of the row's last whole vector, as in Paddle's layer_norm."""
 
     lanes: int
-    join: Order
+    across: Order
 
     @property
     def words(self) -> str:
@@ -88,12 +90,14 @@ class LastVector(Order):
         if terms.shape[-1] < self.lanes:
             return chain(terms)
         whole, rest = in_runs(terms, self.lanes)
-        return self.join.add(chain(whole.swapaxes(-1, -2)) + padded(rest, self.lanes - rest.shape[-1], 0), place)
+        return self.across.add(chain(whole.swapaxes(-1, -2)) + padded(rest, self.lanes - rest.shape[-1], 0), place)
 
 
 @dataclass(frozen=True)
 class NllCascade(Order):
     """The total of PyTorch's nll_loss on a CPU. A skipped sample skips its carry too."""
+
+    words = "in nll_loss's order, which carries partial sums every 16 samples"
 
     def add(self, terms: Array, place: Place) -> Array:
         levels = [np.zeros(terms.shape[:-1], terms.dtype)] * 8
@@ -114,6 +118,8 @@ class NllCascade(Order):
 @dataclass(frozen=True)
 class NumpySum(Order):
     """numpy.sum along a contiguous axis."""
+
+    words = "in numpy.sum's order"
 
     def add(self, terms: Array, place: Place) -> Array:
         if terms.dtype in (np.float32, np.float64):

@@ -1,9 +1,13 @@
 """Orders of summation, built from one another as a kernel's loops are nested.
 
+Chain, Halve, Pairs and Bisect add terms directly. Lanes, Tiles and Parts cut the terms into groups, and have one order
+within a group and one across the groups. Leftover handles what does not fill a block. The rest wrap another order.
+
 Each adds up the last axis of an array whose first axis is the rows. Terms need only `+`, so the same code
 adds floats of any width and builds the tree that explain draws.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -14,6 +18,13 @@ import numpy as np
 from harness.arithmetic.rounding import Array, cast, fused_chain
 
 Deal: TypeAlias = Callable[..., Array]  # Lanes._dealt
+
+_ENDS = {
+    "padded": " taking vectors of {}",
+    "single": " taking vectors of {} and then the leftover terms",
+    "aligned": " taking aligned vectors of {}",
+}
+_FUSED = {"": "", "all": ", fusing each product", "leftover": ", fusing the products of the last partial block"}
 
 
 class Place(NamedTuple):
@@ -56,9 +67,27 @@ def in_runs(terms: Array, size: int) -> tuple[Array, Array]:
     return terms[..., : runs * size].reshape(*terms.shape[:-1], runs, size), terms[..., runs * size :]
 
 
-class Order:
-    def add(self, terms: Array, place: Place) -> Array:
-        raise NotImplementedError
+def tiles_of(terms: Array, size: int) -> list[Array]:
+    """The whole tiles and then the partial one, each as (..., tiles, terms)."""
+    whole, rest = in_runs(terms, size)
+    return [tiles for tiles in (whole, rest[..., None, :]) if tiles.size]
+
+
+class Order(ABC):
+    """Each kind is a frozen dataclass, and storing.py stores it by its name and its fields."""
+
+    @property
+    @abstractmethod
+    def words(self) -> str:
+        """Completes "adds ..."."""
+
+    @property
+    def inner_words(self) -> str:
+        """For use inside the words of another order."""
+        return f"({self.words})" if "," in self.words else self.words
+
+    @abstractmethod
+    def add(self, terms: Array, place: Place) -> Array: ...
 
     def dot(self, a: Array, b: Array, place: Place) -> Array:
         return self.add(a * b, place)
@@ -66,6 +95,8 @@ class Order:
 
 @dataclass(frozen=True)
 class Chain(Order):
+    words = "first to last"
+
     def add(self, terms: Array, place: Place) -> Array:
         return chain(terms)
 
@@ -73,6 +104,8 @@ class Chain(Order):
 @dataclass(frozen=True)
 class Halve(Order):
     """A warp's shuffles at distances 16 to 1, or a register folded onto itself."""
+
+    words = "upper half onto lower half"
 
     def add(self, terms: Array, place: Place) -> Array:
         count = terms.shape[-1]
@@ -90,6 +123,8 @@ class Halve(Order):
 @dataclass(frozen=True)
 class Pairs(Order):
     """Neighbours first: shuffles at distances 1 to 16."""
+
+    words = "neighbours in pairs"
 
     def add(self, terms: Array, place: Place) -> Array:
         while terms.shape[-1] > 1:
@@ -112,6 +147,10 @@ def _bisected(count: int, round_up: bool) -> Array:
 class Bisect(Order):
     round_up: bool = False  # the first half is the larger one
 
+    @property
+    def words(self) -> str:
+        return f"by splitting in the middle, recursively, with the larger half {'first' if self.round_up else 'last'}"
+
     def add(self, terms: Array, place: Place) -> Array:
         leaves = _bisected(terms.shape[-1], self.round_up)
         spread = np.zeros((*terms.shape[:-1], leaves.max(initial=0) + 1), terms.dtype)
@@ -124,6 +163,10 @@ class Compensated(Order):
     """Kahan's sum, or with `at_end` Neumaier's, which keeps the lost bits apart until the last step."""
 
     at_end: bool = False
+
+    @property
+    def words(self) -> str:
+        return f"with {'Neumaier' if self.at_end else 'Kahan'}'s compensation"
 
     def add(self, terms: Array, place: Place) -> Array:
         if self.at_end:
@@ -143,6 +186,10 @@ class Compensated(Order):
 class Reversed(Order):
     order: Order = Chain()
 
+    @property
+    def words(self) -> str:
+        return "last to first" if self.order == Chain() else f"backwards {self.order.words}"
+
     def add(self, terms: Array, place: Place) -> Array:
         kept = None if place.kept is None else place.kept[:, ::-1]
         return self.order.add(terms[..., ::-1], place._replace(kept=kept))
@@ -153,10 +200,10 @@ class Reversed(Order):
 
 @dataclass(frozen=True)
 class Ascending(Order):
-    order: Order = Chain()
+    words = "from the smallest term up, first to last"
 
     def add(self, terms: Array, place: Place) -> Array:
-        return self.order.add(np.sort(terms, -1), place)
+        return chain(np.sort(terms, -1))
 
 
 @dataclass(frozen=True)
@@ -164,6 +211,10 @@ class Kept(Order):
     """The skipped terms are taken out first, and not added as zeros."""
 
     order: Order
+
+    @property
+    def words(self) -> str:
+        return f"only the kept terms, {self.order.words}"
 
     def add(self, terms: Array, place: Place) -> Array:
         if place.kept is None or terms.ndim != 2:
@@ -182,6 +233,17 @@ class Accumulator(Order):
 
     dtype: str
     order: Order = Chain()
+    # What else is that wide. log: the sum's reciprocal or log, as in ggml. statistic: the whole mean or variance, as
+    # in torch.var. They are no formulas, because they are near every kernel, and a search must go on to other orders.
+    until: Literal["sum", "log", "statistic"] = "sum"
+
+    @property
+    def words(self) -> str:
+        if self.until == "log":
+            return f"in {self.dtype}, and keeps the sum that wide for its reciprocal or its log"
+        if self.dtype in ("float64", "longdouble") and self.order == Chain():  # too wide for its order to show
+            return "in float64" if self.dtype == "float64" else "in a type wider than float64"
+        return f"in {self.dtype}, {self.order.words}"
 
     def add(self, terms: Array, place: Place) -> Array:
         return self.order.add(cast(terms, self.dtype), place).astype(terms.dtype)
@@ -193,22 +255,34 @@ class Accumulator(Order):
 
 
 @dataclass(frozen=True)
-class StaysWide(Accumulator):
-    """The sum is still that wide when its reciprocal or its log is taken, as in ggml."""
-
-
-@dataclass(frozen=True)
 class Lanes(Order):
     """Terms dealt in turn to several running sums, as SIMD and GPU code does."""
 
     count: int
-    join: Order = Halve()
+    across: Order = Halve()
     width: int = 1  # terms dealt at a time
     # What does not fill a vector: it is padded; or dealt singly; or so are the terms before the first aligned address.
     ends: Literal["padded", "single", "aligned"] = "padded"
     pack: Order | None = None  # adds up the terms of one deal before the lane gets them
     within: Order = Chain()
     fused: Literal["", "all", "leftover"] = ""  # the products that are not rounded before they are added
+
+    @property
+    def words(self) -> str:
+        words = f"in {self.count} lanes" if self.count > 1 else "first to last" if self.width == 1 else "in one lane"
+        if self.width > 1:
+            words += _ENDS[self.ends].format(self.width)
+        if self.pack:
+            words += f", each vector summed {self.pack.inner_words}"
+        if self.within != Chain():
+            words += f", each lane {self.within.inner_words}"
+        words += _FUSED[self.fused]
+        if self.count > 1 and self.across == WARPS:
+            return f"{words}, then at distances 16 to 1 within warps and again across them"
+        if self.count > 2 and self.across in (Halve(), Pairs()):
+            top = 1 << (self.count - 1).bit_length() - 1
+            return f"{words}, then at distances {f'{top} to 1' if self.across == Halve() else f'1 to {top}'}"
+        return f"{words}, then the lanes {self.across.inner_words}" if self.count > 2 else words
 
     def _dealt(self, terms: Array, filler: float = 0, *, head: int = 0) -> Array:
         """What each lane takes at each step, as (..., lanes, steps, width). `head` terms are dealt singly first."""
@@ -236,7 +310,7 @@ class Lanes(Order):
         def total(rows: Array | slice, deal: Deal) -> Array:
             dealt, at = deal(terms[rows]), Place(place.rows[rows], place.inner)
             steps = self.pack.add(dealt, at) if self.pack else _one_by_one(dealt)
-            return self.join.add(self.within.add(steps, at), at)
+            return self.across.add(self.within.add(steps, at), at)
 
         return self.by_alignment(terms.shape[-1], place, total) if terms.size else chain(terms)
 
@@ -250,7 +324,7 @@ class Lanes(Order):
             unfused = count // self.count if self.fused == "leftover" else 0
             sums = chain(left[..., :unfused] * right[..., :unfused])
             sums = fused_chain(left[..., unfused:], right[..., unfused:], sums)
-            return self.join.add(sums, Place(place.rows[rows], place.inner))
+            return self.across.add(sums, Place(place.rows[rows], place.inner))
 
         return self.by_alignment(count, place, total)
 
@@ -262,7 +336,7 @@ def _one_by_one(dealt: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Runs(Order):
+class Tiles(Order):
     """Tiles of neighbouring terms, each summed alone."""
 
     size: int
@@ -270,13 +344,19 @@ class Runs(Order):
     across: Order = Chain()
     centred: bool = False  # the padding is shared between both ends, as in XLA's windows
 
+    @property
+    def words(self) -> str:
+        if self.size == 1:
+            return self.across.words
+        tiles = f"tiles of {self.size}{', padded at both ends' if self.centred else ''}"
+        return f"in {tiles}, each {self.within.inner_words}, then the tiles {self.across.inner_words}"
+
     def add(self, terms: Array, place: Place) -> Array:
         if self.centred:
             missing = -terms.shape[-1] % self.size
             terms = padded(terms, missing // 2, missing - missing // 2)
-        whole, rest = in_runs(terms, self.size)
         at = Place(place.rows, place.inner)
-        sums = [self.within.add(runs, at) for runs in (whole, rest[..., None, :]) if runs.size]
+        sums = [self.within.add(tiles, at) for tiles in tiles_of(terms, self.size)]
         return self.across.add(np.concatenate(sums, -1), at)
 
     def dot(self, a: Array, b: Array, place: Place) -> Array:
@@ -288,6 +368,9 @@ class Runs(Order):
         return self.across.add(self.within.dot(left, right, place), place)
 
 
+WARPS = Tiles(32, Halve(), Halve())  # shuffles within each warp, and then among the warps' sums
+
+
 @dataclass(frozen=True)
 class Parts(Order):
     """A fixed number of nearly equal parts, the longer ones first: ranks, or a split sum."""
@@ -295,6 +378,10 @@ class Parts(Order):
     count: int
     within: Order = Chain()
     across: Order = Chain()
+
+    @property
+    def words(self) -> str:
+        return f"in {self.count} parts, each {self.within.inner_words}, then the parts {self.across.inner_words}"
 
     def add(self, terms: Array, place: Place) -> Array:
         at = Place(place.rows, place.inner)
@@ -308,6 +395,11 @@ class ByRow(Order):
 
     orders: tuple[Order, ...]
     chosen: tuple[int, ...]  # by each row
+
+    @property
+    def words(self) -> str:
+        first = self.orders[0].inner_words
+        return f"in {len(self.orders)} orders that depend on the row's place, the first {first}"
 
     def add(self, terms: Array, place: Place) -> Array:
         chosen, totals = np.array(self.chosen)[place.rows % len(self.chosen)], np.zeros(terms.shape[:-1], terms.dtype)
@@ -323,6 +415,11 @@ class Leftover(Order):
     block: int
     body: Order
     how: Literal["last", "apart"] = "last"  # onto the body's total one by one, or as a sum of their own
+
+    @property
+    def words(self) -> str:
+        rest = "one by one" if self.how == "last" else "as a sum of their own"
+        return f"{self.body.words}, then the terms left over from blocks of {self.block} {rest}"
 
     def add(self, terms: Array, place: Place) -> Array:
         whole = terms.shape[-1] - terms.shape[-1] % self.block

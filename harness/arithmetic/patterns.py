@@ -1,11 +1,12 @@
 """Finding the loops behind a tree that was read, so that it can be told as an engineer would."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from harness.arithmetic.guesses import listed_orders, register_lanes, simple_orders
-from harness.arithmetic.orders import Chain, Lanes, Leftover, Order, Parts, Place, Reversed, Runs
+from harness.arithmetic.orders import Chain, Lanes, Leftover, Order, Parts, Place, Reversed, Tiles
 from harness.arithmetic.program import SumSite
 from harness.arithmetic.rounding import Array
 from harness.arithmetic.trees import Tree, tree_of
@@ -33,19 +34,19 @@ def _is_subtree(tree: Tree, terms: Array) -> bool:
     return len(terms) == 1 or sum(1 << int(term) for term in terms) in tree.subtrees
 
 
-def _groupings(count: int) -> Iterator[tuple[Order, Array]]:
+def _groupings(count: int) -> Iterator[tuple[Lanes | Tiles | Parts, Array]]:
     """Ways to cut the terms into groups that are summed alone: the loop, and each term's group."""
     terms = np.arange(count)
     sizes = [size for size in range(2, count) if size <= 64 or size % 8 == 0 or size % 25 == 0]
     for size in reversed(sizes):
         yield Lanes(size), terms % size
     for size in sizes:
-        yield Runs(size), terms // size
+        yield Tiles(size), terms // size
         if (missing := -count % size) > 1 and size & (size - 1) == 0:
-            yield Runs(size, centred=True), (terms + missing // 2) // size
+            yield Tiles(size, centred=True), (terms + missing // 2) // size
     for parts in range(2, min(9, count)):
         yield Parts(parts), np.repeat(np.arange(parts), [len(part) for part in np.array_split(terms, parts)])
-        yield Runs(-(-count // parts)), terms // -(-count // parts)
+        yield Tiles(-(-count // parts)), terms // -(-count // parts)
     for lanes in (256, 128, 64, 32, 16, 8, 4, 2):
         yield from ((Lanes(lanes, width=w), terms // w % lanes) for w in (2, 4, 8, 16) if lanes * w < count)
 
@@ -62,12 +63,7 @@ def _proposals(tree: Tree, lanes: int, depth: int) -> Iterator[Order]:
         within = _pattern(_among(tree, largest), lanes, depth - 1)
         across = within and _pattern(_among(tree, np.unique(groups, return_index=True)[1]), lanes, depth - 1)
         if within and across:
-            if isinstance(loop, Lanes):
-                yield Lanes(loop.count, across, loop.width, within=within)
-            elif isinstance(loop, Runs):
-                yield Runs(loop.size, within, across, loop.centred)
-            elif isinstance(loop, Parts):
-                yield Parts(loop.count, within, across)
+            yield replace(loop, within=within, across=across)
     for block in (2, 4, 8, 16, 32, 64, 3, 5, 6):
         whole = np.arange(tree.count - tree.count % block)
         is_apart = 1 < len(whole) < tree.count and _is_subtree(tree, whole)

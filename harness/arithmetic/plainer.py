@@ -1,10 +1,10 @@
-"""An order with one of its qualifiers taken off. A step can ignore one, as a plain sum does "fusing each product"."""
+"""An order without one of its details, such as "online". A proof drops each detail that the bits do not need."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from harness.arithmetic.orders import Accumulator, Chain, Kept, Lanes, Leftover, Order, Reversed, Runs, StaysWide
+from harness.arithmetic.orders import Accumulator, Chain, Kept, Lanes, Leftover, Order, Reversed, Tiles
 from harness.arithmetic.rescaling import OfLogs, Online
 
 _PLAIN_FIELDS: dict[type, dict[str, Any]] = {
@@ -12,20 +12,19 @@ _PLAIN_FIELDS: dict[type, dict[str, Any]] = {
     Online: {"fused": False, "two_passes": False},
     OfLogs: {"padded": False},
 }
-_WRAPPED_FIELD = {Runs: "within", Leftover: "body"} | dict.fromkeys(
-    (Online, OfLogs, Kept, Reversed, Accumulator), "order"
-)
+_WRAPPED_FIELD: dict[type, str] = {Tiles: "within", Leftover: "body"}
+_WRAPPED_FIELD |= dict.fromkeys((Online, OfLogs, Kept, Reversed, Accumulator), "order")
 
 
 def plainer(order: Any) -> Iterator[Order]:
     if isinstance(order, Online | OfLogs | Kept):
         yield order.order
-    if isinstance(order, StaysWide):
+    if isinstance(order, Accumulator) and order.until == "log":
         yield Accumulator(order.dtype, order.order)
     for name, plain in _PLAIN_FIELDS.get(type(order), {}).items():
         if getattr(order, name) != plain:
             yield replace(order, **{name: plain})
-    if isinstance(order, Online | OfLogs) and isinstance(order.order, Runs) and order.order.across != Chain():
+    if isinstance(order, Online | OfLogs) and isinstance(order.order, Tiles) and order.order.across != Chain():
         yield replace(order, order=replace(order.order, across=Chain()))  # a running maximum walks the tiles in turn
     if wrapped := _WRAPPED_FIELD.get(type(order)):
         yield from (replace(order, **{wrapped: inner}) for inner in plainer(getattr(order, wrapped)))

@@ -7,10 +7,16 @@ from typing import Literal
 
 import numpy as np
 
-from harness.arithmetic.orders import Chain, Deal, Halve, Lanes, Order, Pairs, Place, Runs, in_runs, padded
+from harness.arithmetic.orders import Chain, Deal, Halve, Lanes, Order, Pairs, Place, Tiles, in_runs, padded, tiles_of
 from harness.arithmetic.rounding import Array, fma, through_torch
 
 Exp = Callable[[Array, Place], Array]
+
+_MERGES = {
+    "running": "online, rescaling as the maximum grows",
+    "local": "online, each from its own maximum and rescaled at every merge",
+    "once": "each from its own maximum, rescaled once at the end",
+}
 
 
 def _lowest(x: Array) -> float:
@@ -22,18 +28,25 @@ def _lowest(x: Array) -> float:
 class Online(Order):
     """Each lane of `order`, or its one walk over the tiles, keeps a maximum beside its sum."""
 
-    order: Lanes | Runs
+    order: Lanes | Tiles
     # How tiles or lanes meet. running: each tile's terms are taken from the maximum so far. local: from the
     # tile's own, and both sums are rescaled. once: all are rescaled to the final maximum, and then added.
     merge: Literal["running", "local", "once"] = "running"
     fused: bool = False  # sum * scale + terms is one fma
     two_passes: bool = False  # each lane finds its maximum first, so only the lanes' sums are rescaled
 
+    @property
+    def words(self) -> str:
+        if self.two_passes:
+            when = "at every merge" if self.merge == "local" else "once at the end"
+            return f"{self.order.words}; each lane from its own maximum, rescaled {when}"
+        return f"{self.order.words}; {_MERGES[self.merge]}{' by an fma' if self.fused else ''}"
+
     def add(self, terms: Array, place: Place) -> Array:
         return self.order.add(terms, place)
 
     def add_exponentials(self, x: Array, exp: Exp, place: Place) -> Array:
-        if isinstance(self.order, Runs):
+        if isinstance(self.order, Tiles):
             return self._tiles(self.order, x, exp, place)
         lanes = self.order
 
@@ -45,8 +58,8 @@ class Online(Order):
             sums = (lanes.pack or Chain()).add(exp(packs - maxima[..., None], at), at)
             sums, maxima = self._walk(sums, maxima, exp, at), maxima[..., -1]
             if self.merge == "local":
-                return self._in_pairs(lanes.join, sums, maxima, exp, at)
-            return lanes.join.add(sums * exp(maxima - maxima.max(-1, keepdims=True), at), at)
+                return self._in_pairs(lanes.across, sums, maxima, exp, at)
+            return lanes.across.add(sums * exp(maxima - maxima.max(-1, keepdims=True), at), at)
 
         return lanes.by_alignment(x.shape[-1], place, total)
 
@@ -64,13 +77,13 @@ class Online(Order):
 
     def _in_pairs(self, join: Order, sums: Array, maxima: Array, exp: Exp, place: Place) -> Array:
         """Merges (maximum, sum) two at a time, rescaling both."""
-        if isinstance(join, Runs) and not join.centred:
+        if isinstance(join, Tiles) and not join.centred:
             missing = -sums.shape[-1] % join.size
             sums = in_runs(padded(sums, 0, missing), join.size)[0]
             maxima = in_runs(padded(maxima, 0, missing, _lowest(sums)), join.size)[0]
             sums = self._in_pairs(join.within, sums, maxima, exp, place)
             return self._in_pairs(join.across, sums, maxima.max(-1), exp, place)
-        if join not in (Chain(), Halve(), Pairs()):  # it fits nothing, sooner than add in a tree that it does not name
+        if join not in (Chain(), Halve(), Pairs()):  # NaN matches nothing, and another tree would belie the words
             return np.full_like(sums[..., 0], np.nan)
         if join == Chain():
             running = np.maximum.accumulate(maxima, -1)
@@ -84,19 +97,16 @@ class Online(Order):
             maxima = top
         return sums[..., 0]
 
-    def _tiles(self, tiles: Runs, x: Array, exp: Exp, place: Place) -> Array:
+    def _tiles(self, tiles: Tiles, x: Array, exp: Exp, place: Place) -> Array:
         count = x.shape[-1]
         maxima = in_runs(padded(x, 0, -count % tiles.size, -np.inf), tiles.size)[0].max(-1, initial=_lowest(x))
         if self.merge == "running":
             maxima = np.maximum.accumulate(maxima, -1)
         if isinstance(tiles.within, Online):
-            whole, rest = in_runs(x, tiles.size)
-            parts = [
-                tiles.within.add_exponentials(runs, exp, place) for runs in (whole, rest[..., None, :]) if runs.size
-            ]
+            parts = [tiles.within.add_exponentials(each, exp, place) for each in tiles_of(x, tiles.size)]
         else:
-            whole, rest = in_runs(exp(x - np.repeat(maxima, tiles.size, -1)[..., :count], place), tiles.size)
-            parts = [tiles.within.add(runs, place) for runs in (whole, rest[..., None, :]) if runs.size]
+            terms = exp(x - np.repeat(maxima, tiles.size, -1)[..., :count], place)
+            parts = [tiles.within.add(each, place) for each in tiles_of(terms, tiles.size)]
         sums = np.concatenate(parts, -1)
         if self.merge == "running":
             return self._walk(sums, maxima, exp, place)
@@ -109,9 +119,16 @@ class Online(Order):
 class OfLogs(Order):
     """Each tile's sum becomes a logsumexp of its own, and only those are combined."""
 
-    order: Runs
+    order: Tiles
     by_logaddexp: bool = False  # one after another, and not by a second logsumexp
     padded: bool = False  # the last tile is filled up with -inf
+
+    @property
+    def words(self) -> str:
+        within, across = self.order.within.inner_words, self.order.across.inner_words
+        tiles = f"{'padded ' if self.padded else ''}tiles of {self.order.size}"
+        joined = "logaddexp, first to last" if self.by_logaddexp else f"a second logsumexp, {across}"
+        return f"in {tiles}, each {within}; the tiles' logsumexps then meet by {joined}"
 
     def add(self, terms: Array, place: Place) -> Array:
         return self.order.add(terms, place)
@@ -122,8 +139,8 @@ class OfLogs(Order):
             return np.asarray(log(order.add(exp(values - top, place), place)[..., None], place) + top)[..., 0]
 
         size = self.order.size
-        whole, rest = in_runs(padded(x, 0, -x.shape[-1] % size if self.padded else 0, -np.inf), size)
-        logs = np.concatenate([of(runs, self.order.within) for runs in (whole, rest[..., None, :]) if runs.size], -1)
+        filled = padded(x, 0, -x.shape[-1] % size if self.padded else 0, -np.inf)
+        logs = np.concatenate([of(tiles, self.order.within) for tiles in tiles_of(filled, size)], -1)
         if not self.by_logaddexp:
             return of(logs, self.order.across)
         # torch.logaddexp has another loop for a tensor's last elements, so each draw gets calls of its own.

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 HALVES = ("float16", "bfloat16")
-_MEASURED = 1 << 13  # differences whose size is enough to go by
+NARROWER = {"float32": HALVES, "float64": (*HALVES, "float32")}
+_MEASURED = 1 << 13  # the most differences whose size `misfit` measures
 DIGITS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53, "longdouble": 64}
 
 

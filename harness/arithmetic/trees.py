@@ -1,4 +1,4 @@
-"""Explicit summation trees: reading one from a black box, adding by it, and finding its pattern."""
+"""Explicit summation trees: reading one from a black box, adding by it, and finding the tree of any order."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -27,6 +27,8 @@ class Tree(Order):
 
     count: int
     pairs: tuple[Pair, ...]
+
+    words = "in a fixed order with no regular pattern"
 
     def __hash__(self) -> int:
         return hash((self.count, self.pairs[-8:]))

@@ -8,10 +8,9 @@ from harness.arithmetic.functions import RECIPES, WithLeftovers
 from harness.arithmetic.orders import Order
 from harness.arithmetic.program import Assignment, Choice, Decision, Program, Step, SumSite
 from harness.arithmetic.rescaling import OfLogs, Online
-from harness.arithmetic.rounding import DIGITS, HALVES, working_type
+from harness.arithmetic.rounding import DIGITS, NARROWER, working_type
 
 Operand: TypeAlias = "Value | float"
-_NARROWER = {"float32": (None, *HALVES), "float64": (None, *HALVES, "float32")}
 _Stage = TypeVar("_Stage", bound=Any)
 
 
@@ -122,7 +121,7 @@ class Writer:
 
     def narrowing(self, choice: Choice, dtype: str, default: str | None = None) -> str | None:
         """A type narrower than `dtype` to round to, or None."""
-        chosen: str | None = self._settle(choice, default, _NARROWER[dtype])
+        chosen: str | None = self._settle(choice, default, (None, *NARROWER[dtype]))
         return chosen
 
     def rounding(self, choice: Choice, value: Value, default: str | None = None) -> Value:

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 
-from harness.arithmetic.describe import draw, how
+from harness.arithmetic.describe import draw
 from harness.arithmetic.guesses import simple_orders
 from harness.arithmetic.library_orders import NllCascade, TorchSum
-from harness.arithmetic.orders import Chain, Halve, Lanes, Pairs, Place, Runs
+from harness.arithmetic.orders import Chain, Halve, Lanes, Pairs, Place, Tiles
 from harness.arithmetic.patterns import pattern_of
 from harness.arithmetic.program import SumSite
 from harness.arithmetic.rescaling import Online
@@ -64,11 +64,11 @@ def test_the_order_of_nll_loss_skips_the_carries_of_ignored_samples():
     [
         (Lanes(32, Halve()), "in 32 lanes, then at distances 16 to 1"),
         (Lanes(7, Chain()), "in 7 lanes, then the lanes first to last"),
-        (Runs(24, Pairs(), Chain()), "in tiles of 24, each neighbours in pairs, then the tiles first to last"),
+        (Tiles(24, Pairs(), Chain()), "in tiles of 24, each neighbours in pairs, then the tiles first to last"),
     ],
 )
 def test_a_tree_that_is_read_from_a_black_box_is_told_by_its_loops(order, words):
-    assert how(pattern_of(read(order, 133), SumSite(133, "float32"))) == words
+    assert pattern_of(read(order, 133), SumSite(133, "float32")).words == words
 
 
 def test_a_tree_with_no_pattern_replays_and_is_drawn():
@@ -78,7 +78,7 @@ def test_a_tree_with_no_pattern_replays_and_is_drawn():
     tree, terms = read_tree(7, questions_for(total, 7)), RNG.standard_normal((200, 7)).astype(np.float32)
 
     assert np.array_equal(tree.add(terms, Place(np.arange(200))), total(terms))
-    assert how(pattern_of(tree, SumSite(7, "float32"))) == "in a fixed order with no regular pattern"
+    assert pattern_of(tree, SumSite(7, "float32")).words == "in a fixed order with no regular pattern"
     assert list(draw(tree_of(Lanes(3, Chain()), 7).nested())) == ["+", "├─ 0 + 3 + 6", "├─ 1 + 4", "└─ 2 + 5"]
 
 
@@ -98,7 +98,9 @@ def test_the_diagnosis_takes_no_launch_plan_from_our_kernels():
     folders = (ROOT / "harness" / name for name in ("arithmetic", "diagnose", "ops"))
     texts = (path.read_text() for folder in folders for path in folder.rglob("*.py"))
 
-    imported = {module for text in texts for module in re.findall(r"from (harness\.kernels\S*) import", text)}
+    imported = {
+        module for text in texts for module in re.findall(r"from (harness\.(?:kernels|devices)\S*) import", text)
+    }
 
     assert imported == {"harness.devices.nvidia_math"}  # NVIDIA's functions, held to a card's recordings
 
@@ -130,12 +132,12 @@ def test_an_online_sum_merges_in_the_tree_that_it_names():
     x, place = np.zeros((6, 256), np.float32), Place(np.arange(6))
     terms = RNG.random(x.shape, np.float32)  # every maximum is 0, so nothing is rescaled and only the tree shows
 
-    for join in (Halve(), Pairs(), Chain(), Runs(32, Halve(), Halve()), Runs(32, Pairs(), Chain())):
+    for join in (Halve(), Pairs(), Chain(), Tiles(32, Halve(), Halve()), Tiles(32, Pairs(), Chain())):
         online = Online(Lanes(256, join), "local")
         merged = online._in_pairs(join, terms, x, lambda z, _: np.exp(z), place)
 
-        assert np.array_equal(merged, join.add(terms, place)), how(join)
+        assert np.array_equal(merged, join.add(terms, place)), join.words
 
 
 def test_no_two_simple_orders_have_the_same_words():
-    assert len({how(order) for order in simple_orders(8)}) == len(simple_orders(8))
+    assert len({order.words for order in simple_orders(8)}) == len(simple_orders(8))

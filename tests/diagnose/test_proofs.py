@@ -8,7 +8,6 @@ import torch.nn.functional as F
 
 from benchmarks.diagnosis.plain_steps import fma, torch_exp
 from benchmarks.diagnosis.random_programs import verdicts
-from harness.arithmetic.describe import how
 from harness.arithmetic.orders import Kept, Lanes, Pairs
 from harness.arithmetic.rescaling import Online
 from harness.cases.inputs import generate, inputs_of
@@ -167,7 +166,7 @@ def test_random_kernels_get_their_planted_causes(dtype):
         Lanes(4, Pairs(), fused="all"),
         Kept(Online(Lanes(4, Pairs(), fused="all"), "local", fused=True)),
     ],
-    ids=how,
+    ids=lambda order: order.words,
 )
 def test_a_proof_drops_the_words_of_an_order_that_its_bits_do_not_need(overworded):
     def log_softmax(x, dim):

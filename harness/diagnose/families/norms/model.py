@@ -7,7 +7,7 @@ import numpy as np
 
 from harness.arithmetic.gpu_orders import teams, teams_or_pieces, vector_width
 from harness.arithmetic.library_orders import LastVector
-from harness.arithmetic.orders import Chain, Halve, Lanes, Leftover, Order, Pairs, Runs
+from harness.arithmetic.orders import Chain, Halve, Lanes, Leftover, Order, Pairs, Tiles
 from harness.arithmetic.program import Assignment, Choice, SumSite
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
@@ -107,7 +107,7 @@ class NormModel(Model[NormCall]):
         yield within
         for rows in (rows for rows in (32, 64, 16, 128, 8) if rows < site.count):  # that one thread chains
             runs = SumSite(-(-site.count // rows), site.dtype)
-            yield from (Runs(rows, within, across) for across in teams_or_pieces(runs, 1))
+            yield from (Tiles(rows, within, across) for across in teams_or_pieces(runs, 1))
         yield from teams_or_pieces(site, 1)
 
     def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:

@@ -1,6 +1,5 @@
 """The forward pass of a norm as a program. The defaults are those of PyTorch's AVX2 build."""
 
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
@@ -20,17 +19,7 @@ from harness.diagnose.families.reductions.program import divided, mean_of
 from harness.ops.norms.call import NormCall
 
 _MOST_SERIAL_STEPS = 1 << 13  # of a Python loop
-
-
-@dataclass(frozen=True)
-class _AllIn(Accumulator):
-    """Not only the sum but the whole mean or variance is wide, as in torch.var.
-
-    It is an order and no formula, because it is near every kernel: a search must be able to go on to other orders.
-    """
-
-
-ALL_IN_FLOAT64 = _AllIn("float64")
+ALL_IN_FLOAT64 = Accumulator("float64", until="statistic")
 
 
 class Statistics(NamedTuple):

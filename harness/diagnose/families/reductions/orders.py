@@ -5,7 +5,7 @@ from itertools import groupby
 
 from harness.arithmetic.guesses import register_lanes
 from harness.arithmetic.library_orders import TorchSum
-from harness.arithmetic.orders import Order, Runs
+from harness.arithmetic.orders import Order, Tiles
 
 
 def torch_order(shape: tuple[int, ...], axes: tuple[int, ...], dtype: str, halves: bool) -> Order:
@@ -14,4 +14,4 @@ def torch_order(shape: tuple[int, ...], axes: tuple[int, ...], dtype: str, halve
     groups = [math.prod(shape[a] for a in group) for reduced, group in groupby(long, axes.__contains__) if reduced]
     if len(groups) < 2:
         return TorchSum(register_lanes(dtype), halves)
-    return Runs(groups[-1], TorchSum(register_lanes(dtype), side_by_side=False))
+    return Tiles(groups[-1], TorchSum(register_lanes(dtype), side_by_side=False))

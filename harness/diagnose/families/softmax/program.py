@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from harness.arithmetic.functions import EXACT_RECIPROCAL, LIBM_EXP, RECIPES, SLEEF_EXP, SLEEF_LOG, WithLeftovers
 from harness.arithmetic.guesses import register_lanes
-from harness.arithmetic.orders import Chain, Halve, Lanes, Leftover, Order, StaysWide
+from harness.arithmetic.orders import Accumulator, Chain, Halve, Lanes, Leftover, Order
 from harness.arithmetic.program import Choice, SumSite
 from harness.arithmetic.rescaling import OfLogs, Online
 from harness.arithmetic.rounding import HALVES
@@ -106,7 +106,9 @@ class SoftmaxStage:
         w, order = self.w, self._order
         if isinstance(order, Online) and terms is self._exponentials:
             return w.arithmetic("online", self.padded, detail=(order, w.recipe(self.own(c.EXP), None)))
-        return w.arithmetic("sum", terms.cast(order.dtype) if isinstance(order, StaysWide) else terms, detail=order)
+        if isinstance(order, Accumulator) and order.until == "log":
+            terms = terms.cast(order.dtype)
+        return w.arithmetic("sum", terms, detail=order)
 
     @line
     def sum(self) -> Value:
