@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from harness.arithmetic.functions import SLEEF_LOG
+from harness.arithmetic.functions import FUNCTIONS
 from harness.ops.dtypes import HALVES
 
 Tensor = torch.Tensor
@@ -20,7 +20,7 @@ def through_numpy(function: Callable[[Any], Any]) -> Callable[[Tensor], Tensor]:
     return lambda x: torch.from_numpy(function(x.numpy())).to(x.dtype)
 
 
-torch_log = through_numpy(SLEEF_LOG.compute)  # PyTorch has no operator for its kernels' log
+torch_log = through_numpy(FUNCTIONS["sleef.log"].compute)  # PyTorch has no operator for its kernels' log
 
 
 def fma(a: Tensor, b: Tensor, c: Tensor) -> Tensor:

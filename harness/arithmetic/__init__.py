@@ -1,4 +1,5 @@
-"""A side's arithmetic as data: rounded steps, summation trees and functions. Imports nothing else of the harness.
+"""A side's arithmetic as data: rounded steps, orders of summation and functions.
 
-program.py has the records, writing.py makes them, interpreter.py runs them and describe.py words them.
+program.py has the records, writing.py makes them, interpreter.py runs them, describe.py words them, and storing.py
+packs them for the journal.
 """

@@ -4,6 +4,7 @@ Constants: Cephes, by way of Eigen's GenericPacketMathFunctions.h (MPL 2.0).
 """
 
 import math
+from functools import reduce
 
 import numpy as np
 
@@ -30,10 +31,7 @@ _REDUCTION = {4: (88.723, 0.693359375, -2.12194440e-4), 8: (709.784, 0.693145751
 
 
 def _horner(x: Array, *coefficients: Array | float) -> Array:
-    total = coefficients[0]
-    for coefficient in coefficients[1:]:
-        total = total * x + coefficient
-    return np.asarray(total)
+    return np.asarray(reduce(lambda total, coefficient: total * x + coefficient, coefficients))
 
 
 def _in_threes(x: Array, triples: tuple[tuple[float, ...], ...]) -> Array:
@@ -72,10 +70,7 @@ def eigen_log(given: Array) -> Array:
 
 
 def _fused_horner(x: Array, *coefficients: Array | float) -> Array:
-    total = coefficients[0]
-    for coefficient in coefficients[1:]:
-        total = fma(total, x, coefficient)
-    return np.asarray(total)
+    return np.asarray(reduce(lambda total, coefficient: fma(total, x, coefficient), coefficients))
 
 
 def xla_exp(given: Array) -> Array:

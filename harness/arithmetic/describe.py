@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness.arithmetic.program import Choice, Program
+from harness.arithmetic.choices import Choice
+from harness.arithmetic.program import Axes, Op, Program, Step
 
 
 def deed(choice: Choice, value: Any) -> str:
@@ -17,14 +18,20 @@ def deed(choice: Choice, value: Any) -> str:
     return f"uses {value.words}"
 
 
-_INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "equal": "=="}
-_SPELLINGS = {"online": "sum_of_exp_from_max", "total": "sum_over_batch", "down": "sum_over_rows", "larger": "max"}
+_INFIX = {Op.ADD: "+", Op.SUB: "-", Op.MUL: "*", Op.DIV: "/", Op.EQUAL: "=="}
+_SPELLINGS = {Op.ONLINE: "sum_of_exp_from_max", Op.LARGER: "max"}
 
 
-def _remark(op: str, detail: Any) -> str:
-    if op in ("online", "logsumexp"):
-        return "; ".join([detail[0].words, *(function.words for function in detail[1:])])
-    return getattr(detail, "words", "")
+def _spelling(step: Step, axes: Axes) -> str:
+    if step.op is Op.FUNCTION:
+        return str(step.details[0].kind)
+    if step.op is not Op.REDUCE:
+        return _SPELLINGS.get(step.op, step.op.value)
+    if step.along == axes[-1:]:
+        return "sum" if len(step.operands) == 1 else "dot"
+    if step.along[0] == axes[0]:
+        return "sum_over_rows" if step.axes else "sum_over_batch"
+    return f"sum_over_{'_and_'.join(step.along)}"
 
 
 def pseudo_code(program: Program) -> dict[str, str]:
@@ -37,24 +44,24 @@ def pseudo_code(program: Program) -> dict[str, str]:
         if step in wanted:
             return line(step)
         text = expression(step, remarks)
-        return f"({text})" if nested and program.steps[step][0] in _INFIX else text
+        return f"({text})" if nested and program.steps[step].op in _INFIX else text
 
     def expression(step: int, remarks: list[str]) -> str:
-        op, operands, detail = program.steps[step]
-        if op in ("input", "constant"):
-            return str(detail[0] if isinstance(detail, tuple) else detail)
-        parts = [spelled(operand, remarks, op in _INFIX or op == "neg") for operand in operands]
+        op, operands, _, _, _, details = program.steps[step]
+        if op in (Op.INPUT, Op.CONSTANT):
+            return str(details[0])
+        parts = [spelled(operand, remarks, op in _INFIX or op is Op.NEG) for operand in operands]
         if op in _INFIX:
             return f" {_INFIX[op]} ".join(parts)
-        if op == "neg":
+        if op is Op.NEG:
             return f"-{parts[0]}"
-        if op in ("round", "cast"):
-            return f"{detail}({parts[0]})"
-        if remark := _remark(op, detail):
-            remarks.append(remark)
-        elif detail is not None:
-            parts.append(str(detail))
-        return f"{_SPELLINGS.get(op, op)}({', '.join(parts)})"
+        if op in (Op.ROUND, Op.CAST):
+            return f"{details[0]}({parts[0]})"
+        if details and not isinstance(details[0], int):
+            remarks.append("; ".join(detail.words for detail in details))
+        else:
+            parts += map(str, details)
+        return f"{_spelling(program.steps[step], program.axes)}({', '.join(parts)})"
 
     def line(step: int) -> str:
         if step not in names:

@@ -1,8 +1,10 @@
-"""exp, log and rsqrt as named recipes, or as tables that are read from a side."""
+"""exp, log and roots: the known ones by id, and unknown ones as tables that are read from a side."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -10,21 +12,46 @@ from harness.arithmetic import cephes
 from harness.arithmetic.orders import Place, padded
 from harness.arithmetic.rounding import Array, fma, rounded, through_torch
 
+_LOG2_E, _LN_2 = math.log2(math.e), math.log(2)
+
+
+def _in_memory_order(compute: Callable[[Array], Array], x: Array) -> Array:
+    """It saves a copy of an array that is transposed."""
+    if x.flags.c_contiguous:
+        return compute(x)
+    axes = np.argsort(x.strides)[::-1]
+    return compute(x.transpose(axes)).transpose(np.argsort(axes))
+
 
 @dataclass(frozen=True, eq=False)
 class Function:
-    words: str  # such as "NumPy's exp"
+    id: str  # whose it is, and its name there. Stored programs hold it, so it never changes
+    kind: str  # what it computes: exp, log, log1p, root, rsqrt or reciprocal
+    words: str
     compute: Callable[[Array], Array] = field(repr=False)
+    cuda: str = ""  # an expression in the float x that has the same bits, if there is one
 
     def __call__(self, x: Array, place: Place) -> Array:
-        if x.flags.c_contiguous:
-            return self.compute(x)
-        axes = np.argsort(x.strides)[::-1]  # in the order of memory, which saves a copy
-        return self.compute(x.transpose(axes)).transpose(np.argsort(axes))
+        return _in_memory_order(self.compute, x)
 
 
-class Table(Function):
-    """Its `compute` asks the side itself, on rows made for the purpose."""
+@dataclass(frozen=True)
+class Table:
+    """A side's own function. It asks the side while it has `read`. Otherwise it gives NaN beyond its entries."""
+
+    kind: str
+    words: str
+    entries: tuple[tuple[float, float], ...] = ()  # arguments and their values
+    read: Callable[[Array], Array] | None = field(default=None, repr=False)
+
+    def compute(self, x: Array) -> Array:
+        if self.read:
+            return self.read(x)
+        known = dict(self.entries)
+        return np.array([known.get(argument, np.nan) for argument in x.ravel().tolist()], x.dtype).reshape(x.shape)
+
+    def __call__(self, x: Array, place: Place) -> Array:
+        return _in_memory_order(self.compute, x)
 
 
 _LEFT_OVER = {
@@ -40,10 +67,14 @@ _LEFT_OVER = {
 class WithLeftovers:
     """One function in the vector loop, and another for what does not fill a block."""
 
-    body: Function
+    body: Function | Table
     rest: Function
     block: int
     along: str  # a key of _LEFT_OVER
+
+    @property
+    def kind(self) -> str:
+        return self.body.kind
 
     @property
     def words(self) -> str:
@@ -80,20 +111,25 @@ def is_table(function: object) -> bool:
     return isinstance(function.body if isinstance(function, WithLeftovers) else function, Table)
 
 
+def with_table(detail: Any, change: Callable[[Table], Table]) -> Any:
+    """A step's detail with its table changed, if it has one."""
+    if isinstance(detail, WithLeftovers):
+        return replace(detail, body=with_table(detail.body, change))
+    return change(detail) if isinstance(detail, Table) else detail
+
+
 @dataclass(frozen=True)
 class HalfRsqrt:
     """torch.rsqrt of one half value for each row. Its scalar loop rounds twice."""
 
     dtype: str
+
+    kind = "rsqrt"
     words = "torch.rsqrt in a half type, which rounds the root first in the rows left over from blocks of 32"
 
     def __call__(self, x: Array, place: Place) -> Array:
         count, root = int(place.rows.max()) + 1, np.sqrt(x)
         return 1 / np.where(place.rows[:, None] >= count - count % 32, rounded(root, self.dtype), root)
-
-
-def _wider(x: Array) -> Array:
-    return x.astype(np.float64 if x.itemsize < 8 else np.longdouble)
 
 
 def _softmax_kernels_exp(x: Array, vectorised: bool) -> Array:
@@ -147,8 +183,20 @@ def _corrected_log1p(x: Array) -> Array:
     return np.where(u == 1, x, np.log(u) * (x / (u - 1)))
 
 
-def _by_torch(words: str, formula: Callable[..., object]) -> Function:
-    return Function(words, lambda x: through_torch(formula, x))
+def _by_torch(formula: Callable[..., object]) -> Callable[[Array], Array]:
+    return partial(through_torch, formula)
+
+
+def _rounded_once(formula: Callable[[Array], Array], x: Array) -> Array:
+    return formula(x.astype(np.float64 if x.itemsize < 8 else np.longdouble)).astype(x.dtype)
+
+
+def _nvidia(single: str, double: str, x: Array) -> Array:
+    """By the host's models of a card's functions, which go by these names in float32 and float64."""
+    from harness.devices.nvidia_math import nvidia_math  # a report, which only words a function, loads no device
+
+    name = double if x.itemsize == 8 else single
+    return nvidia_math(name, x) if name else np.full_like(x, np.nan)
 
 
 def _torch_exp2(x: Array, vectorised: bool) -> Array:
@@ -159,65 +207,87 @@ def _torch_exp2(x: Array, vectorised: bool) -> Array:
     return through_torch(lambda t: t[::2].exp2(), np.repeat(flat, 2)).reshape(x.shape)
 
 
-_LOG2_E, _LN_2 = math.log2(math.e), math.log(2)
+def _of(kind: str, *entries: tuple[Any, ...]) -> dict[str, Function]:
+    return {name: Function(name, kind, *rest) for name, *rest in entries}
 
-SLEEF_EXP = Function("SLEEF's vector exp", lambda x: _softmax_kernels_exp(x, True))
-LIBM_EXP = Function("the C library's exp", lambda x: _softmax_kernels_exp(x, False))
-TORCH_EXP = _by_torch("the exp of torch.exp", lambda x: x.exp())
-VECTOR_EXP2 = Function("exp2(x * log2 e), with torch's exp2", lambda x: _torch_exp2(x, True))
-LIBM_EXP2 = Function("exp2(x * log2 e), with the C library's exp2", lambda x: _torch_exp2(x, False))
-EXACT_EXP = Function("a correctly rounded exp", lambda x: np.exp(_wider(x)).astype(x.dtype))
-SLEEF_LOG = Function("SLEEF's vector log", _sleef_log)
-TORCH_LOG = _by_torch("the log of torch.log", lambda x: x.log())
-LIBM_LOG = _by_torch("the C library's log", lambda x: x.new_ones(()).xlogy(x))
-EXACT_LOG = Function("a correctly rounded log", lambda x: np.log(_wider(x)).astype(x.dtype))
-EXACT_RSQRT = Function("a correctly rounded rsqrt", lambda x: (1 / np.sqrt(_wider(x))).astype(x.dtype))
-IEEE_RSQRT = Function("1 / sqrt(x)", lambda x: 1 / np.sqrt(x))
-IEEE_ROOT = Function("a correctly rounded sqrt", np.sqrt)
-EXACT_RECIPROCAL = Function("a true division for it", lambda x: 1 / x)
 
-EXACT = {"exp": EXACT_EXP, "log": EXACT_LOG, "rsqrt": EXACT_RSQRT}
-RECIPES: dict[str, list[Function]] = {
-    "exp": [
-        SLEEF_EXP,
-        TORCH_EXP,
-        LIBM_EXP,
-        Function("NumPy's exp", np.exp),
-        EXACT_EXP,
-        VECTOR_EXP2,
-        LIBM_EXP2,
-        Function("exp2(x * log2 e), with NumPy's exp2", lambda x: np.exp2(x * _LOG2_E)),
-        Function("exp2(x * log2 e), correctly rounded", lambda x: np.exp2(_wider(x * _LOG2_E)).astype(x.dtype)),
-        Function("Eigen's vector exp, which never reaches 0", cephes.eigen_exp),
-        Function("XLA's exp", cephes.xla_exp),
-    ],
-    "log": [
-        SLEEF_LOG,
-        TORCH_LOG,
-        LIBM_LOG,
-        Function("NumPy's log", np.log),
-        EXACT_LOG,
-        _by_torch("log2(x) * log 2, with torch's log2", lambda x: x.log2() * _LN_2),
-        Function("log2(x) * log 2, with NumPy's log2", lambda x: np.log2(x) * _LN_2),
-        _by_torch("log10(x) * log 10, with torch's log10", lambda x: x.log10() * math.log(10)),
-        _by_torch("log1p(x - 1)", lambda x: (x - 1).log1p()),
-        Function("Eigen's vector log", cephes.eigen_log),
-        Function("XLA's log", cephes.xla_log),
-    ],
-    "rsqrt": [IEEE_RSQRT, EXACT_RSQRT, _by_torch("1 / torch.sqrt(x)", lambda x: 1 / x.sqrt())],
-    "root": [IEEE_ROOT, _by_torch("the sqrt of torch.sqrt", lambda x: x.sqrt())],
-    "reciprocal": [EXACT_RECIPROCAL],
-    "log1p": [
-        _by_torch("the log1p of torch.log1p", lambda x: x.log1p()),
-        Function("NumPy's log1p", np.log1p),
-        Function("log(u) * (x / (u - 1)) with u = 1 + x", _corrected_log1p),
-    ],
+# Each entry is an id, words, a NumPy form and maybe a CUDA form. A search tries them in this order.
+FUNCTIONS = {
+    **_of(
+        "exp",
+        ("sleef.exp", "SLEEF's vector exp", partial(_softmax_kernels_exp, vectorised=True)),
+        ("torch.exp", "the exp of torch.exp", _by_torch(lambda x: x.exp())),
+        ("libm.exp", "the C library's exp", partial(_softmax_kernels_exp, vectorised=False)),
+        ("numpy.exp", "NumPy's exp", np.exp),
+        ("exact.exp", "a correctly rounded exp", partial(_rounded_once, np.exp)),
+        ("torch.exp2", "exp2(x * log2 e), with torch's exp2", partial(_torch_exp2, vectorised=True)),
+        ("libm.exp2", "exp2(x * log2 e), with the C library's exp2", partial(_torch_exp2, vectorised=False)),
+        ("numpy.exp2", "exp2(x * log2 e), with NumPy's exp2", lambda x: np.exp2(x * _LOG2_E)),
+        ("exact.exp2", "exp2(x * log2 e), correctly rounded", lambda x: _rounded_once(np.exp2, x * _LOG2_E)),
+        ("eigen.exp", "Eigen's vector exp, which never reaches 0", cephes.eigen_exp),
+        ("xla.exp", "XLA's exp", cephes.xla_exp),
+        ("cuda.expf", "CUDA's exp", partial(_nvidia, "expf", "exp"), "expf(x)"),
+        ("cuda.__expf", "CUDA's fast __expf", partial(_nvidia, "__expf", ""), "__expf(x)"),
+        (
+            "cuda.exp2f",
+            "exp2(x * log2 e), with CUDA's exp2",
+            lambda x: _nvidia("exp2f", "", x * _LOG2_E),
+            "exp2f(__fmul_rn(x, 1.442695041f))",
+        ),
+    ),
+    **_of(
+        "log",
+        ("sleef.log", "SLEEF's vector log", _sleef_log),
+        ("torch.log", "the log of torch.log", _by_torch(lambda x: x.log())),
+        ("libm.log", "the C library's log", _by_torch(lambda x: x.new_ones(()).xlogy(x))),
+        ("numpy.log", "NumPy's log", np.log),
+        ("exact.log", "a correctly rounded log", partial(_rounded_once, np.log)),
+        ("torch.log2", "log2(x) * log 2, with torch's log2", _by_torch(lambda x: x.log2() * _LN_2)),
+        ("numpy.log2", "log2(x) * log 2, with NumPy's log2", lambda x: np.log2(x) * _LN_2),
+        ("torch.log10", "log10(x) * log 10, with torch's log10", _by_torch(lambda x: x.log10() * math.log(10))),
+        ("torch.log_by_log1p", "log1p(x - 1)", _by_torch(lambda x: (x - 1).log1p())),
+        ("eigen.log", "Eigen's vector log", cephes.eigen_log),
+        ("xla.log", "XLA's log", cephes.xla_log),
+        ("cuda.logf", "CUDA's log", partial(_nvidia, "logf", "log"), "logf(x)"),
+        ("cuda.__logf", "CUDA's fast __logf", partial(_nvidia, "__logf", ""), "__logf(x)"),
+    ),
+    **_of(
+        "log1p",
+        ("torch.log1p", "the log1p of torch.log1p", _by_torch(lambda x: x.log1p())),
+        ("numpy.log1p", "NumPy's log1p", np.log1p),
+        ("numpy.log1p_by_log", "log(u) * (x / (u - 1)) with u = 1 + x", _corrected_log1p),
+    ),
+    **_of(
+        "root",
+        ("ieee.sqrt", "a correctly rounded sqrt", np.sqrt, "__fsqrt_rn(x)"),
+        ("torch.sqrt", "the sqrt of torch.sqrt", _by_torch(lambda x: x.sqrt())),
+    ),
+    **_of(
+        "rsqrt",
+        ("ieee.rsqrt", "1 / sqrt(x)", lambda x: 1 / np.sqrt(x), "__fdiv_rn(1.0f, __fsqrt_rn(x))"),
+        ("exact.rsqrt", "a correctly rounded rsqrt", partial(_rounded_once, lambda x: 1 / np.sqrt(x))),
+        ("torch.rsqrt_by_sqrt", "1 / torch.sqrt(x)", _by_torch(lambda x: 1 / x.sqrt())),
+        ("cuda.rsqrtf", "CUDA's rsqrt", partial(_nvidia, "rsqrtf", ""), "rsqrtf(x)"),
+    ),
+    **_of(
+        "reciprocal",
+        ("ieee.reciprocal", "a true division for it", lambda x: 1 / x, "__fdiv_rn(1.0f, x)"),
+        ("cuda.rcp", "a GPU's approximate reciprocal, as __fdividef does", partial(_nvidia, "rcp", "")),
+    ),
 }
 
 
-def with_leftovers(function: Function | WithLeftovers, kind: str, inner: int) -> list[WithLeftovers]:
+@cache
+def known_functions(kind: str, of_cuda: bool = False) -> tuple[Function, ...]:
+    """CUDA's are listed apart, since they need a C++ compiler."""
+    return tuple(f for f in FUNCTIONS.values() if f.kind == kind and f.id.startswith("cuda.") == of_cuda)
+
+
+def with_leftovers(function: Function | Table | WithLeftovers, inner: int) -> list[WithLeftovers]:
     """The same function in the vector loop, and the C library's in the scalar one."""
     body = function.body if isinstance(function, WithLeftovers) else function
-    rest = {"exp": LIBM_EXP2 if body is VECTOR_EXP2 else LIBM_EXP, "log": LIBM_LOG}.get(kind)
+    if body.kind not in ("exp", "log"):
+        return []
+    rest = FUNCTIONS["libm.exp2" if body is FUNCTIONS["torch.exp2"] else f"libm.{body.kind}"]
     places = list(_LEFT_OVER) if inner > 1 else ["classes", "elements"]
-    return [WithLeftovers(body, rest, block, along) for block in (8, 16, 4, 32, 2) for along in places] if rest else []
+    return [WithLeftovers(body, rest, block, along) for block in (8, 16, 4, 32, 2) for along in places]

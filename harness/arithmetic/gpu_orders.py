@@ -5,8 +5,9 @@ from dataclasses import replace
 from itertools import chain, product
 from typing import Literal
 
+from harness.arithmetic.choices import MOST_STEPS, Choice, SumSite
 from harness.arithmetic.orders import WARPS, Accumulator, Chain, Halve, Lanes, Order, Tiles
-from harness.arithmetic.program import MOST_STEPS, Choice, Program, SumSite
+from harness.arithmetic.program import Program
 from harness.arithmetic.rescaling import Online
 from harness.arithmetic.rounding import numpy_type
 

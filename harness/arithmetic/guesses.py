@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import product
 from typing import Literal
 
+from harness.arithmetic.choices import MOST_STEPS, SumSite
 from harness.arithmetic.gpu_orders import shuffles
 from harness.arithmetic.library_orders import NllCascade, NumpySum, TorchSum
 from harness.arithmetic.orders import (
@@ -25,7 +26,6 @@ from harness.arithmetic.orders import (
     Reversed,
     Tiles,
 )
-from harness.arithmetic.program import MOST_STEPS, SumSite
 from harness.arithmetic.rescaling import OfLogs, Online
 from harness.arithmetic.rounding import NARROWER
 

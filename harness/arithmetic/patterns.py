@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from harness.arithmetic.choices import SumSite
 from harness.arithmetic.guesses import listed_orders, register_lanes, simple_orders
 from harness.arithmetic.orders import Chain, Lanes, Leftover, Order, Parts, Place, Reversed, Tiles
-from harness.arithmetic.program import SumSite
 from harness.arithmetic.rounding import Array
 from harness.arithmetic.trees import Tree, tree_of
 

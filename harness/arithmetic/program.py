@@ -1,87 +1,68 @@
-"""Programs as data, and the choices that tell two of them apart."""
+"""Programs as plain data. A program names its axes, and takes their sizes from the inputs that it is run on."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from enum import StrEnum, auto
+from typing import Any, NamedTuple, TypeAlias
 
-from harness.arithmetic.orders import Lanes
-from harness.arithmetic.trees import Tree
+from harness.arithmetic.choices import Choice, Decision
 
-MOST_STEPS = 2048  # of an order that needs a Python loop
+Axes: TypeAlias = tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False)
-class Choice:
-    """A point at which kernels for one operation differ."""
+class Op(StrEnum):
+    """What a step does. Each comment gives the operands, and then the details in brackets."""
 
-    stage: str  # such as "Sum over classes"
-    cause: str
-    # listed: a key of `deeds`. order: an Order. rounding: a dtype or None. Or a function's name, such as exp.
-    kind: str = "listed"
-    deeds: Mapping[Any, str] = field(default_factory=dict)  # what a side does under each value, as a verb phrase
-    subject: str = ""  # what a rounding rounds
-    rare: bool = False  # ordinary inputs do not show it
-    last_resort: bool = False  # it opens so many others that it could stand in for any of them
-    incidental: tuple[Any, ...] = ()  # values that come of writing a formula with a library's operators
-    unfaithful: tuple[Any, ...] = ()  # values that are another function, though only on some inputs
+    INPUT = auto()  # [name]
+    CONSTANT = auto()  # [number]
 
-    @cached_property
-    def values(self) -> tuple[Any, ...]:
-        return tuple(self.deeds)
+    # Element by element, rounded once. An operand is repeated along the axes that it lacks.
+    ADD = auto()  # a, b
+    SUB = auto()  # a, b
+    MUL = auto()  # a, b
+    DIV = auto()  # a, b
+    FMA = auto()  # a, b, c: a * b + c
+    NEG = auto()  # x
+    ABS = auto()  # x
+    LARGER = auto()  # a, b. NaN if either is
+    EQUAL = auto()  # a, b
+    WHERE = auto()  # condition, a, b
+    SPREAD = auto()  # x, other: x with the other's axes
+    FLUSH = auto()  # x: subnormals become 0
+    ROUND = auto()  # x [dtype]: rounded to that type, and still held in the step's own
+    CAST = auto()  # x [dtype]: held in that type
 
-    @property
-    def is_listed(self) -> bool:
-        """Whether it has a few known values. Orders and functions have no end of them."""
-        return self.kind in ("listed", "rounding")
+    # Along an axis, which the result keeps.
+    FUNCTION = auto()  # x [function]: such as an exp, which may treat the end of the axis in another way
+    IS_ARGMAX = auto()  # x: true at the first of the maxima
+    PAD = auto()  # x [count]: with that many zeros at the end
+    FIRST = auto()  # x [count]: the first elements alone
+    WELFORD = auto()  # x [update]: two elements, the mean and the sum of squared deviations
 
-    @property
-    def is_function(self) -> bool:
-        return not self.is_listed and self.kind != "order"
-
-    @property
-    def is_exceptional(self) -> bool:
-        """Whether it may take unusual inputs to show it."""
-        return self.rare or self.cause == "semantics" or bool(self.unfaithful)
-
-
-Assignment: TypeAlias = Mapping[Choice, Any]
-
-
-class SumSite(NamedTuple):
-    """What decides the orders that a sum could have."""
-
-    count: int  # type: ignore[assignment]
-    dtype: str
-    terms: Literal["plain", "products", "exponentials"] = "plain"
-    skips: bool = False
+    # Along an axis, which the result lacks.
+    REDUCE = auto()  # terms, or two factors [order]: their sum. A further bool operand is false at skipped terms
+    ONLINE = auto()  # x [order, exp]: the sum of exp(x - max), with the maximum found in the same pass
+    LOGSUMEXP = auto()  # x [order, exp, log]: from the logsumexps of tiles
+    MAX = auto()  # x
+    COUNT = auto()  # marks: how many are true
+    PICK = auto()  # x, index
+    COLUMN = auto()  # x [index]
+    LEFTOVER = auto()  # x [block]: true for a row in a column of memory that is left over from whole blocks
 
 
-class Decision(NamedTuple):
-    """How a program settled one choice."""
-
-    value: Any
-    default: Any
-    options: tuple[Any, ...] | SumSite
-
-    def allows(self, choice: Choice, value: Any) -> bool:
-        if isinstance(self.options, SumSite):
-            if isinstance(value, Lanes) and value.fused == "all" and value != self.default:
-                return self.options.count <= value.count * MOST_STEPS
-            return not isinstance(value, Tree) or value.count == self.options.count
-        return not choice.is_listed or value in self.options
-
-
-# One operation, rounded once: its name, the earlier steps that it reads, and an input's name, a constant, a dtype,
-# an order or a function. interpreter.py has their meanings.
-Step: TypeAlias = tuple[str, tuple[int, ...], Hashable]
+class Step(NamedTuple):
+    op: Op
+    operands: tuple[int, ...]  # earlier steps
+    dtype: str  # that holds the result. A half type is held in float32, and shows as a ROUND
+    axes: Axes  # of the result
+    along: Axes = ()  # one axis, or several that a REDUCE adds in the order of memory
+    details: tuple[Any, ...] = ()
 
 
 class Program(NamedTuple):
+    axes: Axes  # every step has its axes in this order
     steps: list[Step]
     outputs: dict[str, int]
     names: dict[int, str]  # of the steps that get a line of their own in pseudo-code
-    decisions: dict[Choice, Decision]  # in the order of the arithmetic
+    decisions: dict[Choice, Decision]  # how it was written, in the order of the arithmetic. They are not stored
 
     @property
     def assignment(self) -> dict[Choice, Any]:

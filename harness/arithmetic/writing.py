@@ -1,20 +1,24 @@
 """Writing a program as ordinary Python. Each operator on a Value records a step, and computes nothing."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from harness.arithmetic.functions import RECIPES, WithLeftovers
+from harness.arithmetic.choices import Assignment, Choice, Decision, SumSite
+from harness.arithmetic.functions import WithLeftovers, known_functions
 from harness.arithmetic.orders import Order
-from harness.arithmetic.program import Assignment, Choice, Decision, Program, Step, SumSite
+from harness.arithmetic.program import Axes, Op, Program, Step
 from harness.arithmetic.rescaling import OfLogs, Online
 from harness.arithmetic.rounding import DIGITS, NARROWER, working_type
 
 Operand: TypeAlias = "Value | float"
 _Stage = TypeVar("_Stage", bound=Any)
+_TESTS = {Op.EQUAL, Op.IS_ARGMAX, Op.LEFTOVER}
+_KEEP_THEIR_AXIS = {Op.FUNCTION, Op.IS_ARGMAX, Op.PAD, Op.FIRST, Op.WELFORD}
 
 
-def _operator(op: str, swapped: bool = False) -> Callable[["Value", Operand], "Value"]:
+def _operator(op: Op, swapped: bool = False) -> Callable[["Value", Operand], "Value"]:
     def record(self: "Value", other: Operand) -> "Value":
         return self.writer.arithmetic(op, *((other, self) if swapped else (self, other)))
 
@@ -22,18 +26,21 @@ def _operator(op: str, swapped: bool = False) -> Callable[["Value", Operand], "V
 
 
 class Value:
-    """The result of a step: (draws, samples, classes), where either of the last two may be 1."""
+    """The result of a step."""
 
-    __slots__ = ("dtype", "step", "writer")
+    __slots__ = ("axes", "dtype", "step", "writer")
 
-    def __init__(self, writer: "Writer", step: int, dtype: str) -> None:
-        self.writer, self.step, self.dtype = writer, step, dtype
+    def __init__(self, writer: "Writer", step: int, dtype: str, axes: Axes) -> None:
+        self.writer, self.step, self.dtype, self.axes = writer, step, dtype, axes
 
-    __add__, __sub__, __mul__, __truediv__ = map(_operator, ("add", "sub", "mul", "div"))
-    __radd__, __rsub__, __rmul__, __rtruediv__ = (_operator(op, True) for op in ("add", "sub", "mul", "div"))
+    __add__, __sub__, __mul__, __truediv__ = map(_operator, (Op.ADD, Op.SUB, Op.MUL, Op.DIV))
+    __radd__, __rsub__, __rmul__, __rtruediv__ = (_operator(op, True) for op in (Op.ADD, Op.SUB, Op.MUL, Op.DIV))
 
     def __neg__(self) -> "Value":
-        return self.writer.exact("neg", self)
+        return self.writer.exact(Op.NEG, self)
+
+    def __abs__(self) -> "Value":
+        return self.writer.exact(Op.ABS, self)
 
     def named(self, name: str) -> "Value":
         self.writer.program.names.setdefault(self.step, name)
@@ -43,13 +50,13 @@ class Value:
         """Rounded to `dtype`, and computed on in the same type as before."""
         if dtype is None or DIGITS[dtype] >= DIGITS[self.dtype]:
             return self
-        return self.writer.exact("round", self, detail=dtype)
+        return self.writer.record(Step(Op.ROUND, (self.step,), self.dtype, self.axes, (), (dtype,)))
 
     def cast(self, dtype: str) -> "Value":
         """Rounded to `dtype`, and computed on in its working type."""
         work, value = working_type(dtype), self
         if work != self.dtype:
-            value = self.writer.step("cast", (self,), work, work)
+            value = self.writer.record(Step(Op.CAST, (self.step,), work, self.axes, (), (work,)))
         return value.to(dtype)
 
 
@@ -67,44 +74,65 @@ class line(Generic[_Stage]):
         return value
 
 
+@cache
+def _in_order(every: Axes, wanted: Axes, without: Axes = ()) -> Axes:
+    return tuple(axis for axis in every if axis in wanted and axis not in without)
+
+
 class Writer:
     """Settles each choice as `assignment` says, or else by the default, which is PyTorch's way."""
 
-    def __init__(self, assignment: Assignment) -> None:
-        self.assignment, self.program = assignment, Program([], {}, {}, {})
+    def __init__(self, assignment: Assignment, sizes: Mapping[str, int]) -> None:
+        self.assignment, self.sizes, self.program = assignment, sizes, Program(tuple(sizes), [], {}, {}, {})
         self.every_step: str | None = None  # the dtype that each result is rounded to
         self._known: dict[Step, int] = {}
 
-    def step(self, op: str, operands: Iterable[Operand], detail: Hashable, dtype: str) -> Value:
-        sources = [v.step if isinstance(v, Value) else self.constant(v, dtype).step for v in operands]
-        step, steps = (op, tuple(sources), detail), self.program.steps
+    def record(self, step: Step) -> Value:
+        steps = self.program.steps
         number = self._known.setdefault(step, len(steps))
         if number == len(steps):
             steps.append(step)
-        return Value(self, number, dtype)
+        return Value(self, number, step.dtype, step.axes)
 
     def constant(self, number: float, dtype: str) -> Value:
-        return self.step("constant", (), (number, dtype), dtype)
+        return self.record(Step(Op.CONSTANT, (), dtype, (), (), (number,)))
 
-    def input(self, name: str, dtype: str = "float32") -> Value:
-        return self.step("input", (), name, working_type(dtype))
+    def input(self, name: str, dtype: str, axes: Axes) -> Value:
+        return self.record(Step(Op.INPUT, (), working_type(dtype), _in_order(self.program.axes, axes), (), (name,)))
 
-    def exact(self, op: str, *operands: Operand, detail: Hashable = None) -> Value:
+    def exact(self, op: Op, *operands: Operand, along: Axes = (), details: tuple[Any, ...] = ()) -> Value:
         """A step that `every_step` does not round."""
-        dtype = "float32"
+        dtype, axes = "float32", tuple[str, ...]()
         for value in operands:
-            if isinstance(value, Value) and value.dtype == "float64":
-                dtype = "float64"
-        return self.step(op, operands, detail, dtype)
+            if isinstance(value, Value):
+                axes += value.axes
+                dtype = "float64" if value.dtype == "float64" else dtype
+        sources = tuple([v.step if isinstance(v, Value) else self.constant(v, dtype).step for v in operands])
+        axes = _in_order(self.program.axes, axes, () if op in _KEEP_THEIR_AXIS else along)
+        return self.record(Step(op, sources, "bool" if op in _TESTS else dtype, axes, along, details))
 
-    def arithmetic(self, op: str, *operands: Operand, detail: Hashable = None) -> Value:
-        return self.exact(op, *operands, detail=detail).to(self.every_step)
+    def arithmetic(self, op: Op, *operands: Operand) -> Value:
+        return self.exact(op, *operands).to(self.every_step)
+
+    def along(self, axis: str, op: Op, x: Value, *details: Any) -> Value:
+        """Not rounded by `every_step`."""
+        return self.exact(op, x, along=(axis,), details=details)
+
+    def reduce(self, axes: Axes, order: Order, *operands: Value | None) -> Value:
+        """Op.REDUCE, of those operands that are given. Not rounded by `every_step`."""
+        return self.exact(Op.REDUCE, *filter(None, operands), along=axes, details=(order,))
 
     def fma(self, a: Operand, b: Operand, c: Operand) -> Value:
-        return self.arithmetic("fma", a, b, c)
+        return self.arithmetic(Op.FMA, a, b, c)
 
     def where(self, condition: Value, a: Operand, b: Operand) -> Value:
-        return self.exact("where", condition, a, b)
+        return self.exact(Op.WHERE, condition, a, b)
+
+    def equal(self, a: Value, b: Operand) -> Value:
+        return self.exact(Op.EQUAL, a, b)
+
+    def larger(self, a: Value, b: Operand) -> Value:
+        return self.exact(Op.LARGER, a, b)
 
     def _settle(self, choice: Choice, default: Any, options: tuple[Any, ...] | SumSite) -> Any:
         if (decision := self.program.decisions.get(choice)) is None:
@@ -136,28 +164,22 @@ class Writer:
         finally:
             self.every_step = before
 
-    def recipe(self, choice: Choice, default: Any) -> Any:
-        recipes: list[Any] = RECIPES[choice.kind]
+    def which_function(self, choice: Choice, default: Any) -> Any:
+        options: tuple[Any, ...] = known_functions(choice.kind)
         if isinstance(default, WithLeftovers):  # a wider instruction set doubles the block
-            recipes = [default, WithLeftovers(default.body, default.rest, 2 * default.block, default.along), *recipes]
-        return self._settle(choice, default, tuple(recipes))
+            options = (default, WithLeftovers(default.body, default.rest, 2 * default.block, default.along), *options)
+        return self._settle(choice, default, options)
 
-    def function(self, choice: Choice, x: Value, default: Any) -> Value:
-        return self.arithmetic(choice.kind, x, detail=self.recipe(choice, default))
+    def function(self, choice: Choice, x: Value, axis: str, default: Any) -> Value:
+        return self.along(axis, Op.FUNCTION, x, self.which_function(choice, default)).to(self.every_step)
 
     def order(self, choice: Choice, default: Order, site: SumSite) -> Order:
         order: Order = self._settle(choice, default, site)
         return order.order if isinstance(order, Online | OfLogs) and site.terms != "exponentials" else order
 
-    def sum(self, choice: Choice, terms: Value, count: int, default: Order, factors: Value | None = None) -> Value:
-        """Over the classes, of terms or of terms * factors."""
-        if factors is None or self.every_step:
-            terms = terms if factors is None else terms * factors
-            return self.arithmetic("sum", terms, detail=self.order(choice, default, SumSite(count, terms.dtype)))
-        order = self.order(choice, default, SumSite(count, terms.dtype, "products"))
-        return self.arithmetic("dot", terms, factors, detail=order)
-
-    def total(self, choice: Choice, terms: Value, count: int, default: Order, kept: Value | None = None) -> Value:
-        """Over the samples, and over the classes too if the terms have them, in the order of memory."""
-        order = self.order(choice, default, SumSite(count, terms.dtype, skips=kept is not None))
-        return self.arithmetic("total", *((terms,) if kept is None else (terms, kept)), detail=order)
+    def sum(self, choice: Choice, terms: Value, axis: str, default: Order, factors: Value | None = None) -> Value:
+        """Of terms, or of terms * factors, in the order that `choice` has."""
+        if factors and self.every_step:
+            terms, factors = terms * factors, None
+        order = self.order(choice, default, SumSite(self.sizes[axis], terms.dtype, "products" if factors else "plain"))
+        return self.reduce((axis,), order, terms, factors).to(self.every_step)

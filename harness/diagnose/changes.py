@@ -1,5 +1,7 @@
 """The same call or case in another dtype, size or with other options."""
 
+import math
+from collections.abc import Hashable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +12,14 @@ from harness.ops.dtypes import FLOATS, convert, name_of
 from harness.ops.infer import with_size
 
 _Call = TypeVar("_Call", bound=Call)
+
+
+def rows_in(call: Call) -> int:
+    return math.prod(call.input.shape[axis] for axis in call.sample_axes)
+
+
+def key_of(call: Call) -> Hashable:
+    return call.op, tuple(call.arguments.items()), call.manner
 
 
 def rebound(call: _Call, **options: Any) -> _Call:

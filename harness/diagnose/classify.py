@@ -14,8 +14,8 @@ from harness.diagnose.calls.reruns import unrepeatable
 from harness.diagnose.families import model_of
 from harness.diagnose.hints.indicate import indicate
 from harness.diagnose.hints.paddle_meaning import paddle_differences
-from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial, differing
-from harness.diagnose.model import LARGE, AnyModel
+from harness.diagnose.lab import Lab, OverBudget, Trial, differing
+from harness.diagnose.model import LARGE, AnyModel, Inconclusive
 from harness.diagnose.recovery.replay import Replay, replay
 from harness.diagnose.verify import observed
 from harness.errors import InvalidCall
@@ -23,7 +23,6 @@ from harness.findings import Diagnosis, Finding
 from harness.ops import Call, Inputs
 from harness.ops.exact import exact
 
-SLICE_ELEMENTS = LARGE
 WHOLE_ELEMENTS = 1 << 22  # a larger case is not replayed whole, so nothing about it is proven by replay
 
 
@@ -47,7 +46,7 @@ def _failing_slice(lab: Lab, trial: Trial) -> Trial | None:
     first = dict(zip(call.axes_of(name), place, strict=True))
     for axis in trial.call.sample_axes:
         size = call.input.shape[axis]
-        if (count := max(SLICE_ELEMENTS * size // call.input.size, 2)) < size:
+        if (count := max(LARGE * size // call.input.size, 2)) < size:
             start = min(int(first.get(axis, 0)) // count * count, size - count)
             call, inputs = call.take(inputs, axis, np.arange(start, start + count))
     sliced = lab.trial(call, inputs)
@@ -56,8 +55,7 @@ def _failing_slice(lab: Lab, trial: Trial) -> Trial | None:
 
 
 def _model_of(call: Call) -> AnyModel | None:
-    model: AnyModel | None = model_of(call) if call.input.size else None
-    return model
+    return model_of(call) if call.input.size else None
 
 
 def _investigate(lab: Lab, trial: Trial) -> Diagnosis:
@@ -126,7 +124,7 @@ def diagnose_refusal(lab: Lab, call: Call, inputs: Inputs) -> Diagnosis | None:
     """For a candidate that raised: does it run on other values of the same call?"""
     lab.start_case()
     model = _model_of(call)
-    for stage, words, varied_call, varied in model.variations(inputs) if model else ():
+    for stage, words, varied_call, varied, _ in model.ablations(inputs) if model else ():
         if varied_call is call:
             with suppress(Inconclusive, OverBudget):
                 lab.ask(call, varied)

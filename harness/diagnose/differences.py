@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from harness.arithmetic.choices import Assignment, Choice, SumSite
 from harness.arithmetic.describe import deed
-from harness.arithmetic.functions import TORCH_EXP, TORCH_LOG
+from harness.arithmetic.functions import FUNCTIONS
 from harness.arithmetic.library_orders import TorchSum
 from harness.arithmetic.orders import Accumulator, Compensated, Kept, Lanes, Order, Reversed
-from harness.arithmetic.program import Assignment, Choice, SumSite
 from harness.arithmetic.trees import Nested, tree_of
 from harness.diagnose.lab import Trial
 from harness.diagnose.locate import where
@@ -31,7 +31,7 @@ def _width(order: Order) -> str:
 
 def _is_incidental(choice: Choice, value: Any) -> bool:
     """Whether it comes of using PyTorch's operators, and so is less likely to be what the author decided."""
-    return value in (*choice.incidental, TORCH_EXP, TORCH_LOG) or isinstance(value, TorchSum)
+    return value in (*choice.incidental, FUNCTIONS["torch.exp"], FUNCTIONS["torch.log"]) or isinstance(value, TorchSum)
 
 
 @lru_cache(maxsize=512)
@@ -88,7 +88,7 @@ class _Switch:
     def finding(self) -> Finding:
         (cause, detail), site, trees = self._cause_and_detail(), self.reference.options, None
         if isinstance(site, SumSite):
-            by_rows = any(op != "total" and order == self.value for op, _, order in self.program.steps)
+            by_rows = any(step.axes and step.details == (self.value,) for step in self.program.steps)
             trees = _trees(self.value, self.reference.value, site.count, self.model.inner if by_rows else 1)
         deeds = deed(self.choice, self.value), deed(self.choice, self.reference.value)
         return Finding(cause, self.choice.stage, *deeds, self.touched, detail=detail, trees=trees)

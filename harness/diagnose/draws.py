@@ -6,11 +6,11 @@ from contextlib import suppress
 import numpy as np
 
 from harness.cases.inputs import generate
-from harness.diagnose.lab import Lab, Trial, rows_in
-from harness.diagnose.model import LARGE, AnyModel, Probe
+from harness.diagnose.lab import Lab, Trial
+from harness.diagnose.model import LARGE, AnyModel, Probe, is_wide
 from harness.diagnose.samples import is_gross
 from harness.errors import InvalidCall
-from harness.ops import Call, Inputs
+from harness.ops import Inputs
 from harness.ops.dtypes import Array, convert, name_of, widen
 
 _ROWS, _FEWEST_ROWS, _ELEMENTS, _MOST_DRAWS = 192, 12, 1 << 14, 12
@@ -27,14 +27,14 @@ def draw_count(lab: Lab, model: AnyModel, outputs: Sequence[str]) -> int:
     count = min(-(-lab.affordable(rows, _BUDGET_SHARE) // model.samples), _MOST_DRAWS)
     if set(model.totals).isdisjoint(outputs):
         return max(count, 1)
-    if model.is_wide:
+    if is_wide(model):
         return max(count, 3)
     return max(count, _MOST_DRAWS if size <= LARGE and lab.probe_budget is None else 8)
 
 
 def times_for_totals(lab: Lab, model: AnyModel) -> int:
     """A total agrees under two orders more often than not, so choosing among hundreds takes more draws."""
-    is_cheap = lab.probe_budget is None and model.call.input.size <= LARGE and not model.is_wide
+    is_cheap = lab.probe_budget is None and model.call.input.size <= LARGE and not is_wide(model)
     return 4 if model.totals and is_cheap else 1
 
 
@@ -61,11 +61,11 @@ def _alike(inputs: Inputs, seed: int) -> Inputs:
 
 
 def like_the_case(model: AnyModel, trial: Trial, series: int) -> list[Inputs]:
-    """Many faults give the same NaN or the same large error on one input, and differ on its variations."""
+    """Many faults give the same NaN or the same large error on one input, and differ on its ablations."""
     draw, spec = _alike(trial.inputs, series), model.call.spec
     if not any(is_gross(widen(trial.actual[n]), widen(trial.expected[n]), spec(n).dtype) for n in trial.failing):
         return [draw]
-    return [draw, *(each.inputs for each in model.variations(draw) if each.call is model.call)]
+    return [draw, *(each.inputs for each in model.ablations(draw) if each.call is model.call)]
 
 
 def fresh_draws(lab: Lab, model: AnyModel, trial: Trial, series: int) -> list[Inputs]:
@@ -80,8 +80,9 @@ def probes_of(lab: Lab, model: AnyModel) -> Iterator[Probe]:
     return model.probes(np.random.default_rng(0), count * max(times_for_totals(lab, model), 3 if has_few_rows else 1))
 
 
-def simpler_calls(lab: Lab, model: AnyModel) -> list[Call]:
-    """Without those that have more rows than this call, and too many for the budget."""
+def simpler_models(lab: Lab, model: AnyModel) -> list[AnyModel]:
+    """Of the simpler calls, except those that have more rows than this call and too many for the budget."""
     with suppress(InvalidCall):
-        return [c for c in model.simpler() if rows_in(c) <= max(model.samples, lab.affordable(rows_in(c), 32))]
+        models = map(model.for_call, model.simpler())
+        return [each for each in models if each.samples <= max(model.samples, lab.affordable(each.samples, 32))]
     return []

@@ -1,6 +1,5 @@
 """The two sides as black boxes that experiments can run again, and the count of what that costs."""
 
-import math
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,16 +7,14 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from harness.compare import unequal
+from harness.diagnose.changes import rows_in
 from harness.diagnose.families import model_of
+from harness.diagnose.model import Inconclusive
 from harness.ops import Call, Inputs, Outputs, TensorSpec
 from harness.sides.base import Backend, error_text
 
 _Result = TypeVar("_Result")
 _Bill: TypeAlias = dict[Hashable, int]  # rows, by the result that spent them, so that none is charged twice
-
-
-class Inconclusive(Exception):
-    """A side refused an experiment's call, so that experiment shows nothing."""
 
 
 class OverBudget(Exception):
@@ -43,16 +40,8 @@ def differing(first: Outputs, second: Outputs) -> list[str]:
     return [name for name in second if unequal(first[name], second[name]).any()]
 
 
-def rows_in(call: Call) -> int:
-    return math.prod(call.input.shape[axis] for axis in call.sample_axes)
-
-
-def key_of(call: Call) -> Hashable:
-    return call.op, tuple(call.arguments.items()), call.manner
-
-
 class _Account(NamedTuple):
-    """Of the case, or of a shared result that is being computed for it."""
+    """The rows spent on the case, or on a shared result that is being computed for it."""
 
     key: Hashable
     bill: _Bill
@@ -99,7 +88,7 @@ class Lab:
             self._accounts.append(own)
             try:
                 self._remembered[key] = compute(), own.bill
-            except OverBudget:  # as when the result is remembered, and its bill is refused whole
+            except OverBudget:  # undo the charge, as for a remembered result that the budget cannot cover
                 self._accounts[0] = before
                 raise
             finally:
@@ -129,9 +118,9 @@ class Lab:
         try:
             return self.run(side, call, inputs)
         except Inconclusive:
-            with suppress(Inconclusive):
-                outputs: Outputs = model_of(call).by_other_calls(partial(self.run, side), inputs)
-                return outputs
+            if model := model_of(call):
+                with suppress(Inconclusive):
+                    return model.by_other_calls(partial(self.run, side), inputs)
             raise
 
     def ask(self, call: Call, inputs: Inputs) -> Outputs:

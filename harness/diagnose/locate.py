@@ -33,16 +33,23 @@ def steady_ratio(actual: Array, expected: Array, dtype: str) -> float | None:
     )
 
 
+def along(mask: Array, axis: int) -> Array:
+    """Whether it is true anywhere, for each place along one axis."""
+    return np.asarray(np.moveaxis(mask, axis, 0).reshape(mask.shape[axis], -1).any(1))
+
+
 def places(model: AnyModel, inputs: Inputs, touched: Array) -> str:
-    """Of a mask over (samples, classes), where either may be 1."""
+    """Of a mask over the model's axes."""
     words = []
     if len(touched) > 1:
-        rows = np.asarray(touched.any(axis=1))
+        rows = along(touched, 0)
         groups = (name for name, group in model.row_groups(inputs).items() if not group.all() and group[rows].all())
         group = next(groups, None)
         words.append(f"only {group} ({some('row', 'rows', rows)})" if group else some("row", "rows", rows))
-    if touched.shape[1] > 1:
-        words.append(some("class", "classes", np.asarray(touched.any(axis=0))))
+    for axis, name in enumerate(model.sizes):
+        if axis and touched.shape[axis] > 1:
+            nouns = ("class", "classes") if name == "classes" else (f"{name} index", f"{name} indices")
+            words.append(some(*nouns, along(touched, axis)))
     return " and ".join(words)
 
 

@@ -1,30 +1,37 @@
-"""What a family of operations tells the diagnosis. `Call.model()` gives one, and only `write` is required."""
+"""What a family of operations tells the diagnosis. families/__init__.py finds the model of a call."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
+from harness.arithmetic.choices import Assignment, Choice, SumSite
 from harness.arithmetic.orders import Order
-from harness.arithmetic.program import Assignment, Choice, Program, SumSite
+from harness.arithmetic.program import Axes, Program
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
-from harness.diagnose.changes import resized, retyped
-from harness.diagnose.lab import Inconclusive, key_of, rows_in
+from harness.diagnose.changes import key_of, resized, retyped
 from harness.findings import Finding
-from harness.ops import Call, Inputs, Outputs
+from harness.ops import GRADIENT, Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, widen
+from harness.ops.manner import UPSTREAM
 
 LARGE = 1 << 17  # elements. A larger case is first recovered on a part of its batch
+CRUDEST = 0.05  # relative. No function or number format in use is further off
 _ALLOWANCE = 1 << 28
 _MOST_PROGRAMS = 512  # kept for one call. A search that fails writes thousands
+_INPUT_NAMES = {"input": "x", UPSTREAM: "g"}
 
 Ask: TypeAlias = Callable[[Call, Inputs], Outputs]  # runs the side that is being recovered
 Lens: TypeAlias = Callable[[Array], Array]
 _Call = TypeVar("_Call", bound=Call)
+
+
+class Inconclusive(Exception):
+    """A side refused an experiment's call, so that experiment shows nothing."""
 
 
 class Probe(NamedTuple):
@@ -34,18 +41,20 @@ class Probe(NamedTuple):
     output: str
     draws: list[Inputs]
     seen: str  # what it means if two sides differ on it, as the candidate's verb phrase
-    lens: Lens = lambda values: values  # keeps what no other choice can move, of (draws, samples, classes)
+    lens: Lens = lambda values: values  # keeps what no other choice can move
     fits: bool = True  # otherwise it only tells whether two sides differ there
     seen_through: Choice | None = None  # an earlier probe's. If the sides differ in that, this one says nothing
 
 
-class Variation(NamedTuple):
+class Ablation(NamedTuple):
     """The case with one thing taken out, to see whether an error goes with it."""
 
     stage: str
     words: str  # completes "It goes away ..."
     call: Call
     inputs: Inputs
+    # Probes for a known fault that this ablation would end, and names it if the side has it.
+    known_fault: Callable[[Ask], Finding | None] = lambda ask: None
 
 
 @lru_cache(maxsize=16)
@@ -55,11 +64,18 @@ def _programs_of(model: type, call: Hashable) -> dict[Hashable, Program]:
 
 
 class Model(ABC, Generic[_Call]):
-    """Programs see every tensor as (samples, classes), where the classes are the call's reduced axes."""
+    """A family must give AXES and `write`. That proves every order and function that is among the first guesses."""
+
+    # The names of the axes of each tensor, by its role, and of each output. The first name covers any further
+    # leading axes. A program has the outputs' axes first: its first axis counts as the rows.
+    AXES: ClassVar[Mapping[str, Axes]]
 
     def __init__(self, call: _Call) -> None:
-        self.call, self.samples = call, rows_in(call)
-        self.classes = math.prod(call.input.shape[axis] for axis in call.reduced_axes)
+        self.call = call
+        self.sizes = self._sizes()
+        lengths = list(self.sizes.values())
+        self.samples: int = lengths[0]
+        self.classes: int = lengths[-1]  # the terms of a sum along the last axis
         # The interpreter's work that searches may still ask for, so that a failing one on a large call ends soon.
         self.allowance = _ALLOWANCE // (4 if call.dtype in HALVES else 1)
         self.dtypes = {name: call.spec(name).dtype for name in (*call.outputs, *call.gradients)}
@@ -67,7 +83,41 @@ class Model(ABC, Generic[_Call]):
 
     @abstractmethod
     def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
-        """The steps to some of `self.outputs`, from the inputs that `arrays` names."""
+        """The steps to these outputs and gradients, with a choice wherever kernels differ."""
+
+    # What follows from those two.
+
+    def _sizes(self) -> dict[str, int]:
+        sizes: dict[str, int] = {}
+        for name in (*self.call.outputs, *self.call.tensors):
+            if axes := self.AXES[name]:
+                shape = self.call.spec(name).shape
+                leading = len(shape) - len(axes) + 1
+                sizes |= zip(axes, (math.prod(shape[:leading]), *shape[leading:]), strict=True)
+        return sizes
+
+    def _axes_of(self, name: str) -> Axes:
+        return self.AXES[{GRADIENT: "input", UPSTREAM: self.call.main_output}.get(name, name.removesuffix("_grad"))]
+
+    def read(self, w: Writer, role: str) -> Value:
+        """For `write`: one of the call's tensors, or "upstream" for the gradient of its main output."""
+        return w.input(_INPUT_NAMES.get(role, role), self.call.spec(role).dtype, self._axes_of(role))
+
+    def view(self, name: str, array: Array) -> Array:
+        """A tensor, output or gradient over the program's axes, with a length of 1 along those that it lacks."""
+        own = self._axes_of(name)
+        array = widen(array).reshape([self.sizes[axis] for axis in own])
+        in_order = array.transpose([own.index(axis) for axis in self.sizes if axis in own])
+        return in_order.reshape([size if axis in own else 1 for axis, size in self.sizes.items()])
+
+    def arrays(self, inputs: Inputs) -> dict[str, Array]:
+        """The program's inputs: x, the upstream gradient g, and the other tensors by role."""
+        return {_INPUT_NAMES.get(role, role): self.view(role, array) for role, array in inputs.arrays.items()}
+
+    @property
+    def inner(self) -> int:
+        """The distance in memory between neighbours along the last axis."""
+        return 1
 
     @property
     def outputs(self) -> list[str]:
@@ -79,37 +129,27 @@ class Model(ABC, Generic[_Call]):
         """The outputs that are one sum over the samples."""
         return [name for name in self.outputs if self.call.spec(name).size == 1 < self.samples]
 
-    @property
-    def is_wide(self) -> bool:
-        """Whether a total costs so much that its order is better recovered with few classes."""
-        return self.call.input.size > 1 << 14 and self.classes > 256
+    def program(self, assignment: Assignment, outputs: Sequence[str]) -> Program:
+        key: Hashable = frozenset(assignment.items()), tuple(outputs)
+        if key not in self._programs:
+            if len(self._programs) == _MOST_PROGRAMS:
+                self._programs.clear()
+            w = Writer(assignment, self.sizes)
+            for name, value in self.write(w, outputs).items():
+                w.program.outputs[name] = value.cast(self.dtypes[name]).step
+            self._programs[key] = w.program
+        return self._programs[key]
 
-    @property
-    def inner(self) -> int:
-        """The distance in memory between neighbouring classes."""
-        return math.prod(self.call.input.shape[max(self.call.reduced_axes, default=0) + 1 :])
+    def for_call(self, call: Any) -> Self:
+        """The model of another call of the same operation."""
+        return type(self)(call)
 
-    def view(self, name: str, array: Array) -> Array:
-        """A tensor, output or gradient as (samples, classes), where either may be 1."""
-        call, array = self.call, widen(array)
-        if array.shape == call.input.shape:
-            return array.transpose(*call.sample_axes, *call.reduced_axes).reshape(self.samples, self.classes)
-        return array.reshape((1, -1) if name.removesuffix("_grad") in ("weight", "bias") else (-1, 1))
-
-    def tensor(self, rows: Array) -> Array:
-        """The inverse of `view`, for an array with the input's shape."""
-        order = (*self.call.sample_axes, *self.call.reduced_axes)
-        return np.array(rows.reshape([self.call.input.shape[a] for a in order]).transpose(np.argsort(order)), order="C")
-
-    def arrays(self, inputs: Inputs) -> dict[str, Array]:
-        """The program's inputs: x, the upstream gradient g, and the other tensors by role."""
-        names = {"input": "x", "upstream": "g"}
-        return {names.get(role, role): self.view(role, array) for role, array in inputs.arrays.items()}
+    # What a family may add, so that more programs are recovered.
 
     def simpler(self) -> list[Call]:
-        """Calls to recover first. Their programs are this one's first guess, and the last has the last word."""
+        """Calls to recover first. Their programs are this one's first guess. Later calls override earlier ones."""
         call, shape = self.call, self.call.input.shape
-        if call.input.size > LARGE and self.samples > 16:
+        if call.input.size > LARGE and self.samples > 16 and call.sample_axes:
             axis = max(call.sample_axes, key=lambda axis: shape[axis])
             size = max(shape[axis] * LARGE // call.input.size, -(-shape[axis] * 8 // self.samples))
             if 2 * size <= shape[axis]:
@@ -123,7 +163,7 @@ class Model(ABC, Generic[_Call]):
         raise Inconclusive("no other call gives these outputs")
 
     def prerequisites(self, output: str) -> Sequence[str]:
-        """The outputs without whose bits it is futile to search for this one's."""
+        """The outputs that a program must match before a search for this one can succeed."""
         return ()
 
     def other_starts(self) -> Iterator[Assignment]:
@@ -157,35 +197,23 @@ class Model(ABC, Generic[_Call]):
         """Ways to read a function's values from a side, with no use of the inputs that will be replayed."""
         yield from ()
 
-    def variations(self, inputs: Inputs) -> Iterator[Variation]:
+    # What a family may add, so that more is said without a proof.
+
+    def ablations(self, inputs: Inputs) -> Iterator[Ablation]:
         yield from ()
 
-    def crude_functions(self, ask: Ask) -> Iterator[tuple[Choice, float]]:
-        """Functions that are far off when they are read alone, each with its relative error."""
-        yield from ()
-
-    def structural_faults(self, ask: Ask) -> Iterator[Finding]:
-        """What is wrong even on inputs where nothing can round."""
-        yield from ()
-
-    def mechanism(self, cure: Variation, ask: Ask) -> Finding | None:
-        """A known fault that this variation would end, if a probe of its own shows that the side has it."""
+    def gross_fault(self, ask: Ask, outputs: Sequence[str], error: float) -> Finding | None:
+        """What probes show to be behind so large a relative error in these outputs."""
         return None
 
     def row_groups(self, inputs: Inputs) -> dict[str, Array]:
         """Rows that a fault may single out, as masks by their plural name."""
         return {}
 
-    def program(self, assignment: Assignment, outputs: Sequence[str]) -> Program:
-        key: Hashable = frozenset(assignment.items()), tuple(outputs)
-        if key not in self._programs:
-            if len(self._programs) == _MOST_PROGRAMS:
-                self._programs.clear()
-            w = Writer(assignment)
-            for name, value in self.write(w, outputs).items():
-                w.program.outputs[name] = value.cast(self.dtypes[name]).step
-            self._programs[key] = w.program
-        return self._programs[key]
-
 
 AnyModel: TypeAlias = Model[Any]
+
+
+def is_wide(model: AnyModel) -> bool:
+    """Whether a total costs so much that its order is better recovered with few classes."""
+    return model.call.input.size > 1 << 14 and model.classes > 256

@@ -8,7 +8,8 @@ import numpy as np
 from harness.cases.inputs import draw_upstream, generate, seeded
 from harness.compare import compare
 from harness.diagnose.calls.reruns import attempt, differ_grossly
-from harness.diagnose.lab import Trial, key_of
+from harness.diagnose.changes import key_of
+from harness.diagnose.lab import Trial
 from harness.errors import InvalidCall, Unsupported
 from harness.findings import Diagnosis
 from harness.ops import Call, Inputs, Outputs, TensorSpec

@@ -15,11 +15,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
+from harness.arithmetic.choices import Assignment, Choice
 from harness.arithmetic.describe import deed
 from harness.arithmetic.functions import is_table
 from harness.arithmetic.orders import Accumulator
 from harness.arithmetic.plainer import plainer
-from harness.arithmetic.program import Assignment, Choice, Program, differences
+from harness.arithmetic.program import Program, differences
 from harness.arithmetic.rounding import HALVES
 from harness.diagnose.differences import described
 from harness.diagnose.lab import Trial

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import torch
 
+from harness.arithmetic.choices import SumSite
 from harness.arithmetic.describe import draw
 from harness.arithmetic.guesses import simple_orders
 from harness.arithmetic.library_orders import NllCascade, TorchSum
 from harness.arithmetic.orders import Chain, Halve, Lanes, Pairs, Place, Tiles
 from harness.arithmetic.patterns import pattern_of
-from harness.arithmetic.program import SumSite
 from harness.arithmetic.rescaling import Online
 from harness.arithmetic.rounding import fma, fma_by_libm
 from harness.arithmetic.trees import NotATree, read_tree, tree_of

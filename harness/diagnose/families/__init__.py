@@ -1,21 +1,26 @@
-"""Each family's program, choices and probes."""
+"""Each family's program, choices and probes, and the model that belongs to a call."""
 
-import importlib
-from typing import Any
+from functools import singledispatch
 
+from harness.diagnose.families.losses.model import LossModel
+from harness.diagnose.families.norms.model import NormModel
+from harness.diagnose.families.reductions.model import LogSumExpModel, ReductionModel
+from harness.diagnose.families.softmax.model import SoftmaxModel
+from harness.diagnose.model import AnyModel
 from harness.ops import Call
-
-_MODELS = {
-    "softmax.SoftmaxCall": "softmax.model.SoftmaxModel",
-    "losses.LossCall": "losses.model.LossModel",
-    "reductions.ReductionCall": "reductions.model.ReductionModel",
-    "norms.NormCall": "norms.model.NormModel",
-}
+from harness.ops.losses.call import LossCall
+from harness.ops.norms.call import NormCall
+from harness.ops.reductions.call import ReductionCall
+from harness.ops.softmax.call import SoftmaxCall
 
 
-def model_of(call: Call) -> Any:
-    path = "reductions.model.LogSumExpModel" if call.op == "logsumexp" else _MODELS.get(call.operation.family)
-    if path is None:
-        return None
-    module, _, name = path.rpartition(".")
-    return getattr(importlib.import_module(f"{__name__}.{module}"), name)(call)
+@singledispatch
+def model_of(call: Call) -> AnyModel | None:
+    """None for a family without one. Put `@model_of.register(YourCall)` above a subclass of Model to add it."""
+    return None
+
+
+model_of.register(SoftmaxCall, SoftmaxModel)
+model_of.register(LossCall, LossModel)
+model_of.register(NormCall, NormModel)
+model_of.register(ReductionCall, lambda call: (LogSumExpModel if call.op == "logsumexp" else ReductionModel)(call))

@@ -7,16 +7,14 @@ import numpy as np
 
 from harness.compare import index_text, number, unequal
 from harness.diagnose.distance import beyond_rounding, wrongly_non_finite
-from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial
+from harness.diagnose.lab import Lab, OverBudget, Trial
 from harness.diagnose.locate import steady_ratio, where
-from harness.diagnose.model import LARGE, AnyModel, Variation
+from harness.diagnose.model import CRUDEST, Ablation, AnyModel, Inconclusive
 from harness.findings import Finding
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, convert, epsilon, widen
 from harness.ops.exact import Exact, exact
 from harness.sides.base import Backend
-
-_CRUDEST = 0.05  # relative. No function or number format in use is further off
 
 
 def all_finite(outputs: Outputs) -> bool:
@@ -52,30 +50,28 @@ def shared_fault(call: Call, inputs: Inputs, expected: Outputs) -> str:
 
 def _cures(
     lab: Lab, side: Backend, model: AnyModel | None, inputs: Inputs, is_wrong: Callable[[Trial, Exact], bool]
-) -> list[Variation]:
+) -> list[Ablation]:
     cures = []
     with suppress(OverBudget):
-        for variation in model.variations(inputs) if model else ():
-            _, words, call, varied = variation
+        for ablation in model.ablations(inputs) if model else ():
+            _, words, call, varied, _ = ablation
             with suppress(Inconclusive):
                 outputs = lab.run(side, call, varied)
                 wrong = is_wrong(Trial(call, varied, outputs, outputs), exact(call, varied, lab.meaning(call)))
                 lab.notes.append(f"The error {'stays' if wrong else 'goes away'} {words}.")
                 if not wrong:
-                    cures.append(variation)
+                    cures.append(ablation)
     return cures
 
 
-def _cured(cures: list[Variation]) -> str:
+def _cured(cures: list[Ablation]) -> str:
     return f" It goes away {', or '.join(cure.words for cure in cures)}." if cures else ""
 
 
-def _with_mechanism(
-    finding: Finding, lab: Lab, side: Backend, model: AnyModel | None, cures: list[Variation]
-) -> Finding:
+def _with_known_fault(finding: Finding, lab: Lab, cures: list[Ablation]) -> Finding:
     with suppress(Inconclusive, OverBudget):
         for cure in cures:
-            if model and side is lab.candidate and (known := model.mechanism(cure, lab.ask)):
+            if known := cure.known_fault(lab.ask):
                 cause = finding.cause if finding.cause == "non_finite" else known.cause
                 return known._replace(cause=cause, outputs=finding.outputs, detail=finding.detail)
     return finding
@@ -92,7 +88,7 @@ def non_finite(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> 
             detail = f"Its {seen}.{_cured(cures)}"
             experiment = "the exact value was computed"
             finding = Finding("non_finite", "Result", *deeds, names, experiment=experiment, detail=detail)
-            findings.append(_with_mechanism(finding, lab, side, model, cures))
+            findings.append(_with_known_fault(finding, lab, cures) if side is lab.candidate else finding)
     return findings
 
 
@@ -116,20 +112,6 @@ def _narrower_grid(values: Array, dtype: str) -> str | None:
     return next((each for each in narrower if not unequal(convert(values, each), values).any()), None)
 
 
-def _by_a_probe(lab: Lab, model: AnyModel, names: tuple[str, ...], worst: float, experiment: str) -> Finding | None:
-    """A miscounted class, padding or a crude function, where rows made for the purpose show one."""
-    call = model.call
-    with suppress(Inconclusive, OverBudget):
-        if not call.outputs.keys().isdisjoint(names) and call.input.size <= 8 * LARGE:
-            for finding in model.structural_faults(lab.ask):
-                return finding._replace(outputs=names)
-        for choice, error in model.crude_functions(lab.ask) if worst < _CRUDEST else ():
-            if worst / 100 < error < _CRUDEST:
-                deed, detail = f"has a crude {choice.kind}", f"Read alone, it is up to {error:.2g} (relative) off."
-                return Finding(choice.cause, choice.stage, deed, "", names, experiment=experiment, detail=detail)
-    return None
-
-
 def _another_function(
     lab: Lab, model: AnyModel | None, trial: Trial, masks: dict[str, Array], experiment: str
 ) -> Finding:
@@ -143,7 +125,7 @@ def _another_function(
         stage, deed = "Backward pass", "gives a gradient that is not the derivative"
     detail = (detail + _cured(cures)).strip()
     finding = Finding("semantics", stage, deed, "", tuple(masks), experiment=experiment, detail=detail)
-    return _with_mechanism(finding, lab, lab.candidate, model, cures)
+    return _with_known_fault(finding, lab, cures)
 
 
 def beyond(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> list[Finding]:
@@ -160,10 +142,12 @@ def beyond(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> list
     if not any(beyond_rounding(call, inputs, actual[n], truth.values[n], truth.scales[n]).any() for n in names):
         experiment = "nearly all its values are off by one factor, which no rounding does"
     grid = _narrower_grid(actual[names[0]], call.spec(names[0]).dtype)
-    if grid and worst < min(1024 * epsilon(grid), _CRUDEST):
+    if grid and worst < min(1024 * epsilon(grid), CRUDEST):
         deed = f"gives only values that {grid} holds"
         return [Finding("precision", "Result", deed, "", names, experiment=experiment)]
     # A crude log would move each row by a constant of its own, and not scale every value alike.
     is_scaled = steady_ratio(widen(actual[names[0]]), truth.values[names[0]], call.spec(names[0]).dtype)
-    probed = _by_a_probe(lab, model, names, worst, experiment) if model and not is_scaled else None
-    return [probed or _another_function(lab, model, trial, masks, experiment)]
+    with suppress(Inconclusive, OverBudget):
+        if model and not is_scaled and (fault := model.gross_fault(lab.ask, names, worst)):
+            return [fault._replace(outputs=names, experiment=fault.experiment or experiment)]
+    return [_another_function(lab, model, trial, masks, experiment)]

@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from harness.diagnose.hints import gross, rounding, subtle
-from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial
-from harness.diagnose.model import AnyModel
+from harness.diagnose.lab import Lab, OverBudget, Trial
+from harness.diagnose.model import AnyModel, Inconclusive
 from harness.diagnose.recovery.replay import Replay
 from harness.findings import Finding
 from harness.ops.dtypes import HALVES
@@ -13,7 +13,7 @@ from harness.ops.exact import Exact
 
 def _named_meanings(trial: Trial, replay: Replay, is_large: bool) -> list[Finding]:
     """For a large error: the choices under which both programs come within rounding of their sides."""
-    model = replay.on_case[0].model
+    model = replay.model
     names = [name for name in trial.failing if name in model.outputs]
     pairs = zip(replay.on_case, replay.assignments, strict=True)
     if not names or any(sample.only(names).far_from(model.program(each, names)) for sample, each in pairs):
@@ -41,7 +41,7 @@ def indicate(lab: Lab, model: AnyModel | None, trial: Trial, replay: Replay | No
     named = _named_meanings(trial, replay, bool(large))
     if not named and (unnamed := large or _small_faults(lab, trial, replay, truth)):
         return unnamed
-    if not set(trial.failing) <= set(replay.on_case[0].model.outputs):
+    if not set(trial.failing) <= set(replay.model.outputs):
         return named
     roundings = rounding.within_rounding(lab, trial, replay)
     return named + [finding for finding in roundings if all(finding.key != other.key for other in named)]

@@ -5,14 +5,15 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from harness.arithmetic.choices import Choice
 from harness.arithmetic.describe import deed
-from harness.arithmetic.program import Choice, differences
+from harness.arithmetic.program import differences
 from harness.compare import unequal
+from harness.diagnose.changes import key_of
 from harness.diagnose.differences import described
-from harness.diagnose.draws import probes_of, simpler_calls
-from harness.diagnose.families import model_of
-from harness.diagnose.lab import Inconclusive, Lab, OverBudget, Trial, key_of
-from harness.diagnose.model import AnyModel
+from harness.diagnose.draws import probes_of, simpler_models
+from harness.diagnose.lab import Lab, OverBudget, Trial
+from harness.diagnose.model import AnyModel, Inconclusive
 from harness.diagnose.recovery.recover import recover
 from harness.diagnose.recovery.replay import Replay
 from harness.diagnose.samples import is_gross, observe
@@ -23,7 +24,7 @@ from harness.ops.dtypes import HALVES
 
 def switches(trial: Trial, replay: Replay, names: list[str], experiment: str) -> list[Finding]:
     """The differences between the two programs that move these outputs of the case."""
-    model = replay.on_case[0].model
+    model = replay.model
     theirs, ours = (model.program(each, names) for each in replay.assignments)
     base, own = theirs.assignment | ours.assignment, replay.on_case[1].only(names)
     sample = replace(own, outputs=own.replay(ours))
@@ -31,18 +32,17 @@ def switches(trial: Trial, replay: Replay, names: list[str], experiment: str) ->
     return [f._replace(experiment=experiment) for f in described(trial, base, values, [sample]) if f.outputs]
 
 
-def _lineage(lab: Lab, call: Call) -> list[Call]:
-    """The call and the simpler ones behind it that have its number of classes, nearest first."""
-    calls = [call]
-    for each in calls:  # the list grows
-        calls += [
-            simpler for simpler in simpler_calls(lab, model_of(each)) if key_of(simpler) not in map(key_of, calls)
-        ]
-    return [each for each in calls if model_of(each).classes == model_of(call).classes]
+def _lineage(lab: Lab, model: AnyModel) -> list[AnyModel]:
+    """The model and the simpler ones behind it that have its number of classes, nearest first."""
+    models = [model]
+    for each in models:  # the list grows
+        known = {key_of(other.call) for other in models}
+        models += [simpler for simpler in simpler_models(lab, each) if key_of(simpler.call) not in known]
+    return [each for each in models if each.classes == model.classes]
 
 
-def _in_a_simpler_call(lab: Lab, call: Call, simpler: Call) -> dict[Choice, Finding]:
-    model, pair = model_of(simpler), [recover(lab, side, simpler) for side in (lab.candidate, lab.reference)]
+def _in_a_simpler_call(lab: Lab, call: Call, model: AnyModel) -> dict[Choice, Finding]:
+    simpler, pair = model.call, [recover(lab, side, model) for side in (lab.candidate, lab.reference)]
     names = [name for name in model.outputs if all(name in each.replayed for each in pair)]
     how = f"in {simpler.dtype}" if simpler.dtype != call.dtype else "with fewer options"
     experiment = f"a replay has it for the same call {how}"
@@ -67,17 +67,17 @@ def _on_probes(lab: Lab, model: AnyModel) -> dict[Choice, Finding]:
     return found
 
 
-def _elsewhere(lab: Lab, call: Call) -> Iterator[tuple[Choice, Finding]]:
+def _elsewhere(lab: Lab, model: AnyModel) -> Iterator[tuple[Choice, Finding]]:
     """What the nearest simpler call's programs differ in, and then what probes show."""
-    lineage = _lineage(lab, call)
+    call, lineage = model.call, _lineage(lab, model)
     yield from next(filter(None, (_in_a_simpler_call(lab, call, simpler) for simpler in lineage[1:])), {}).items()
     for each in lineage:
-        if each.dtype == call.dtype:
-            yield from lab.remember(("probes", key_of(each)), partial(_on_probes, lab, model_of(each))).items()
+        if each.call.dtype == call.dtype:
+            yield from lab.remember(("probes", key_of(each.call)), partial(_on_probes, lab, each)).items()
 
 
 def within_rounding(lab: Lab, trial: Trial, replay: Replay) -> list[Finding]:
-    model, own = replay.on_case[0].model, list[Finding]()
+    model, own = replay.model, list[Finding]()
     if names := replay.replayed:
         experiment = f"a replay gives both sides' {' and '.join(names)} on ordinary inputs, but not all of this case"
         own = switches(trial, replay, names, experiment)
@@ -94,7 +94,7 @@ def within_rounding(lab: Lab, trial: Trial, replay: Replay) -> list[Finding]:
     leading = choices_affecting(forward) if set(forward).isdisjoint(explained) else set()
     before, after = list[Finding](), list[Finding]()  # findings from elsewhere, around the case's own
     with suppress(OverBudget):
-        for choice, finding in _elsewhere(lab, trial.call):
+        for choice, finding in _elsewhere(lab, model):
             is_new = all((f.cause, f.stage) != (finding.cause, finding.stage) for f in (*before, *own, *after))
             if choice in relevant and is_new:
                 (before if choice in leading else after).append(finding)

@@ -9,10 +9,9 @@ from harness.compare import unequal
 from harness.diagnose.changes import in_dtype
 from harness.diagnose.distance import epsilons_off
 from harness.diagnose.draws import ordinary_draws
-from harness.diagnose.families import model_of
 from harness.diagnose.hints import gross
 from harness.diagnose.lab import Lab, Trial
-from harness.diagnose.locate import places
+from harness.diagnose.locate import along, places
 from harness.diagnose.model import LARGE
 from harness.diagnose.recovery.replay import Replay
 from harness.findings import Finding
@@ -56,14 +55,14 @@ def steady_error(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[F
         moved = _errors(lab, call, inputs.changed(input=np.asarray(inputs.x + nudge)))
         names = [name for name in names if _total(moved[name] - errors[name]) < _total(errors[name]) / 4]
     wide = wide.differing_only_in(names)
-    found = gross.beyond(lab, model_of(call), wide, exact(call, inputs, lab.meaning(call)))
+    found = gross.beyond(lab, replay.model.for_call(call), wide, exact(call, inputs, lab.meaning(call)))
     shared = f"; its {trial.call.dtype} result has the same error"
     return [finding._replace(experiment=f"in float64 {finding.experiment}{shared}") for finding in found]
 
 
 def on_ordinary_inputs(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[Finding]:
     """Where terms cancel, the case's own rounding errors hide a fault that other values of the same call show."""
-    model = replay.on_case[0].model
+    model = replay.model
     missed = [name for name in trial.failing if name not in replay.replayed]
     if not missed or model.call.input.size > LARGE:
         return []
@@ -75,12 +74,12 @@ def on_ordinary_inputs(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> 
 
 def rows_apart(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[Finding]:
     """A few rows that the candidate's program misses, and in which it is much further off than in the others."""
-    sample, model = replay.on_case[0], replay.on_case[0].model
+    sample, model = replay.on_case[0], replay.model
     names = [name for name in trial.failing if name in model.outputs and len(sample.outputs[name][0]) > 2]
     replayed = sample.only(names).replay(model.program(replay.assignments[0], names))
     for name in names:
         missed = unequal(*np.broadcast_arrays(replayed[name][0], sample.outputs[name][0]))
-        rows = np.asarray(missed.any(1))
+        rows = along(missed, 0)
         if not 0 < rows.sum() < len(rows) / 2:
             continue
         errors = model.view(name, epsilons_off(trial.actual[name], truth.values[name], truth.scales[name]))

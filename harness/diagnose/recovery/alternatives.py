@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import cache
 from typing import Any
 
-from harness.arithmetic.functions import with_leftovers
+import numpy as np
+
+from harness.arithmetic.choices import Assignment, Choice, Decision, SumSite
+from harness.arithmetic.functions import FUNCTIONS, Function, known_functions, with_leftovers
 from harness.arithmetic.guesses import listed_orders, neighbours, variants
 from harness.arithmetic.orders import Lanes, Order
-from harness.arithmetic.program import Assignment, Choice, Decision, SumSite
 from harness.diagnose.model import AnyModel
-from harness.diagnose.recovery.nvidia import nvidia_recipes
+from harness.errors import ZeroulpError
 from harness.ops.dtypes import HALVES
 
 
@@ -18,6 +21,16 @@ class Effort(IntEnum):
     SHORT = 1  # then the common orders
     COMMON = 2  # then other formulas afresh, and functions read as tables
     THOROUGH = 3  # then the rare orders, and trees read from the side
+
+
+@cache
+def cuda_functions(kind: str) -> tuple[Function, ...]:
+    """They need a C++ compiler, so they are tried late, and left out without one."""
+    try:
+        FUNCTIONS["cuda.expf"].compute(np.zeros(1, np.float32))
+    except ZeroulpError:
+        return ()
+    return known_functions(kind, of_cuda=True)
 
 
 def _in_use(assignment: Assignment, kind: str) -> list[Any]:
@@ -49,9 +62,9 @@ def other_functions(
     yield from _in_use(assignment, choice.kind)
     yield from decision.options
     if effort >= Effort.COMMON:
-        yield from nvidia_recipes(choice.kind)
+        yield from cuda_functions(choice.kind)
         if model.call.dtype not in HALVES:
-            yield from with_leftovers(decision.value, choice.kind, model.inner)
+            yield from with_leftovers(decision.value, model.inner)
 
 
 def other_listed(choice: Choice, decision: Decision, dtype: str, large_error: bool, unusual_inputs: bool) -> list[Any]:

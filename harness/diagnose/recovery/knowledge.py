@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from harness.arithmetic.program import Assignment, Choice
+from harness.arithmetic.choices import Assignment, Choice
 from harness.ops import Call
 
 

@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from harness.arithmetic.functions import EXACT, Table
+from harness.arithmetic.choices import Choice, SumSite
+from harness.arithmetic.functions import FUNCTIONS, Table
 from harness.arithmetic.orders import ByRow, Order
 from harness.arithmetic.patterns import pattern_of
-from harness.arithmetic.program import Choice, Program, SumSite
+from harness.arithmetic.program import Program
 from harness.arithmetic.rounding import epsilon
 from harness.arithmetic.trees import NotATree, Questions, read_tree
-from harness.diagnose.lab import Inconclusive, Lab, key_of, rows_in
-from harness.diagnose.model import AnyModel, Ask
+from harness.diagnose.changes import key_of, rows_in
+from harness.diagnose.lab import Lab
+from harness.diagnose.model import AnyModel, Ask, Inconclusive
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array
 from harness.sides.base import Backend
@@ -61,7 +63,7 @@ def _guarded(kind: str, dtype: str, read: Callable[[Array], Array]) -> Callable[
     def compute(x: Array) -> Array:
         if x.dtype != dtype:  # in a wider program it would hide that the side is not wider
             return np.full_like(x, np.nan)
-        exact = EXACT[kind].compute(x)
+        exact = FUNCTIONS[f"exact.{kind}"].compute(x)
         asked = np.isfinite(x) & np.isfinite(exact) & (exact != 0)
         arguments, places = np.unique(x[asked], return_inverse=True)
         values = exact.copy()
@@ -83,7 +85,7 @@ def _is_scaled(x: Array, errors: Array, dtype: str) -> bool:
 
 def _table(kind: str, dtype: str, read: Callable[[Array], Array]) -> Table | None:
     compute, x = _guarded(kind, dtype, read), _TYPICAL[kind].astype(dtype)
-    values, exact = compute(x), EXACT[kind].compute(x)
+    values, exact = compute(x), FUNCTIONS[f"exact.{kind}"].compute(x)
     errors = values.astype(np.float64) / exact - 1
     if not np.isfinite(errors).all():
         return None
@@ -91,7 +93,7 @@ def _table(kind: str, dtype: str, read: Callable[[Array], Array]) -> Table | Non
         return None
     worst = float(np.abs(errors).max())
     size = f"{math.ceil(worst / epsilon(dtype)):,} ULP" if worst < 1000 * epsilon(dtype) else f"{worst:.1g} (relative)"
-    return Table(f"its own {kind}, read as a table: within {size} on {len(x)} arguments", compute)
+    return Table(kind, f"its own {kind}, read as a table: within {size} on {len(x)} arguments", read=compute)
 
 
 class _Rationed:
@@ -117,7 +119,7 @@ def readings(lab: Lab, side: Backend, model: AnyModel, choice: Choice, program: 
             reads = model.tables(choice, ask, program.assignment)
             yield from filter(None, (_table(choice.kind, dtype, read) for read in reads))
         return
-    unpadded, rationed = site.count in (model.classes, model.samples), _Rationed(ask)
+    unpadded, rationed = site.count in model.sizes.values(), _Rationed(ask)
     allowed = lab.affordable(1 << 40, 6)
     if unpadded and 3 <= site.count <= _MOST_TERMS and site.count * site.count.bit_length() <= allowed:
         for way, questions in enumerate(model.questions(choice, rationed)):

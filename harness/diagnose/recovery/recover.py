@@ -5,24 +5,23 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from harness.arithmetic.choices import Assignment, Choice
 from harness.arithmetic.orders import Accumulator
-from harness.arithmetic.program import Assignment, Choice
-from harness.diagnose.draws import fitting_draws, probes_of, simpler_calls, times_for_totals
-from harness.diagnose.families import model_of
-from harness.diagnose.lab import Inconclusive, Lab, key_of
-from harness.diagnose.model import AnyModel, Probe
+from harness.diagnose.changes import key_of
+from harness.diagnose.draws import fitting_draws, probes_of, simpler_models, times_for_totals
+from harness.diagnose.lab import Lab
+from harness.diagnose.model import AnyModel, Inconclusive, Probe
 from harness.diagnose.recovery.alternatives import Effort
 from harness.diagnose.recovery.knowledge import Recovered, carried_over
 from harness.diagnose.recovery.reading import readings
 from harness.diagnose.recovery.search import Search
 from harness.diagnose.samples import observe
-from harness.ops import Call
 from harness.ops.dtypes import HALVES
 from harness.sides.base import Backend
 
 
 def _inherited(lab: Lab, side: Backend, model: AnyModel) -> Recovered:
-    return carried_over(model.call, [(call, recover(lab, side, call)) for call in simpler_calls(lab, model)])
+    return carried_over(model.call, [(each.call, recover(lab, side, each)) for each in simpler_models(lab, model)])
 
 
 class _Recovery:
@@ -185,12 +184,12 @@ class _Recovery:
             self.replayed.append(name)
 
 
-def recover(lab: Lab, side: Backend, call: Call) -> Recovered:
+def recover(lab: Lab, side: Backend, model: AnyModel) -> Recovered:
     """Where a side refuses the call, what the simpler ones showed passes on to the next."""
 
     def compute() -> Recovered:
         with suppress(Inconclusive):
-            return _Recovery(lab, side, model_of(call)).run()
-        return _inherited(lab, side, model_of(call))
+            return _Recovery(lab, side, model.for_call(model.call)).run()  # with an allowance of its own
+        return _inherited(lab, side, model)
 
-    return lab.remember((side is lab.candidate, key_of(call)), compute)
+    return lab.remember((side is lab.candidate, key_of(model.call)), compute)

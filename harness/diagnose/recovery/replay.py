@@ -5,13 +5,12 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
 
+from harness.arithmetic.choices import Assignment, Choice
 from harness.arithmetic.describe import side_by_side
-from harness.arithmetic.program import Assignment, Choice
 from harness.cases.inputs import generate
-from harness.diagnose.draws import fitting_draws, fresh_draws, like_the_case, simpler_calls
-from harness.diagnose.families import model_of
-from harness.diagnose.lab import Inconclusive, Lab, Trial
-from harness.diagnose.model import AnyModel
+from harness.diagnose.draws import fitting_draws, fresh_draws, like_the_case, simpler_models
+from harness.diagnose.lab import Lab, Trial
+from harness.diagnose.model import AnyModel, Inconclusive
 from harness.diagnose.recovery.alternatives import Effort
 from harness.diagnose.recovery.knowledge import Recovered
 from harness.diagnose.recovery.reading import readings
@@ -36,8 +35,12 @@ class Replay(NamedTuple):
     proven: Sequence[Finding] = ()
 
     @property
+    def model(self) -> AnyModel:
+        return self.on_case[0].model
+
+    @property
     def programs(self) -> tuple[tuple[str, str], ...]:
-        model, names = self.on_case[0].model, self.replayed
+        model, names = self.model, self.replayed
         return side_by_side(*(model.program(each, names) for each in self.assignments)) if names else ()
 
 
@@ -118,13 +121,13 @@ class _Attempt:
 def _of_the_reference(lab: Lab, on_case: Sample) -> Recovered:
     """The defaults need no fitting where they give the simplest call's bits and the case's. They are still verified."""
     model = simplest = on_case.model
-    while simpler := simpler_calls(lab, simplest):
-        simplest = model_of(simpler[-1])
-    root = recover(lab, lab.reference, simplest.call)
+    while simpler := simpler_models(lab, simplest):
+        simplest = simpler[-1]
+    root = recover(lab, lab.reference, simplest)
     is_default = root.replayed and not root.assignment and not root.failed
     if is_default and on_case.is_given_by(model.program({}, model.outputs)):
         return Recovered({}, replayed=frozenset(model.outputs))
-    return recover(lab, lab.reference, model.call)
+    return recover(lab, lab.reference, model)
 
 
 def _claims(lab: Lab, trial: Trial, attempts: list[_Attempt], replayed: list[str], series: int) -> list[Claim]:
@@ -163,7 +166,7 @@ def replay(lab: Lab, model: AnyModel, trial: Trial) -> Replay:
     interpreter = interpreter_for(model, [trial.inputs])
     actual, expected = (Sample.of(model, interpreter, [outputs]) for outputs in (trial.actual, trial.expected))
     attempts = [
-        _Attempt(lab, lab.candidate, actual, recover(lab, lab.candidate, trial.call)),
+        _Attempt(lab, lab.candidate, actual, recover(lab, lab.candidate, model)),
         _Attempt(lab, lab.reference, expected, _of_the_reference(lab, expected)),
     ]
     for who, attempt in zip(("candidate", "reference"), attempts, strict=True):

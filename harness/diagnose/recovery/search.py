@@ -6,12 +6,12 @@ from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
+from harness.arithmetic.choices import Assignment, Choice, SumSite
 from harness.arithmetic.functions import Table
 from harness.arithmetic.gpu_orders import relaunched
 from harness.arithmetic.guesses import variants
-from harness.arithmetic.program import Assignment, Choice, Program, SumSite
-from harness.diagnose.recovery.alternatives import Effort, other_functions, other_listed, other_orders
-from harness.diagnose.recovery.nvidia import nvidia_recipes
+from harness.arithmetic.program import Program
+from harness.diagnose.recovery.alternatives import Effort, cuda_functions, other_functions, other_listed, other_orders
 from harness.diagnose.samples import Sample
 from harness.ops.dtypes import HALVES
 
@@ -230,13 +230,13 @@ class Search:
         return fit
 
     def _simplified(self, fit: Fit, start: Assignment, will_do: Callable[[Fit, Fit], bool]) -> Fit:
-        """Takes back each switch that is not needed, and a table where a recipe does as well."""
+        """Takes back each switch that is not needed, and a table where a known function does as well."""
         for choice, value in list(fit.assignment.items()):
             if choice in start and start[choice] == value:
                 continue
             others = {c: v for c, v in fit.assignment.items() if c is not choice}
             simpler = [others | {choice: start[choice]} if choice in start else others]
             if isinstance(value, Table) and (decision := fit.program.decisions.get(choice)):
-                simpler += [others | {choice: recipe} for recipe in (*decision.options, *nvidia_recipes(choice.kind))]
+                simpler += [others | {choice: known} for known in (*decision.options, *cuda_functions(choice.kind))]
             fit = next((each for each in map(self.fit, simpler) if will_do(each, fit)), fit)
         return fit

@@ -1,6 +1,6 @@
 """The points at which kernels for a loss differ, after the softmax stage. The first value of a list is PyTorch's."""
 
-from harness.arithmetic.program import Choice
+from harness.arithmetic.choices import Choice, order_choice, rounding_choice
 
 IGNORED = Choice(
     "Ignored rows",
@@ -80,8 +80,8 @@ UPSTREAM_USED = Choice(
     deeds={"used": "multiplies by the upstream gradient", "unused": "leaves out the upstream gradient"},
 )
 
-LOSS_STEPS = Choice("Loss from the log-probabilities", "precision", "rounding", subject="every step")
-READ_LOGS = Choice("Log-probabilities", "precision", "rounding", subject="the copy that the loss reads")
+LOSS_STEPS = rounding_choice("Loss from the log-probabilities", "every step")
+READ_LOGS = rounding_choice("Log-probabilities", "the copy that the loss reads")
 CONSTANTS = Choice(
     "Label smoothing",
     "precision",
@@ -127,9 +127,9 @@ TERMS = Choice(
         "expanded": "computes logsumexp * sum(target) - sum(target * x)",
     },
 )
-TERMS_SUM = Choice("Sum of a row's terms", "reduction_order", "order")
-SHARE_SUM = Choice("Sum of label * weight", "reduction_order", "order")
-LOSSES = Choice("Each row's loss", "precision", "rounding", subject="it")
+TERMS_SUM = order_choice("Sum of a row's terms")
+SHARE_SUM = order_choice("Sum of label * weight")
+LOSSES = rounding_choice("Each row's loss", "it")
 REDUCING = Choice(
     "Sum over the batch",
     "reduction_order",
@@ -138,12 +138,13 @@ REDUCING = Choice(
         "losses": "forms each row's loss first",
     },
 )
-BATCH_SUM = Choice("Sum over the batch", "reduction_order", "order")
-UNIFORM_SUM = Choice("Sum of smoothing's term over the batch", "reduction_order", "order")
-WEIGHT_SUM = Choice("Sum of the weights", "reduction_order", "order")
-UNIFORM_WEIGHT_SUM = Choice("Sum of the weights for smoothing's term", "reduction_order", "order")
-TOTALS = Choice("Totals of the batch", "precision", "rounding", subject="them")
-COUNT = Choice("Mean", "precision", "rounding", subject="the denominator")
+BATCH_SUM = order_choice("Sum over the batch")
+UNIFORM_SUM = order_choice("Sum of smoothing's term over the batch")
+WEIGHT_SUM = order_choice("Sum of the weights")
+UNIFORM_WEIGHT_SUM = order_choice("Sum of the weights for smoothing's term")
+TOTALS = rounding_choice("Totals of the batch", "them")
+COUNT = rounding_choice("Mean", "the denominator")
+# Its values, and the first two of SCALE, are those of families/mean.py.
 MEAN = Choice(
     "Mean",
     "formula",

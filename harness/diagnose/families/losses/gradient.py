@@ -5,6 +5,9 @@ from functools import cached_property
 from harness.arithmetic.writing import Value, line
 from harness.diagnose.families.losses import choices as c
 from harness.diagnose.families.losses.program import BLENDS, Loss
+from harness.diagnose.families.mean import divided
+from harness.diagnose.families.rows import SAMPLES
+from harness.diagnose.families.softmax.choices import BACKWARD_SUBNORMALS
 
 
 class LossWithGradient(Loss):
@@ -14,14 +17,14 @@ class LossWithGradient(Loss):
 
     @cached_property
     def upstream(self) -> Value:
-        g = self.tensor("g")
+        g = self.tensor("g", (SAMPLES,) if self.call.reduction == "none" else ())
         return g if self.w.choose(c.UPSTREAM_USED) == "used" else self.w.constant(1.0, g.dtype)
 
     def _scaled(self, g: Value, uniform: bool = False) -> Value:
         """The gradient of each row's term, given that of the reduced one."""
         if self._scaling in ("divide", "reciprocal"):
             n = (self.uniform_denominator if uniform else self.denominator).cast(g.dtype)
-            g = g / n if self._scaling == "divide" else g * self.reciprocal(n)
+            g = divided(g, n, self._scaling, is_stored=not self.call.soft)
         return g
 
     @line
@@ -58,10 +61,10 @@ class LossWithGradient(Loss):
         if how.startswith("minus_target") and (self.dense or self.weighting != "unused"):
             mass = self.mass if self.dense else self.by_label(w.constant(1.0, p.dtype))
             slope = w.fma(p, mass, -self.targets) if how == "minus_target" else p * mass - self.targets
-            return stage.flushed(slope * self.scale)
+            return stage.flushed(slope * self.scale, BACKWARD_SUBNORMALS)
         scale = self.scale if self.call.soft else self.by_label(self.scale)
         if how == "scaled":
-            return stage.flushed(p * scale - self.smoothed * scale)
+            return stage.flushed(p * scale - self.smoothed * scale, BACKWARD_SUBNORMALS)
         slope = p - self.smoothed
         if how == "label_then_spread":
             slope = (p - self.label * self.keep) - self.spread
@@ -72,7 +75,7 @@ class LossWithGradient(Loss):
             if self.spread:
                 at_label = at_label - self.spread + self.smoothing
             slope = w.where(self.is_label, at_label, slope)
-        return stage.flushed(slope * scale)
+        return stage.flushed(slope * scale, BACKWARD_SUBNORMALS)
 
     def _direct_gradient(self, how: str) -> Value:
         """Without a softmax stage."""

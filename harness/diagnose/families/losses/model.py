@@ -1,26 +1,26 @@
 """What the diagnosis needs to know of the losses."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from harness.arithmetic.choices import Choice, SumSite
 from harness.arithmetic.guesses import listed_orders
 from harness.arithmetic.orders import Order, Parts
-from harness.arithmetic.program import Assignment, Choice, SumSite
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import rebound, resized, with_options
 from harness.diagnose.families.losses import choices as c
 from harness.diagnose.families.losses import probes, substitutes
 from harness.diagnose.families.losses.gradient import LossWithGradient
+from harness.diagnose.families.rows import CLASSES, MOST_CALLS
 from harness.diagnose.families.softmax.choices import BACKWARD_SUM, CLASS_SUM
-from harness.diagnose.families.softmax.model import RowModel
+from harness.diagnose.families.softmax.model import LogitsModel
 from harness.diagnose.families.softmax.program import SoftmaxStage
-from harness.diagnose.model import LARGE, Ask, Model, Probe, Variation
-from harness.findings import Finding
+from harness.diagnose.model import LARGE, Ablation, Ask, Model, Probe, is_wide
 from harness.ops import GRADIENT, Call, Inputs, Outputs, TensorSpec
 from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
 from harness.ops.infer import with_size, without_axis
@@ -29,12 +29,13 @@ from harness.ops.losses.call import LossCall
 _FEW_CLASSES = 16
 
 
-class LossModel(RowModel[LossCall]):
+class LossModel(LogitsModel[LossCall]):
     def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
         x, rows = self.rows(w)
         loss, values = LossWithGradient(w, self.call, x, rows), {}
         if "softmax" in outputs:
-            values["softmax"] = SoftmaxStage(w, x, rows._replace(log=False), "for the softmax output").probabilities
+            stage = SoftmaxStage(w, x, CLASSES, rows._replace(log=False), "for the softmax output")
+            values["softmax"] = stage.probabilities
         for name, attribute in (("loss", "loss"), (GRADIENT, "gradient"), ("label_grad", "label_gradient")):
             if name in outputs:
                 values[name] = getattr(loss, attribute)
@@ -80,8 +81,12 @@ class LossModel(RowModel[LossCall]):
         return bool(self.call.soft or self.call.smoothing or self.call.weight)
 
     @property
+    def has_softmax(self) -> bool:
+        return self.call.input_kind == "logits"
+
+    @property
     def is_plain(self) -> bool:
-        return self.call.input_kind == "logits" and self.call.reduction == "none" and not self._has_options
+        return self.has_softmax and self.call.reduction == "none" and not self._has_options
 
     def _fewer_options(self) -> list[Call]:
         call = self.call
@@ -102,7 +107,7 @@ class LossModel(RowModel[LossCall]):
         call = self.call
         if call.input.size > LARGE and call.reduction == "none" and (cut := Model.simpler(self)):
             return cut
-        if (call.input.size > LARGE or self.is_wide) and call.reduction != "none" and self.classes > _FEW_CLASSES:
+        if (call.input.size > LARGE or is_wide(self)) and call.reduction != "none" and self.classes > _FEW_CLASSES:
             narrow = rebound(resized(call, call.axis, _FEW_CLASSES), ignore_index=-100)  # shows the batch's order
             return [narrow, rebound(call, reduction="none")]
         fewer = self._fewer_options()
@@ -113,12 +118,9 @@ class LossModel(RowModel[LossCall]):
     def inputs(self, x: Array, focus: Array, g: Array | None = None) -> Inputs:
         """`g` is the soft label, where the call takes one."""
         call, loss = self.call, self.call.outputs["loss"]
-        label = (
-            convert(self.tensor(g), call.dtype)
-            if g is not None
-            else focus.astype(call.label.dtype).reshape(call.label.shape)
-        )
-        return Inputs(convert(self.tensor(x), call.dtype), convert(np.ones(loss.shape), loss.dtype), label)
+        label = focus.astype(call.label.dtype).reshape(call.label.shape) if g is None else self.tensor(g, call.dtype)
+        tensors = {"input": self.tensor(x, call.dtype), "label": label}
+        return Inputs(tensors=tensors, upstream=convert(np.ones(loss.shape), loss.dtype))
 
     def ordinary_values(self, inputs: Inputs) -> str:
         """A kernel that knows no ignore_index can still be proven on a case that has no use for it."""
@@ -158,27 +160,14 @@ class LossModel(RowModel[LossCall]):
         if choice is c.BATCH_SUM and self._is_plain_total and self.samples <= probes.MOST_SAMPLES:
             yield from (partial(probes.about_the_batch, self, ask, large) for large in probes.large_losses(call.dtype))
         if choice is c.SHARE_SUM and call.soft and call.reduction == "none" and 3 < self.classes <= probes.MOST_SAMPLES:
-            yield partial(
-                probes.about_the_shares, type(self)(rebound(call, label_smoothing=0.0, use_softmax=True)), ask
-            )
-        dense = (call.soft or call.smoothing) and call.reduction == "none" and call.input_kind == "logits"
-        if dense and not call.weight and 3 < self.classes <= 300 * self.samples:
+            unsmoothed = self.for_call(rebound(call, label_smoothing=0.0, use_softmax=True))
+            yield partial(probes.about_the_shares, unsmoothed, ask)
+        dense = (call.soft or call.smoothing) and call.reduction == "none" and self.has_softmax
+        if dense and not call.weight and 3 < self.classes <= MOST_CALLS * self.samples:
             if choice is c.TERMS_SUM:
                 yield partial(probes.about_the_terms, self, ask)
             if choice is BACKWARD_SUM and call.soft and not call.smoothing and GRADIENT in call.gradients:
                 yield partial(probes.about_the_label_sum, self, ask)
-
-    def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
-        if self.call.input_kind == "logits":
-            yield from super().tables(choice, ask, known)
-
-    def crude_functions(self, ask: Ask) -> Iterator[tuple[Choice, float]]:
-        if self.call.input_kind == "logits":
-            yield from super().crude_functions(ask)
-
-    def structural_faults(self, ask: Ask) -> Iterator[Finding]:
-        if self.call.input_kind == "logits":
-            yield from super().structural_faults(ask)
 
     def row_groups(self, inputs: Inputs) -> dict[str, Array]:
         if self.call.soft:
@@ -186,30 +175,26 @@ class LossModel(RowModel[LossCall]):
             return {"rows whose label does not sum to 1": np.abs(mass - 1) > 0.01}
         return {"ignored rows": inputs.tensors["label"].reshape(-1).astype(np.int64) == self.call.ignore_index}
 
-    def variations(self, inputs: Inputs) -> Iterator[Variation]:
+    def ablations(self, inputs: Inputs) -> Iterator[Ablation]:
         call, label = self.call, inputs.tensors["label"]
         (special,) = self.row_groups(inputs).values()
         if special.any() and call.soft:
             rows = self.view("label", label) + 0.01
-            whole = convert(self.tensor(rows / rows.sum(1, keepdims=True)), name_of(label.dtype))
-            yield Variation("Soft labels", "with labels that sum to 1", call, inputs.changed(label=whole))
+            whole = self.tensor(rows / rows.sum(1, keepdims=True), name_of(label.dtype))
+            yield Ablation("Soft labels", "with labels that sum to 1", call, inputs.changed(label=whole))
         elif special.any() and self.classes > (call.ignore_index == 0):
             kept = np.where(special.reshape(label.shape), call.ignore_index == 0, label).astype(label.dtype)
-            yield Variation("Ignored rows", "when no row is ignored", call, inputs.changed(label=kept))
-        for stage, words, applies, options in (
-            (
-                "Label smoothing",
-                "without label smoothing",
-                call.smoothing,
-                {"label_smoothing": 0.0, "soft_label": call.soft},
-            ),
-            ("Class weights", "without class weights", call.weight, {"weight": None}),
-            ("Reduction", 'with reduction="none"', call.reduction != "none", {"reduction": "none"}),
-        ):
-            if applies:
-                yield Variation(stage, words, *with_options(call, inputs, **options))
+            yield Ablation("Ignored rows", "when no row is ignored", call, inputs.changed(label=kept))
+        without = partial(with_options, call, inputs)
+        if call.smoothing:
+            unsmoothed = without(label_smoothing=0.0, soft_label=call.soft)
+            yield Ablation("Label smoothing", "without label smoothing", *unsmoothed)
+        if call.weight:
+            yield Ablation("Class weights", "without class weights", *without(weight=None))
+        if call.reduction != "none":
+            yield Ablation("Reduction", 'with reduction="none"', *without(reduction="none"))
         if call.input_kind == "probabilities":
-            raised = convert(np.maximum(widen(inputs.x), 1e-3), name_of(inputs.x.dtype))
-            yield Variation("Tiny probabilities", "with no probability below 0.001", call, inputs.changed(input=raised))
+            raised = np.maximum(widen(inputs.x), 1e-3)
+            yield self.with_input(inputs, "Tiny probabilities", "with no probability below 0.001", raised)
         else:
-            yield from super().variations(inputs)
+            yield from super().ablations(inputs)

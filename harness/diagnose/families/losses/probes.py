@@ -1,26 +1,24 @@
 """Inputs that give each sample, or each class's term, a loss that is known exactly."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from harness.arithmetic.rounding import epsilon
 from harness.diagnose.changes import rebound
 from harness.diagnose.families.losses import choices as c
+from harness.diagnose.families.rows import ANOTHER_ORDER
+from harness.diagnose.families.softmax.logits import TakesLogits
 from harness.diagnose.families.softmax.probes import ABSENT, SMALL, at, fourth, triples
 from harness.diagnose.model import Ask, Probe
 from harness.ops import GRADIENT, Inputs
 from harness.ops.dtypes import Array
-
-if TYPE_CHECKING:
-    from harness.diagnose.families.losses.model import LossModel
+from harness.ops.losses.call import LossCall
 
 MOST_SAMPLES = 400  # each question about the batch takes a call of its own
 # Its exponential is lost beside 1, and Paddle does not clamp it. A power of two keeps its last bit through a division.
 _LARGE_LOSS = 64.0
 
 
-def _with_losses(model: "LossModel", losses: Array) -> Inputs:
+def _with_losses(model: TakesLogits[LossCall], losses: Array) -> Inputs:
     """Class 0 is the label. A loss below 1 is log(1 + e), and must be a few whole epsilons."""
     x = np.full((len(losses), model.classes), ABSENT)
     x[:, 0], x[:, 1] = -losses, 0
@@ -30,12 +28,12 @@ def _with_losses(model: "LossModel", losses: Array) -> Inputs:
     return model.inputs(np.exp(x) if model.call.input_kind == "probabilities" else x, np.zeros(len(x), int))
 
 
-def batch_probe(model: "LossModel", rng: np.random.Generator, draws: int) -> Probe:
+def batch_probe(model: TakesLogits[LossCall], rng: np.random.Generator, draws: int) -> Probe:
     losses = rng.uniform(40, _LARGE_LOSS, (draws, model.samples))
-    return Probe(c.BATCH_SUM, "loss", [_with_losses(model, each) for each in losses], "adds in another order or width")
+    return Probe(c.BATCH_SUM, "loss", [_with_losses(model, each) for each in losses], ANOTHER_ORDER)
 
 
-def smoothing_probe(model: "LossModel", rng: np.random.Generator, draws: int) -> Probe:
+def smoothing_probe(model: TakesLogits[LossCall], rng: np.random.Generator, draws: int) -> Probe:
     """One class has all the probability, so every log-probability is a whole number."""
     x = -rng.integers(50, 64, (draws, model.samples, model.classes)).astype(float)
     x[..., 0] = 0
@@ -49,7 +47,7 @@ def large_losses(dtype: str) -> tuple[float, float]:
     return _LARGE_LOSS, 128 / epsilon(dtype)
 
 
-def about_the_batch(model: "LossModel", ask: Ask, large: float, i: Array, j: Array, k: Array) -> Array:
+def about_the_batch(model: TakesLogits[LossCall], ask: Ask, large: float, i: Array, j: Array, k: Array) -> Array:
     small = np.rint(large * SMALL) * epsilon(model.call.dtype)
 
     def total(losses: Array) -> Array:
@@ -59,11 +57,11 @@ def about_the_batch(model: "LossModel", ask: Ask, large: float, i: Array, j: Arr
     return np.array([total(losses) > alone for losses in triples(model.samples, i, j, k, large, small)])
 
 
-def about_the_terms(model: "LossModel", ask: Ask, i: Array, j: Array, k: Array) -> Array:
+def about_the_terms(model: TakesLogits[LossCall], ask: Ask, i: Array, j: Array, k: Array) -> Array:
     """Three classes have huge losses, and each class gets a share of the label that is a power of two."""
     call, share, large = model.call, 2.0 ** -model.classes.bit_length(), 2.0**100
     smoothing = 0.0 if call.soft else share * model.classes
-    model = type(model)(rebound(call, label_smoothing=smoothing, ignore_index=-100))
+    model = model.for_call(rebound(call, label_smoothing=smoothing, ignore_index=-100))
     witness = fourth(i, j, k)
     if call.soft:
         x = np.where(np.arange(model.classes) == witness[:, None], 0, -64.0)
@@ -74,7 +72,7 @@ def about_the_terms(model: "LossModel", ask: Ask, i: Array, j: Array, k: Array) 
     return np.asarray(model.on_rows(ask, x, witness)["loss"][:, 0] > large * share)
 
 
-def about_the_shares(model: "LossModel", ask: Ask, i: Array, j: Array, k: Array) -> Array:
+def about_the_shares(model: TakesLogits[LossCall], ask: Ask, i: Array, j: Array, k: Array) -> Array:
     """The terms of dot(label, weight) are weights, so each question takes a call, and every row answers it."""
 
     def losses(three: Array, weight: Array) -> Array:
@@ -89,7 +87,7 @@ def about_the_shares(model: "LossModel", ask: Ask, i: Array, j: Array, k: Array)
     return np.array([losses(weight > 0, weight) > alone for weight in weights])
 
 
-def about_the_label_sum(model: "LossModel", ask: Ask, i: Array, j: Array, k: Array) -> Array:
+def about_the_label_sum(model: TakesLogits[LossCall], ask: Ask, i: Array, j: Array, k: Array) -> Array:
     """The gradient of a class with all the probability and no label is the label's sum."""
     witness = fourth(i, j, k)
     x = np.where(np.arange(model.classes) == witness[:, None], 0, ABSENT)

@@ -1,16 +1,21 @@
 """A loss over classes and its gradient as a program. The defaults are those of PyTorch on a CPU."""
 
+import math
 from functools import cached_property
 
 import numpy as np
 
-from harness.arithmetic.functions import RECIPES, TORCH_LOG
+from harness.arithmetic.choices import Choice, SumSite
+from harness.arithmetic.functions import FUNCTIONS
 from harness.arithmetic.guesses import register_lanes
 from harness.arithmetic.library_orders import NllCascade, TorchSum
 from harness.arithmetic.orders import Accumulator, Kept, Order
-from harness.arithmetic.program import Choice
+from harness.arithmetic.program import Axes, Op
+from harness.arithmetic.rounding import working_type
 from harness.arithmetic.writing import Value, Writer, line
 from harness.diagnose.families.losses import choices as c
+from harness.diagnose.families.mean import mean_of
+from harness.diagnose.families.rows import BOTH_AXES, CLASSES, SAMPLES
 from harness.diagnose.families.softmax.choices import LOG, LOG_PROBABILITIES
 from harness.diagnose.families.softmax.program import Rows, SoftmaxStage
 from harness.ops.losses.call import LossCall
@@ -23,55 +28,58 @@ class Targets:
 
     def __init__(self, w: Writer, call: LossCall, rows: Rows) -> None:
         self.w, self.call, self.rows = w, call, rows
-        self.every_step = w.narrowing(c.LOSS_STEPS, "float64" if rows.dtype == "float64" else "float32", rows.half)
+        self.every_step = w.narrowing(c.LOSS_STEPS, working_type(rows.dtype), rows.half)
         self.torch_sum = TorchSum(register_lanes(rows.dtype))
-        self.ignored = (
-            "dropped" if call.soft else w.choose(c.IGNORED, among=[*c.IGNORED.deeds][: 3 + bool(call.smoothing)])
-        )
+        ways = [how for how in c.IGNORED.deeds if how != "smoothed" or call.smoothing]
+        self.ignored = "dropped" if call.soft else w.choose(c.IGNORED, among=ways)
         self.keep, self.spread = self._shares() if call.smoothing else (1.0, 0.0)
         self.smoothing, self.dense = self.spread * rows.classes, call.soft or self.spread > 0
-        among = [*c.WEIGHTING.deeds][: 2 + self.dense + (self.dense and not call.soft)]
-        self.weighting = w.choose(c.WEIGHTING, among=among) if call.weight else "unused"
+        applies = {"per_sample": self.dense, "label_only": self.dense and not call.soft}
+        ways = [how for how in c.WEIGHTING.deeds if applies.get(how, True)]
+        self.weighting = w.choose(c.WEIGHTING, among=ways) if call.weight else "unused"
 
     def _shares(self) -> tuple[float, float]:
         """Of the label, and of every class."""
         how, width = self.w.choose(c.SMOOTHING), self.w.choose(c.CONSTANTS)
         smoothing = self.call.smoothing if width == "double" else float(np.float32(self.call.smoothing))
-        smoothing *= how != "unused"
+        smoothing = 0.0 if how == "unused" else smoothing
         others = {"other_classes": max(self.rows.classes - 1, 1), "last_dimension": self.call.input.shape[-1]}
         spread = smoothing / others.get(how, self.rows.classes)
         keep = {"other_classes": 1 - smoothing - spread, "label_unscaled": 1.0}.get(how, 1 - smoothing)
         return (float(np.float32(keep)), float(np.float32(spread))) if width == "float32" else (keep, spread)
 
-    def tensor(self, name: str) -> Value:
-        return self.w.input(name, self.call.dtype).cast(self.rows.dtype)
+    def tensor(self, name: str, axes: Axes) -> Value:
+        return self.w.input(name, self.call.dtype, axes).cast(self.rows.dtype)
+
+    @property
+    def weight(self) -> Value:
+        return self.tensor("weight", (CLASSES,))
 
     @cached_property
     def kept(self) -> Value | None:
         if self.call.soft or self.ignored == "class_zero":
             return None
-        return self.w.input("in_range" if self.ignored == "counted" else "kept")
+        return self.w.input("in_range" if self.ignored == "counted" else "kept", "bool", (SAMPLES,))
 
     def masked(self, value: Value) -> Value:
         return value if self.kept is None else self.w.where(self.kept, value, 0.0)
 
     @cached_property
     def index(self) -> Value:
-        return self.w.input("label_or_0" if self.ignored == "class_zero" else "label")
+        return self.w.input("label_or_0" if self.ignored == "class_zero" else "label", "int64", (SAMPLES,))
 
     def at_label(self, value: Value) -> Value:
-        return self.w.exact("pick", value, self.index)
+        return self.w.exact(Op.PICK, value, self.index, along=(CLASSES,))
 
     @cached_property
     def is_label(self) -> Value:
-        return self.w.exact("equal", self.w.input("class"), self.index).named("is_label")
+        return self.w.equal(self.w.input("class", "int64", (CLASSES,)), self.index).named("is_label")
 
     @cached_property
     def label(self) -> Value:
         if self.call.soft:
-            return self.tensor("label")
-        work = "float64" if self.rows.dtype == "float64" else "float32"
-        return self.w.step("cast", (self.is_label,), work, work)
+            return self.tensor("label", BOTH_AXES)
+        return self.is_label.cast(working_type(self.rows.dtype))
 
     @line
     def smoothed(self) -> Value:
@@ -89,7 +97,7 @@ class Targets:
         return q.to("float32" if in_float32 else None).named("q")
 
     def by_class(self, value: Value) -> Value:
-        return value * self.tensor("weight") if self.weighting == "per_class" else value
+        return value * self.weight if self.weighting == "per_class" else value
 
     @line
     def targets(self) -> Value:
@@ -97,15 +105,14 @@ class Targets:
 
     @line
     def label_weight(self) -> Value:
-        return self.at_label(self.tensor("weight")).named("w")
+        return self.at_label(self.weight).named("w")
 
     def by_label(self, value: Value) -> Value:
         return value * self.label_weight if self.weighting == "per_class" else value
 
     @line
     def share(self) -> Value:
-        weight = self.tensor("weight")
-        return self.w.sum(c.SHARE_SUM, self.smoothed, self.rows.classes, self.torch_sum, weight).named("share")
+        return self.w.sum(c.SHARE_SUM, self.smoothed, CLASSES, self.torch_sum, self.weight).named("share")
 
     def by_row(self, value: Value) -> Value:
         if self.weighting in ("per_sample", "label_only"):
@@ -113,7 +120,7 @@ class Targets:
         return value
 
     def row_sum(self, terms: Value, factors: Value | None = None) -> Value:
-        return self.w.sum(c.TERMS_SUM, terms, self.rows.classes, self.torch_sum, factors)
+        return self.w.sum(c.TERMS_SUM, terms, CLASSES, self.torch_sum, factors)
 
     @line
     def mass(self) -> Value:
@@ -123,7 +130,7 @@ class Targets:
         """`value`, with zeros where there is no target if the kernel skips those classes."""
         if self.w.choose(c.ZERO_TARGET) == "multiplied":
             return value
-        return self.w.where(self.w.exact("equal", target, 0.0), 0.0, value)
+        return self.w.where(self.w.equal(target, 0.0), 0.0, value)
 
 
 class Loss(Targets):
@@ -133,7 +140,7 @@ class Loss(Targets):
 
     @cached_property
     def stage(self) -> SoftmaxStage:
-        return SoftmaxStage(self.w, self.x, self.rows)
+        return SoftmaxStage(self.w, self.x, CLASSES, self.rows)
 
     @line
     def y(self) -> Value:
@@ -142,9 +149,9 @@ class Loss(Targets):
             return self.stage.log_probabilities.cast(self.x.dtype).to(copy)
         if self.call.input_kind == "log_probabilities":
             return self.x
-        y = self.w.function(LOG, self.x, TORCH_LOG)
+        y = self.w.function(LOG, self.x, CLASSES, FUNCTIONS["torch.log"])
         if floor := self.w.choose(c.LOG_OF_ZERO):
-            y = self.w.exact("larger", y, floor)
+            y = self.w.larger(y, floor)
         return self.w.rounding(LOG_PROBABILITIES, y).named("y")
 
     @cached_property
@@ -170,8 +177,8 @@ class Loss(Targets):
         if how == "max_last":
             return (stage.log_sum - self.at_label(stage.x)) + stage.maximum
         r = (stage.log(self.sum_of_others(stage)) + stage.maximum - self.at_label(stage.x)).named("r")
-        small = w.function(c.SOFTPLUS_EXP, -w.exact("abs", r), self.rows.exp()).named("u")
-        return w.exact("larger", r, 0.0) + w.function(c.LOG1P, small, RECIPES["log1p"][0])
+        small = w.function(c.SOFTPLUS_EXP, -abs(r), CLASSES, self.rows.exp()).named("u")
+        return w.larger(r, 0.0) + w.function(c.LOG1P, small, CLASSES, FUNCTIONS["torch.log1p"])
 
     @line
     def nll(self) -> Value:
@@ -215,7 +222,8 @@ class Loss(Targets):
             return (stage.normaliser - self.row_sum(stage.x) / classes) * smoothing + self.nll * self.keep
         logits = self.row_sum(self.by_class(stage.x * -self.spread))
         if self.weighting == "per_class":
-            level = stage.normaliser * self.spread * self.row_sum(self.tensor("weight"))
+            in_each_row = Value(self.w, self.weight.step, self.weight.dtype, BOTH_AXES)  # an order may depend on it
+            level = stage.normaliser * self.spread * self.row_sum(in_each_row)
         else:
             level = stage.normaliser * smoothing
         return self.nll * self.keep + (logits + level)
@@ -235,11 +243,8 @@ class Loss(Targets):
         """Whether the batch is summed term by term, as PyTorch does with smoothing and with soft labels."""
         if not self.dense or self.call.reduction == "none":
             return False
-        possible = self.terms in ("blend", "class_mean", "label", "targets") and self.weighting in (
-            "per_class",
-            "unused",
-        )
-        return possible and self.w.choose(c.REDUCING) == "terms"
+        has_terms = self.terms in ("blend", "class_mean", "label", "targets")
+        return has_terms and self.weighting in ("per_class", "unused") and self.w.choose(c.REDUCING) == "terms"
 
     @property
     def _batch_order(self) -> Order:
@@ -251,15 +256,18 @@ class Loss(Targets):
     def _wide(self) -> bool:
         return self.call.reduction == "mean" and self.x.dtype == "float32" and self.w.choose(c.MEAN_WIDTH) == "float64"
 
-    def _total(self, choice: Choice, terms: Value, default: Order, classes: int = 1) -> Value:
-        terms, kept = terms.cast("float64") if self._wide else terms, self.kept if classes == 1 else None
-        total = self.w.total(choice, terms, self.call.slices.samples * classes, default, kept)
-        return self.w.rounding(c.TOTALS, total)
+    def _total(self, choice: Choice, terms: Value, default: Order) -> Value:
+        """Over the samples, and over the classes too if the terms have them."""
+        w, terms = self.w, terms.cast("float64") if self._wide else terms
+        count = math.prod(w.sizes[axis] for axis in terms.axes)
+        kept = self.kept if count == w.sizes[SAMPLES] else None
+        order = w.order(choice, default, SumSite(count, terms.dtype, skips=kept is not None))
+        return w.rounding(c.TOTALS, w.reduce(terms.axes, order, terms, kept).to(w.every_step))
 
     def _count(self, marks: Value | None) -> Value:
         if marks is None:
-            return self.w.constant(float(self.call.slices.samples), self.x.dtype)
-        return self.w.exact("count", marks).cast(self.x.dtype)
+            return self.w.constant(float(self.w.sizes[SAMPLES]), self.x.dtype)
+        return self.w.along(SAMPLES, Op.COUNT, marks).cast(self.x.dtype)
 
     def _denominator(self, weight_sum: Choice, order: Order) -> Value:
         how, classes = self.w.choose(c.DENOMINATOR), float(self.rows.classes)
@@ -267,20 +275,19 @@ class Loss(Targets):
         if weighted and how in ("targets", "targets_by_class"):
             if how == "targets":
                 return self._total(weight_sum, self.masked(self.share), order)
-            return self._total(weight_sum, self.w.exact("spread", self.share, self.x), order, self.rows.classes)
+            return self._total(weight_sum, self.w.exact(Op.SPREAD, self.share, self.x), order)
         if weighted and not self.call.soft and how in ("standard", "all_weights"):
-            return self._total(
-                weight_sum, self.masked(self.label_weight) if how == "standard" else self.label_weight, order
-            )
+            weights = self.masked(self.label_weight) if how == "standard" else self.label_weight
+            return self._total(weight_sum, weights, order)
         if how == "one":
             return self.w.constant(1.0, self.x.dtype)
         count = self._count(self.kept if how in ("standard", "kept", "targets") else None)
-        return self.w.exact("mul", count, classes) if how in ("elements", "targets_by_class") else count
+        return self.w.exact(Op.MUL, count, classes) if how in ("elements", "targets_by_class") else count
 
     def _nonzero(self, denominator: Value) -> Value:
         if self.w.choose(c.EMPTY_MEAN) == "nan":
             return denominator
-        return self.w.where(self.w.exact("equal", denominator, 0.0), 1.0, denominator)
+        return self.w.where(self.w.equal(denominator, 0.0), 1.0, denominator)
 
     @line
     def denominator(self) -> Value:
@@ -294,19 +301,16 @@ class Loss(Targets):
             return self._count(None)
         return self._nonzero(self._denominator(c.UNIFORM_WEIGHT_SUM, Kept(self.torch_sum))).named("n_uniform")
 
-    def reciprocal(self, n: Value) -> Value:
-        """For soft labels the count is a Python number, whose reciprocal is not stored in a tensor."""
-        return self.w.exact("div", 1.0, n) if self.call.soft else 1.0 / n
+    def _reduced(self, choice: Choice, terms: Value, default: Order) -> Value:
+        if self.call.reduction == "sum":
+            return self._total(choice, terms, default)
 
-    def _reduced(self, choice: Choice, terms: Value, default: Order, classes: int = 1) -> Value:
-        how = self.w.choose(c.MEAN) if self.call.reduction == "mean" else "sum"
-        if how == "sum":
-            return self._total(choice, terms, default, classes)
-        n = self.uniform_denominator if choice is c.UNIFORM_SUM else self.denominator
-        if how.startswith("each"):
-            return self._total(choice, terms / n if how == "each" else terms * self.reciprocal(n), default, classes)
-        total = self._total(choice, terms, default, classes).named("total")
-        return total / n if how == "divide" else total * self.reciprocal(n)
+        def add(summed: Value) -> Value:
+            total = self._total(choice, summed, default)
+            return total.named("total") if summed is terms else total
+
+        how, n = self.w.choose(c.MEAN), self.uniform_denominator if choice is c.UNIFORM_SUM else self.denominator
+        return mean_of(terms, add, n, how, is_stored=not self.call.soft)  # for soft labels it is a Python number
 
     @line
     def loss(self) -> Value:
@@ -317,4 +321,4 @@ class Loss(Targets):
         if self.terms in BLENDS:
             nll = self._reduced(c.BATCH_SUM, self.nll, self._batch_order)
             return self._blend(nll, self._reduced(c.UNIFORM_SUM, self.uniform, self.torch_sum))
-        return -self._reduced(c.BATCH_SUM, self.masked(self.products), self.torch_sum, self.rows.classes)
+        return -self._reduced(c.BATCH_SUM, self.masked(self.products), self.torch_sum)

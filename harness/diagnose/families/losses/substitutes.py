@@ -5,8 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from harness.diagnose.changes import rebound, resized
-from harness.diagnose.lab import Inconclusive
-from harness.diagnose.model import Ask
+from harness.diagnose.model import Ask, Inconclusive
 from harness.ops import Inputs, Outputs
 from harness.ops.dtypes import NUMPY
 from harness.ops.losses.call import LossCall
@@ -15,10 +14,13 @@ from harness.ops.losses.call import LossCall
 def _row_by_row(ask: Ask, call: LossCall, inputs: Inputs, kept: list[int]) -> list[Outputs]:
     """The mean or the sum of a single row is that row's loss."""
 
+    def one_row(row: int) -> Inputs:
+        upstream = inputs.upstream.reshape(-1)[[row]].reshape(())
+        return inputs.changed(input=inputs.x[[row]], label=inputs.tensors["label"][[row]], upstream=upstream)
+
     def with_reduction(reduction: str) -> list[Outputs]:
         single = rebound(resized(call, 0, 1), reduction=reduction)
-        x, g, label = inputs.x, inputs.upstream.reshape(-1), inputs.tensors["label"]
-        return [ask(single, Inputs(x[[row]], g[[row]].reshape(()), label[[row]])) for row in kept]
+        return [ask(single, one_row(row)) for row in kept]
 
     with suppress(Inconclusive):
         return with_reduction("mean")
@@ -29,7 +31,7 @@ def _as_one_hot(ask: Ask, call: LossCall, inputs: Inputs, kept: list[int]) -> li
     one_hot = np.arange(call.slices.classes) == inputs.tensors["label"].reshape(-1, 1)
     soft = rebound(call, label=call.input, soft_label=True, ignore_index=-100)
     upstream = inputs.upstream.reshape(soft.outputs["loss"].shape)
-    inputs = Inputs(inputs.x, upstream, one_hot.astype(inputs.x.dtype))
+    inputs = inputs.changed(label=one_hot.astype(inputs.x.dtype), upstream=upstream)
     with suppress(Inconclusive):
         outputs = ask(soft, inputs)
         return [{name: values[row] for name, values in outputs.items()} for row in kept]

@@ -3,22 +3,18 @@
 z is the normalised row, r the reciprocal root, and h the upstream gradient times the weight.
 """
 
-from harness.arithmetic.program import Choice
-
-
-def _rounding(stage: str, subject: str) -> Choice:
-    return Choice(stage, "precision", "rounding", subject=subject)
+from harness.arithmetic.choices import Choice, order_choice, rounding_choice
 
 
 def _fusing(stage: str, what: str) -> Choice:
     return Choice(stage, "formula", deeds={"fused": f"fuses {what}", "unfused": f"does not fuse {what}"})
 
 
-BIASED_INPUT = _rounding("Additions before the norm", "input + bias")
-ADDED_INPUT = _rounding("Additions before the norm", "their sum")
+BIASED_INPUT = rounding_choice("Additions before the norm", "input + bias")
+ADDED_INPUT = rounding_choice("Additions before the norm", "their sum")
 CENTRING = Choice("Mean", "semantics", deeds={"centred": "subtracts it", "plain": "does not subtract it"})
-MEAN_SUM = Choice("Sum for the mean", "reduction_order", "order")
-MEAN = _rounding("Mean", "it")
+MEAN_SUM = order_choice("Sum for the mean")
+MEAN = rounding_choice("Mean", "it")
 VARIANCE = Choice(
     "Variance",
     "formula",
@@ -49,10 +45,10 @@ SQUARED_MEAN = Choice(
 NEGATIVE_VARIANCE = Choice(
     "Variance", "formula", deeds={"clamped": "clamps it at 0", "kept": "lets it go negative"}, rare=True
 )
-SQUARES = _rounding("Sum of squares", "each square")
-SQUARES_SUM = Choice("Sum of squares", "reduction_order", "order")
+SQUARES = rounding_choice("Sum of squares", "each square")
+SQUARES_SUM = order_choice("Sum of squares")
 DEGREES = Choice("Variance", "semantics", deeds={0: "divides by n", 1: "divides by n - 1, as an unbiased one does"})
-MEAN_SQUARE = _rounding("Variance", "it")
+MEAN_SQUARE = rounding_choice("Variance", "it")
 
 EPSILON = Choice(
     "Epsilon",
@@ -74,7 +70,7 @@ EPSILON_VALUE = Choice(
 EPSILON_FMA = _fusing("Epsilon", "its addition with the multiplication by 1 / n")
 RSQRT = Choice("Reciprocal root", "math_function", "rsqrt")
 ROOT = Choice("Root", "math_function", "root")
-SCALE = _rounding("Reciprocal root", "it")
+SCALE = rounding_choice("Reciprocal root", "it")
 NORMALISING = Choice(
     "Normalising",
     "formula",
@@ -85,13 +81,13 @@ NORMALISING = Choice(
         "shifted_unfused": "computes x * r - mean * r",
     },
 )
-NORMALISED = _rounding("Before the weight", "the normalised row")
+NORMALISED = rounding_choice("Before the weight", "the normalised row")
 WEIGHT = Choice(
     "Weight",
     "semantics",
     deeds={"itself": "multiplies by it", "plus_one": "multiplies by 1 + weight", "ignored": "leaves it out"},
 )
-WEIGHT_ROUNDING = _rounding("Weight", "it")
+WEIGHT_ROUNDING = rounding_choice("Weight", "it")
 WEIGHTING = Choice(
     "Weight",
     "formula",
@@ -104,7 +100,7 @@ WEIGHTING = Choice(
 BIAS = Choice("Bias", "semantics", deeds={"added": "adds it", "ignored": "leaves it out"})
 BIAS_FMA = _fusing("Bias", "its addition with the weight's multiplication")
 LONE_BIAS_FMA = _fusing("Bias", "its addition with the multiplication by the reciprocal root")
-WEIGHTED = _rounding("Before the bias", "the result")
+WEIGHTED = rounding_choice("Before the bias", "the result")
 
 BACKWARD = Choice(
     "Backward pass",
@@ -121,9 +117,9 @@ BACKWARD = Choice(
 BACKWARD_WEIGHT = Choice(
     "Backward pass", "semantics", deeds={"applied": "applies the weight", "left_out": "leaves the weight out"}
 )
-SAVED = _rounding("Backward pass", "the saved mean and reciprocal root")
-WEIGHTED_UPSTREAM = _rounding("Backward pass", "g * weight")
-BACKWARD_SUM = Choice("Backward sums along a row", "reduction_order", "order")
+SAVED = rounding_choice("Backward pass", "the saved mean and reciprocal root")
+WEIGHTED_UPSTREAM = rounding_choice("Backward pass", "g * weight")
+BACKWARD_SUM = order_choice("Backward sums along a row")
 BACKWARD_FMA = _fusing("Backward pass", "the product that carries the variance's gradient")
 MEAN_TERM = Choice(
     "Backward pass of the mean",
@@ -159,6 +155,6 @@ PARAMETER_Z = Choice(
     "formula",
     deeds={"shifted": "normalises again, as fma(x, r, -mean * r)", "forward": "normalises as its forward pass does"},
 )
-WEIGHT_TERMS = _rounding("Weight's gradient", "each product g * z")
-WEIGHT_SUM = Choice("Weight's gradient, summed over rows", "reduction_order", "order")
-BIAS_SUM = Choice("Bias's gradient, summed over rows", "reduction_order", "order")
+WEIGHT_TERMS = rounding_choice("Weight's gradient", "each product g * z")
+WEIGHT_SUM = order_choice("Weight's gradient, summed over rows")
+BIAS_SUM = order_choice("Bias's gradient, summed over rows")

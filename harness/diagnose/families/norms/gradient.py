@@ -2,21 +2,22 @@
 
 from functools import cached_property
 
+from harness.arithmetic.choices import Choice, SumSite
 from harness.arithmetic.guesses import register_lanes
 from harness.arithmetic.library_orders import TorchDot, TorchSum
 from harness.arithmetic.orders import Accumulator, Chain, Lanes, Order
-from harness.arithmetic.program import Choice, SumSite
+from harness.arithmetic.program import Op
 from harness.arithmetic.writing import Value, line
+from harness.diagnose.families.mean import BACKWARD_DIVISION, DIVISION, divided
 from harness.diagnose.families.norms import choices as c
-from harness.diagnose.families.norms.program import Norm
-from harness.diagnose.families.reductions.choices import BACKWARD_DIVISION, DIVISION
-from harness.diagnose.families.reductions.program import divided
+from harness.diagnose.families.norms.program import NormForward
+from harness.diagnose.families.rows import BOTH_AXES, CLASSES, SAMPLES
 
 
-class Gradients:
-    def __init__(self, norm: Norm, rows: int) -> None:
-        self.norm, self.rows, self.w, self.every_step = norm, rows, norm.w, norm.every_step
-        self.g = self.w.input("g", norm.call.dtype).cast(norm.work)
+class NormGradients:
+    def __init__(self, norm: NormForward) -> None:
+        self.norm, self.w, self.every_step = norm, norm.w, norm.every_step
+        self.g = self.w.input("g", norm.call.dtype, BOTH_AXES).cast(norm.work)
         self.mixed = any(spec.dtype != norm.call.dtype for spec in norm.call.tensors.values())
         # A kernel with PyTorch's variance is likely to have its backward pass too.
         self.like_torch = norm.centred and norm.formula == "welford"
@@ -42,7 +43,7 @@ class Gradients:
         default = TorchDot(register_lanes(norm.work), bool(norm.half), self.mixed)
         order = default if self.formula == "linear" else norm.order
         self.w.order(c.BACKWARD_SUM, order, SumSite(norm.count, terms.dtype, "products"))
-        return self.w.sum(c.BACKWARD_SUM, terms, norm.count, order, factors)
+        return self.w.sum(c.BACKWARD_SUM, terms, CLASSES, order, factors)
 
     def _over_n(self, value: Value) -> Value:
         forward = self.w.choose(DIVISION)
@@ -163,8 +164,8 @@ class Gradients:
         if self.like_torch:
             default = Lanes(1, fused="all") if factors else Chain()
             default = Accumulator(norm.half, default) if norm.half else default
-        order = w.order(choice, default, SumSite(self.rows, terms.dtype, "products" if factors else "plain"))
-        return w.exact("down", terms, *([factors] if factors else []), detail=order)
+        order = w.order(choice, default, SumSite(w.sizes[SAMPLES], terms.dtype, "products" if factors else "plain"))
+        return w.reduce((SAMPLES,), order, terms, factors)
 
     @line
     def of_weight(self) -> Value:
@@ -173,7 +174,7 @@ class Gradients:
         if norm.weighting == "first":
             g, z = norm.scaled(g), norm.deviations
         elif norm.weighting == "folded":
-            g, z = g * norm.deviations, w.exact("spread", norm.scale, g)
+            g, z = g * norm.deviations, w.exact(Op.SPREAD, norm.scale, g)
         if norm.centred and w.choose(c.PARAMETER_Z, "shifted" if self.like_torch else "forward") == "shifted":
             r = self._saved(norm.scale)
             g, z = self.g, w.fma(r, norm.x, -(r * self._saved(norm.mean)))

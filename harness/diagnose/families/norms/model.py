@@ -5,22 +5,23 @@ from functools import partial
 
 import numpy as np
 
+from harness.arithmetic.choices import Assignment, Choice, SumSite
 from harness.arithmetic.gpu_orders import teams, teams_or_pieces, vector_width
 from harness.arithmetic.library_orders import LastVector
 from harness.arithmetic.orders import Chain, Halve, Lanes, Leftover, Order, Pairs, Tiles
-from harness.arithmetic.program import Assignment, Choice, SumSite
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.cases.inputs import generate
-from harness.diagnose.changes import in_dtype, rebound
+from harness.diagnose.changes import rebound
 from harness.diagnose.families.norms import choices as c
 from harness.diagnose.families.norms import probes
-from harness.diagnose.families.norms.gradient import Gradients
-from harness.diagnose.families.norms.program import ALL_IN_FLOAT64, Norm
-from harness.diagnose.model import Ask, Model, Probe, Variation
+from harness.diagnose.families.norms.gradient import NormGradients
+from harness.diagnose.families.norms.program import ALL_IN_FLOAT64, NormForward
+from harness.diagnose.families.rows import RowModel
+from harness.diagnose.model import Ablation, Ask, Probe
 from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
-from harness.ops.dtypes import HALVES, NUMPY, Array, convert, widen
+from harness.ops.dtypes import NUMPY, Array, convert, widen
 from harness.ops.manner import UPSTREAM
 from harness.ops.norms.call import PARAMETERS, NormCall
 
@@ -28,13 +29,12 @@ from harness.ops.norms.call import PARAMETERS, NormCall
 # hide little behind their sums' order, and no count is a power of two, so 1 / n is not exact.
 _SHORT, _LONG = (96, 24), (36, 264)
 _SHORT_BYTES = 1024
-_TALL_ELEMENTS = 1 << 18
 
 
-class NormModel(Model[NormCall]):
+class NormModel(RowModel[NormCall]):
     def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
-        norm = Norm(w, self.call, self.classes)
-        back = Gradients(norm, self.samples)
+        norm = NormForward(w, self.call)
+        back = NormGradients(norm)
         formulas: dict[str, Callable[[], Value]] = {
             "out": lambda: norm.result,
             "residual_out": lambda: norm.x,
@@ -74,13 +74,8 @@ class NormModel(Model[NormCall]):
         arrays |= {"input": x, UPSTREAM: np.ones(x.shape) if g is None else g}
         # Packed, or a side would see strides, and might add in another order for them.
         packed = {name: np.ascontiguousarray(array).reshape(call.spec(name).shape) for name, array in arrays.items()}
-        return Inputs(**{name: convert(array, call.spec(name).dtype) for name, array in packed.items()})
-
-    def on_rows(self, ask: Ask, x: Array) -> Array:
-        """The results for any number of rows, asked for in this call's shape."""
-        call, starts = self.call.made(gradients="none"), range(0, len(x), self.samples)
-        batches = (x[np.arange(start, start + self.samples) % len(x)] for start in starts)
-        return np.concatenate([self.view("out", ask(call, self.inputs(rows))["out"]) for rows in batches])[: len(x)]
+        stored = {name: convert(array, call.spec(name).dtype) for name, array in packed.items()}
+        return Inputs(upstream=stored.pop(UPSTREAM), tensors=stored)
 
     def prerequisites(self, output: str) -> Sequence[str]:
         return () if output in (*self.call.outputs, "bias_grad") else ("out",)
@@ -116,42 +111,31 @@ class NormModel(Model[NormCall]):
             if name in self.call.gradients and self.samples <= 16 * self.classes:
                 yield partial(probes.about_the_rows, self, ask, name)
         elif self.classes > 3 and choice is (c.MEAN_SUM if self.call.centred else c.SQUARES_SUM):
-            tall = NormModel(self.reshaped(max(8, min(1024, _TALL_ELEMENTS // self.classes)), self.classes))
+            tall = self.in_shape(self.many_samples, self.classes)
             yield partial(probes.about_the_mean if self.call.centred else probes.about_the_squares, tall, ask)
 
     def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
         if choice is c.RSQRT and known.get(c.EPSILON) == "inside" and known.get(c.EPSILON_VALUE) == "given":
-            reader = probes.RootReader(NormModel(self.reshaped(1, 2)), ask)
+            reader = probes.RootReader(self.in_shape(1, 2), ask)
             if reader.is_unknown():
                 yield reader
 
-    def mechanism(self, cure: Variation, ask: Ask) -> Finding | None:
-        if cure.stage != c.VARIANCE.stage or self.classes < 2:
+    def _lost_variance(self, ask: Ask) -> Finding | None:
+        if self.classes < 2:
             return None
-        model = NormModel(self.reshaped(8, min(self.classes, probes.MOST_LEVELLED)))
-        results = [model.on_rows(ask, rows) for rows in probes.at_levels(model, np.random.default_rng(0))]
+        model = self.in_shape(8, min(self.classes, probes.MOST_LEVELLED))
+        results = [model.forward_on_rows(ask, rows) for rows in probes.at_levels(model, np.random.default_rng(0))]
         if not probes.has_lost_its_variance(np.stack(results)).any():
             return None
         experiment = "a row's spread is right about a mean of 0 or 2, and lost where the mean's square hides it"
         return Finding(c.VARIANCE.cause, c.VARIANCE.stage, probes.LOSES_THE_VARIANCE, experiment=experiment)
 
-    def variations(self, inputs: Inputs) -> Iterator[Variation]:
-        call, x = self.call, self.view("input", inputs.x)
-
-        def varied(stage: str, words: str, values: Array) -> Variation:
-            return Variation(
-                stage, words, call, inputs.changed(input=convert(values, call.dtype).reshape(inputs.x.shape))
-            )
-
-        if not np.isfinite(x).all():
-            x = np.where(np.isfinite(x), x, 0)
-            yield varied("Infinities and NaN", "with finite inputs", x)
-        if call.centred and (np.abs(x.mean(-1)) > 4 * x.std(-1)).any():
+    def other_values(self, inputs: Inputs, x: Array) -> Iterator[Ablation]:
+        x, varied = self.view("input", x), partial(self.with_input, inputs)
+        if self.call.centred and (np.abs(x.mean(-1)) > 4 * x.std(-1)).any():
             centred = x - x.mean(-1, np.float64, keepdims=True)
-            yield varied("Variance", "with each row's mean subtracted first", centred)
+            ablation = varied(c.VARIANCE.stage, "with each row's mean subtracted first", centred)
+            yield ablation._replace(known_fault=self._lost_variance)
         size = np.abs(x).max(-1, keepdims=True)
         if size.max() > 64 or size.min() < 1 / 4:
             yield varied("Size of the input", "with each row scaled to a size of 4", 4 * x / np.where(size, size, 1))
-        if call.dtype != "float64":
-            wider = "float32" if call.dtype in HALVES else "float64"
-            yield Variation(f"The {call.dtype} path", f"in {wider}", *in_dtype(call, inputs, wider))

@@ -5,18 +5,20 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from harness.arithmetic.functions import IEEE_ROOT, IEEE_RSQRT, HalfRsqrt
+from harness.arithmetic.choices import Choice, SumSite
+from harness.arithmetic.functions import FUNCTIONS, HalfRsqrt
 from harness.arithmetic.guesses import register_lanes
 from harness.arithmetic.library_orders import TorchSum
 from harness.arithmetic.orders import Accumulator, Order
-from harness.arithmetic.program import Choice, SumSite
+from harness.arithmetic.program import Op
 from harness.arithmetic.rounding import HALVES, epsilon, working_type
 from harness.arithmetic.welford import Welford
 from harness.arithmetic.writing import Value, Writer, line
+from harness.diagnose.families.mean import DIVISION, divided, mean_of
 from harness.diagnose.families.norms import choices as c
-from harness.diagnose.families.reductions.choices import DIVISION, EVERY_STEP, WIDTH
-from harness.diagnose.families.reductions.program import divided, mean_of
-from harness.ops.norms.call import NormCall
+from harness.diagnose.families.reductions.choices import EVERY_STEP, WIDTH
+from harness.diagnose.families.rows import BOTH_AXES, CLASSES
+from harness.ops.norms.call import PARAMETERS, NormCall
 
 _MOST_SERIAL_STEPS = 1 << 13  # of a Python loop
 ALL_IN_FLOAT64 = Accumulator("float64", until="statistic")
@@ -29,9 +31,9 @@ class Statistics(NamedTuple):
     squares: Value | None = None  # their sum, if the variance is that divided by n
 
 
-class Norm:
-    def __init__(self, w: Writer, call: NormCall, count: int) -> None:
-        self.w, self.call, self.count = w, call, count
+class NormForward:
+    def __init__(self, w: Writer, call: NormCall) -> None:
+        self.w, self.call, self.count = w, call, w.sizes[CLASSES]
         self.work = w.choose(WIDTH, working_type(call.dtype))
         self.half = call.dtype if call.dtype in HALVES else None
         self.every_step = w.narrowing(EVERY_STEP, self.work)
@@ -40,13 +42,13 @@ class Norm:
         self.centred = w.choose(c.CENTRING, "centred" if call.centred else "plain") == "centred"
 
     def tensor(self, role: str) -> Value | None:
-        spec = self.call.tensors.get(role)
-        return None if spec is None else self.w.input(role, spec.dtype).cast(self.work)
+        spec, axes = self.call.tensors.get(role), (CLASSES,) if role in PARAMETERS else BOTH_AXES
+        return None if spec is None else self.w.input(role, spec.dtype, axes).cast(self.work)
 
     @line
     def x(self) -> Value:
         """With fused_rms_norm's additions."""
-        w, x = self.w, self.w.input("x", self.call.dtype).cast(self.work)
+        w, x = self.w, self.w.input("x", self.call.dtype, BOTH_AXES).cast(self.work)
         bias, residual = self.tensor("input_bias"), self.tensor("residual")
         if bias and residual:
             x, bias = w.rounding(c.BIASED_INPUT, x + bias, self.half), None
@@ -67,14 +69,14 @@ class Norm:
             terms, factors = terms * factors, None
         order = w.order(choice, self.order, SumSite(self.count, terms.dtype, "products" if factors else "plain"))
         self.order = self.order if isinstance(order, Accumulator) and order.dtype == "float64" else order
-        return w.exact("dot", terms, factors, detail=order) if factors else w.exact("sum", terms, detail=order)
+        return w.reduce((CLASSES,), order, terms, factors)
 
     def _is_wide(self, choice: Choice, terms: Literal["plain", "products"]) -> bool:
         site = SumSite(self.count, self.work, "plain" if self.every_step else terms)
         return self.w.order(choice, self.order, site) == ALL_IN_FLOAT64
 
     def _wide_mean(self, terms: Value, count: int) -> Value:
-        return self.w.exact("sum", terms.cast("float64"), detail=TorchSum(4)) / float(count)
+        return self.w.reduce((CLASSES,), TorchSum(4), terms.cast("float64")) / float(count)
 
     def _mean(self, terms: Value) -> Value:
         w = self.w
@@ -111,7 +113,7 @@ class Norm:
             second = self._over(squares, self.count)
             variance = w.fma(-mean, mean, second) if fused == "mean" else second - mean * mean
         if w.choose(c.NEGATIVE_VARIANCE) == "clamped":
-            variance = w.exact("larger", variance, 0.0)
+            variance = w.larger(variance, 0.0)
         if self.degrees != self.count:
             variance = variance * self.count / self.degrees
         return Statistics(mean, terms - mean, variance)
@@ -127,7 +129,7 @@ class Norm:
         if w.choose(c.SECOND_PASS) == "never":
             return once
         assert once.mean
-        harmless = w.exact("equal", w.exact("larger", 4.0 * (once.mean * once.mean), once.variance), once.variance)
+        harmless = w.equal(w.larger(4.0 * (once.mean * once.mean), once.variance), once.variance)
         pairs = zip(once[:3], self._corrected()[:3], strict=True)
         mean, deviations, variance = (w.where(harmless.named("small_mean"), a, b) for a, b in pairs if a and b)
         return Statistics(mean, deviations, variance)
@@ -137,8 +139,8 @@ class Norm:
         update = Welford(fused=self.formula == "serial_fused")
         if self.formula == "welford":
             update = Welford(self.half == "float16", lanes, 2 * lanes if self.half else lanes)
-        moments = w.exact("welford", self.x, detail=update).named("moments")
-        mean, squares = (w.exact("column", moments, detail=place) for place in (0, 1))
+        moments = w.along(CLASSES, Op.WELFORD, self.x, update).named("moments")
+        mean, squares = (w.along(CLASSES, Op.COLUMN, moments, place) for place in (0, 1))
         mean = w.rounding(c.MEAN, mean)
         return self._from_squares(mean, self.x - mean, squares)
 
@@ -186,11 +188,11 @@ class Norm:
             return variance + self.epsilon
         if place == "to_sum":
             return variance + self.epsilon / self.count
-        return w.exact("larger", variance, self.epsilon) if place == "floor" else variance
+        return w.larger(variance, self.epsilon) if place == "floor" else variance
 
     @line
     def root(self) -> Value:
-        root = self.w.function(c.ROOT, self.under_root, IEEE_ROOT)
+        root = self.w.function(c.ROOT, self.under_root, CLASSES, FUNCTIONS["ieee.sqrt"])
         return (root + self.epsilon if self.w.choose(c.EPSILON) == "outside" else root).named("root")
 
     @line
@@ -198,8 +200,8 @@ class Norm:
         w = self.w
         if self.normalising == "divided" or w.choose(c.EPSILON) == "outside":
             return (1.0 / self.root).named("r")
-        default = HalfRsqrt(self.every_step) if self.every_step in HALVES else IEEE_RSQRT
-        return w.rounding(c.SCALE, w.function(c.RSQRT, self.under_root, default)).named("r")
+        default = HalfRsqrt(self.every_step) if self.every_step in HALVES else FUNCTIONS["ieee.rsqrt"]
+        return w.rounding(c.SCALE, w.function(c.RSQRT, self.under_root, CLASSES, default)).named("r")
 
     @cached_property
     def normalising(self) -> str:

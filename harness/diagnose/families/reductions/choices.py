@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from harness.arithmetic.program import Choice
+from harness.arithmetic.choices import Choice, order_choice, rounding_choice
 from harness.diagnose.families.softmax import choices as softmax
 
 WIDTH = Choice(
     "Working precision", "precision", deeds={"float32": "computes in float32", "float64": "computes in float64"}
 )
-EVERY_STEP = Choice("Working precision", "precision", "rounding", subject="every step")
-INPUT = Choice("Input", "precision", "rounding", subject="the input")
-ORDER = Choice("Sum", "reduction_order", "order")
-TOTAL = Choice("Sum", "precision", "rounding", subject="the finished sum")
+EVERY_STEP = rounding_choice("Working precision", "every step")
+INPUT = rounding_choice("Input", "the input")
+ORDER = order_choice("Sum")
+TOTAL = rounding_choice("Sum", "the finished sum")
 RANGE = Choice(
     "Sum",
     "precision",
@@ -22,15 +22,7 @@ RANGE = Choice(
     rare=True,
 )
 
-_DIVISIONS = {
-    "divide": "divides by n",
-    "reciprocal": "multiplies by 1 / n",
-    "wide_reciprocal": "multiplies by 1 / n in float64",
-}
-_TERM_BY_TERM = {"each": "divides each term by n", "each_reciprocal": "multiplies each term by 1 / n"}
-DIVISION = Choice("Mean", "formula", deeds=_DIVISIONS | _TERM_BY_TERM)
-BACKWARD_DIVISION = Choice("Backward pass of the mean", "formula", deeds=_DIVISIONS)
-COUNT = Choice("Mean", "precision", "rounding", subject="the count n")
+COUNT = rounding_choice("Mean", "the count n")
 
 MAXIMUM = replace(softmax.MAXIMUM, rare=False)  # the result shows it on any input
 INFINITE_MAXIMUM = Choice(
@@ -54,5 +46,5 @@ LOGSUMEXP_BACKWARD = Choice(
     },
     incidental=("steps",),
 )
-SAVED_RESULT = Choice("Backward pass", "precision", "rounding", subject="the result that it reads")
+SAVED_RESULT = rounding_choice("Backward pass", "the result that it reads")
 BACKWARD_EXP = Choice("Backward pass's exponentials", "math_function", "exp")

@@ -5,19 +5,21 @@ from functools import partial
 
 import numpy as np
 
+from harness.arithmetic.choices import Choice, SumSite
 from harness.arithmetic.gpu_orders import teams_or_pieces, vector_width
 from harness.arithmetic.orders import Order
-from harness.arithmetic.program import Choice, SumSite
+from harness.arithmetic.program import Op
 from harness.arithmetic.rounding import epsilon, working_type
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
-from harness.diagnose.changes import in_dtype, rebound
+from harness.diagnose.changes import rebound
+from harness.diagnose.families.mean import DIVISION
 from harness.diagnose.families.reductions import choices as c
 from harness.diagnose.families.reductions import probes, program
-from harness.diagnose.families.reductions.orders import torch_order
+from harness.diagnose.families.rows import ANOTHER_ORDER, BOTH_AXES, CLASSES, MOST_CALLS, SAMPLES, RowModel
 from harness.diagnose.families.softmax import choices as softmax
 from harness.diagnose.families.softmax.probes import ABSENT, SMALL, triples
-from harness.diagnose.model import Ask, Model, Probe, Variation
+from harness.diagnose.model import Ablation, Ask, Probe
 from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
 from harness.ops.dtypes import HALVES, Array, convert, widen
@@ -25,21 +27,19 @@ from harness.ops.reductions.call import ReductionCall
 
 # Formulas and functions are first found in this one shape. Its count is no power of two, so 1 / n is not exact.
 _STANDARD = (256, 27)
-_TALL_ELEMENTS = 1 << 18
-_MOST_CALLS = 300  # for each row of one round of questions
-_ANOTHER_ORDER = "adds in another order or width"
 
 
-class ReductionModel(Model[ReductionCall]):
+class ReductionModel(RowModel[ReductionCall]):
     """sum and mean."""
 
     def _taken(self, w: Writer, name: str, dtype: str) -> Value:
-        return w.input(name, dtype).cast(w.choose(c.WIDTH, working_type(self.call.dtype)))
+        axes = BOTH_AXES if name == "x" else (SAMPLES,)
+        return w.input(name, dtype, axes).cast(w.choose(c.WIDTH, working_type(self.call.dtype)))
 
     def _torch_order(self) -> Order:
         call = self.call  # a half mean converts its input to float32 first
         halves = call.dtype in HALVES and call.op != "mean"
-        return torch_order(call.input.shape, call.axes, working_type(call.dtype), halves)
+        return program.torch_order(call.input.shape, call.axes, working_type(call.dtype), halves)
 
     def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
         call, values = self.call, {}
@@ -48,44 +48,40 @@ class ReductionModel(Model[ReductionCall]):
             narrows = call.op == "sum" and call.dtype in HALVES and call.dtype != call.input.dtype
             x = w.rounding(c.INPUT, x, call.dtype if narrows else None)
             if call.op == "sum":
-                values["out"] = w.rounding(c.TOTAL, w.sum(c.ORDER, x, self.classes, self._torch_order()))
+                values["out"] = w.rounding(c.TOTAL, w.sum(c.ORDER, x, CLASSES, self._torch_order()))
             else:
-                values["out"] = program.mean(w, x, self.classes, self._torch_order(), call.dtype)
+                values["out"] = program.mean(w, x, CLASSES, self._torch_order(), call.dtype)
         if GRADIENT in outputs:
             g = self._taken(w, "g", call.dtype)
-            share = g if call.op == "sum" else program.mean_gradient(w, g, self.classes).cast(call.dtype)
-            values[GRADIENT] = w.exact("spread", share.cast(x.dtype), x)
+            share = g if call.op == "sum" else program.mean_gradient(w, g, CLASSES).cast(call.dtype)
+            values[GRADIENT] = w.exact(Op.SPREAD, share.cast(x.dtype), x)
         return values
 
-    def _reshaped(self, samples: int, classes: int) -> ReductionCall:
+    def reshaped(self, samples: int, classes: int) -> ReductionCall:
         return rebound(self.call, x=TensorSpec((samples, classes), self.call.input.dtype), axis=-1, keepdim=False)
 
     def simpler(self) -> list[Call]:
         if simpler := super().simpler():
             return simpler
-        standard = self._reshaped(*_STANDARD)
+        standard = self.reshaped(*_STANDARD)
         return [] if standard.arguments == self.call.arguments else [standard]
 
     def inputs(self, x: Array) -> Inputs:
-        """From (samples, classes)."""
-        out = self.call.outputs["out"]
-        return Inputs(convert(self.tensor(x), self.call.input.dtype), convert(np.ones(out.shape), out.dtype))
+        out, tensors = self.call.outputs["out"], {"input": self.tensor(x, self.call.input.dtype)}
+        return Inputs(tensors=tensors, upstream=convert(np.ones(out.shape), out.dtype))
 
     def _on_rows(self, ask: Ask, x: Array) -> Array:
-        """The results for any number of rows, asked for in this call's shape."""
-        call, starts = self.call.made(gradients="none"), range(0, len(x), self.samples)
-        batches = (x[np.arange(start, start + self.samples) % len(x)] for start in starts)
-        return np.concatenate([widen(ask(call, self.inputs(rows))["out"]).reshape(-1) for rows in batches])[: len(x)]
+        return self.forward_on_rows(ask, x)[:, 0]
 
     def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
         dtype, shape = self.call.dtype, (draws, self.samples, self.classes)
         if self.classes > 2:
             x = widen(convert(probes.cancelling(rng, shape, dtype), dtype))
-            yield Probe(c.ORDER, "out", [self.inputs(rows) for rows in x], _ANOTHER_ORDER, self._without_division)
+            yield Probe(c.ORDER, "out", [self.inputs(rows) for rows in x], ANOTHER_ORDER, self._without_division)
         if self.call.op == "mean":
             x = rng.integers(-3, 4, shape) * (rng.random(shape) < 64 / self.classes)
             seen = "gives another mean even where the sum is exact in any order"
-            yield Probe(c.DIVISION, "out", [self.inputs(rows.astype(float)) for rows in x], seen, fits=False)
+            yield Probe(DIVISION, "out", [self.inputs(rows.astype(float)) for rows in x], seen, fits=False)
 
     def _without_division(self, results: Array) -> Array:
         """The leading bits of a mean, which no way of dividing moves."""
@@ -102,33 +98,18 @@ class ReductionModel(Model[ReductionCall]):
         """A tall shape needs few calls, but an order may depend on the shape."""
         if self.call.dtype != self.call.input.dtype:
             return
-        tall = max(8, min(1024, _TALL_ELEMENTS // self.classes))
-        if tall > 4 * self.samples and self.inner == 1:
-            yield partial(type(self)(self._reshaped(tall, self.classes))._answers, ask)
-        if self.classes <= _MOST_CALLS * self.samples:
+        if self.many_samples > 4 * self.samples and self.inner == 1:
+            yield partial(self.in_shape(self.many_samples, self.classes)._answers, ask)
+        if self.classes <= MOST_CALLS * self.samples:
             yield partial(self._answers, ask)
 
-    def _varied(self, inputs: Inputs, stage: str, words: str, x: Array) -> Variation:
-        return Variation(stage, words, self.call, inputs.changed(input=np.asarray(convert(x, self.call.input.dtype))))
-
-    def _other_values(self, inputs: Inputs, x: Array) -> Iterator[Variation]:
+    def other_values(self, inputs: Inputs, x: Array) -> Iterator[Ablation]:
         if self.call.dtype == "float16" and (largest := np.abs(x).sum(self.call.axes).max()) > 1 << 15:
             words = "with the input scaled down until no sum overflows float16"
-            yield self._varied(inputs, "Sum", words, x * 2.0 ** (14 - np.ceil(np.log2(largest))))
+            scaled = self.with_input(inputs, c.RANGE.stage, words, x * 2.0 ** (14 - np.ceil(np.log2(largest))))
+            yield scaled._replace(known_fault=self._overflow) if self.call.op == "mean" else scaled
 
-    def variations(self, inputs: Inputs) -> Iterator[Variation]:
-        call, x = self.call, widen(inputs.x)
-        if not np.isfinite(x).all():
-            x = np.where(np.isfinite(x), x, 0)
-            yield self._varied(inputs, "Infinities and NaN", "with finite inputs", x)
-        yield from self._other_values(inputs, x)
-        if call.dtype != "float64":
-            wider = "float32" if call.dtype in HALVES else "float64"
-            yield Variation(f"The {call.dtype} path", f"in {wider}", *in_dtype(call, inputs, wider))
-
-    def mechanism(self, cure: Variation, ask: Ask) -> Finding | None:
-        if cure.stage != c.RANGE.stage or self.call.op != "mean":
-            return None
+    def _overflow(self, ask: Ask) -> Finding | None:
         x = np.zeros((2, self.samples, self.classes))
         x[0, :, :2], x[1, :, :2] = 32000, 33000  # sums on either side of float16's largest value
         below, above = (self._on_rows(ask, rows) for rows in x)
@@ -146,7 +127,7 @@ class LogSumExpModel(ReductionModel):
     def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
         dtype = self.call.dtype
         x, half = self._taken(w, "x", dtype), dtype if dtype in HALVES else None
-        stage = program.LogSumExp(w, w.rounding(c.INPUT, x), self.classes, self._torch_order(), half)
+        stage = program.LogSumExp(w, w.rounding(c.INPUT, x), CLASSES, self._torch_order(), half)
         values = {"out": stage.result} if "out" in outputs else {}
         return values | ({GRADIENT: stage.gradient(self._taken(w, "g", dtype))} if GRADIENT in outputs else {})
 
@@ -170,7 +151,7 @@ class LogSumExpModel(ReductionModel):
         def drawn(x: Array) -> list[Inputs]:
             return [self.inputs(rows) for rows in x]
 
-        yield Probe(c.ORDER, "out", drawn(probes.near_the_last_bit(rng, shape, dtype)), _ANOTHER_ORDER, self._excess)
+        yield Probe(c.ORDER, "out", drawn(probes.near_the_last_bit(rng, shape, dtype)), ANOTHER_ORDER, self._excess)
         x = np.where(rng.random(shape) < rng.random((*shape[:2], 1)), 0, ABSENT)
         x[..., 0] = 0
         yield Probe(softmax.LOG, "out", drawn(x), "gives another log(n) on rows of n zeros", fits=False)
@@ -184,6 +165,6 @@ class LogSumExpModel(ReductionModel):
         small = np.log(SMALL * epsilon(self.call.dtype)).astype(self.call.dtype)
         return np.asarray(self._excess(self._on_rows(ask, triples(self.classes, i, j, k, 0, small, ABSENT))) > 0)
 
-    def _other_values(self, inputs: Inputs, x: Array) -> Iterator[Variation]:
+    def other_values(self, inputs: Inputs, x: Array) -> Iterator[Ablation]:
         shifted = x - x.max(self.call.axes, keepdims=True)
-        yield self._varied(inputs, "Level of the input", "with each row's maximum subtracted first", shifted)
+        yield self.with_input(inputs, "Level of the input", "with each row's maximum subtracted first", shifted)

@@ -3,10 +3,8 @@
 import numpy as np
 
 from harness.arithmetic.rounding import DIGITS, epsilon, working_type
-from harness.diagnose.families.softmax.probes import ABSENT
+from harness.diagnose.families.softmax.probes import ABSENT, MOST_TERMS
 from harness.ops.dtypes import HALVES, Array
-
-_MOST_TERMS = 1 << 14
 
 
 def signed_triples(count: int, i: Array, j: Array, k: Array, dtype: str) -> Array:
@@ -20,7 +18,7 @@ def cancelling(rng: np.random.Generator, shape: tuple[int, ...], dtype: str) -> 
     """Opposite pairs, so that a computed sum is nothing but its rounding errors, which even a half type can hold."""
     pairs = shape[-1] // 2
     sizes = 2.0 ** rng.integers(-14, 12, (*shape[:-1], pairs))
-    half = rng.uniform(1, 2, sizes.shape) * sizes * (rng.random(sizes.shape) < _MOST_TERMS / shape[-1])
+    half = rng.uniform(1, 2, sizes.shape) * sizes * (rng.random(sizes.shape) < MOST_TERMS / shape[-1])
     rest = rng.uniform(1, 2, (*shape[:-1], shape[-1] % 2)) * (2.0**-14 if dtype in HALVES else 1)
     return rng.permuted(np.concatenate([half, -half, rest], -1), axis=-1)
 
@@ -28,6 +26,6 @@ def cancelling(rng: np.random.Generator, shape: tuple[int, ...], dtype: str) -> 
 def near_the_last_bit(rng: np.random.Generator, shape: tuple[int, ...], dtype: str) -> Array:
     """Logits with one 0, and others whose exponentials are near the last bit of that one's."""
     x = np.log(rng.uniform(0.05, 1.45, shape) * epsilon(working_type(dtype)))
-    x[rng.random(shape) > _MOST_TERMS / shape[-1]] = ABSENT
+    x[rng.random(shape) > MOST_TERMS / shape[-1]] = ABSENT
     np.put_along_axis(x, rng.integers(shape[-1], size=(*shape[:-1], 1)), 0, -1)
     return x

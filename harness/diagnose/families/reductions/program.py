@@ -1,107 +1,93 @@
 """sum, mean and logsumexp as programs. The defaults are those of PyTorch on a CPU."""
 
 import math
-from collections.abc import Callable
+from itertools import groupby
 
-from harness.arithmetic.functions import TORCH_EXP, TORCH_LOG
-from harness.arithmetic.orders import Order
-from harness.arithmetic.program import SumSite
+from harness.arithmetic.choices import Choice
+from harness.arithmetic.functions import FUNCTIONS
+from harness.arithmetic.guesses import register_lanes
+from harness.arithmetic.library_orders import TorchSum
+from harness.arithmetic.orders import Order, Tiles
+from harness.arithmetic.program import Op
 from harness.arithmetic.rescaling import Online
 from harness.arithmetic.writing import Value, Writer, line
+from harness.diagnose.families.mean import BACKWARD_DIVISION, DIVISION, divided, mean_of
 from harness.diagnose.families.reductions import choices as c
 from harness.diagnose.families.softmax import choices as softmax
+from harness.diagnose.families.softmax.exponentials import Defaults, SumOfExponentials
+
+_IN_LOGSUMEXP = {
+    softmax.EVERY_STEP: c.EVERY_STEP,
+    softmax.MAXIMUM: c.MAXIMUM,
+    softmax.CLASS_SUM: c.ORDER,
+    softmax.SUM: c.TOTAL,
+}
 
 
-def divided(value: Value, count: int | Value, how: str) -> Value:
-    """By one of the ways in choices.DIVISION."""
-    w = value.writer
-    n = count if isinstance(count, Value) else w.constant(count, value.dtype)
-    if how == "wide_reciprocal":
-        return (value.cast("float64") * (1.0 / n.cast("float64"))).cast(value.dtype)
-    return value * (1.0 / n) if how.endswith("reciprocal") else value / n
+def torch_order(shape: tuple[int, ...], axes: tuple[int, ...], dtype: str, halves: bool) -> Order:
+    """`dtype` is the accumulator's, and `halves` says that the terms are stored in a half type."""
+    long = [axis for axis, size in enumerate(shape) if size != 1]
+    groups = [math.prod(shape[a] for a in group) for reduced, group in groupby(long, axes.__contains__) if reduced]
+    if len(groups) < 2:
+        return TorchSum(register_lanes(dtype), halves)
+    return Tiles(groups[-1], TorchSum(register_lanes(dtype), side_by_side=False))
 
 
-def mean_of(terms: Value, add: Callable[[Value], Value], count: int | Value, how: str) -> Value:
-    return add(divided(terms, count, how)) if how.startswith("each") else divided(add(terms), count, how)
+def _is_infinite(value: Value) -> Value:
+    return value.writer.equal(abs(value), math.inf)
 
 
-def is_infinite(value: Value) -> Value:
-    return value.writer.exact("equal", value.writer.exact("abs", value), math.inf)
-
-
-def mean(w: Writer, x: Value, count: int, order: Order, dtype: str) -> Value:
+def mean(w: Writer, x: Value, axis: str, order: Order, dtype: str) -> Value:
     def add(terms: Value) -> Value:
-        total = w.rounding(c.TOTAL, w.sum(c.ORDER, terms, count, order)).named("s")
+        total = w.rounding(c.TOTAL, w.sum(c.ORDER, terms, axis, order)).named("s")
         if dtype == "float16" and w.choose(c.RANGE) == dtype:
-            return w.where(is_infinite(total.to(dtype)), total.to(dtype), total)
+            return w.where(_is_infinite(total.to(dtype)), total.to(dtype), total)
         return total
 
-    return mean_of(x, add, w.rounding(c.COUNT, w.constant(count, x.dtype)), w.choose(c.DIVISION))
+    return mean_of(x, add, w.rounding(c.COUNT, w.constant(w.sizes[axis], x.dtype)), w.choose(DIVISION))
 
 
-def mean_gradient(w: Writer, g: Value, count: int) -> Value:
-    return divided(g, w.rounding(c.COUNT, w.constant(count, g.dtype)), w.choose(c.BACKWARD_DIVISION))
+def mean_gradient(w: Writer, g: Value, axis: str) -> Value:
+    return divided(g, w.rounding(c.COUNT, w.constant(w.sizes[axis], g.dtype)), w.choose(BACKWARD_DIVISION))
 
 
-class LogSumExp:
+def _own(choice: Choice) -> Choice:
+    return _IN_LOGSUMEXP.get(choice, choice)
+
+
+class LogSumExp(SumOfExponentials):
     """`half` is the type that the tensors are stored in, if it is one. PyTorch rounds every step to it."""
 
-    def __init__(self, w: Writer, x: Value, count: int, order: Order, half: str | None) -> None:
-        self.w, self.x, self.count, self.order, self.half = w, x, count, order, half
-        self.every_step = w.narrowing(c.EVERY_STEP, x.dtype, half)
+    def __init__(self, w: Writer, x: Value, axis: str, order: Order, half: str | None) -> None:
+        super().__init__(w, x, axis, Defaults(FUNCTIONS["torch.exp"], FUNCTIONS["torch.log"], order, half), _own)
 
-    @line
-    def maximum(self) -> Value:
-        w = self.w
-        how, top = w.choose(c.MAXIMUM), w.exact("max", self.x)
-        if how == "none":
-            return w.constant(0.0, top.dtype)
-        if w.choose(c.INFINITE_MAXIMUM) == "kept":
-            top = w.where(is_infinite(top.named("top")), 0.0, top)
-        return (top if how == "row" else w.exact("larger", top, 0.0)).named("m")
+    def _largest(self) -> Value:
+        top = super()._largest()
+        if self.w.choose(c.INFINITE_MAXIMUM) == "kept":
+            return self.w.where(_is_infinite(top.named("top")), 0.0, top)
+        return top
 
-    @line
-    def shifted(self) -> Value:
-        return self.w.rounding(softmax.SHIFTED, self.x - self.maximum).named("z")
-
-    @line
-    def exponentials(self) -> Value:
-        e = self.w.function(softmax.EXP, self.shifted, TORCH_EXP)
-        return self.w.rounding(softmax.EXPONENTIALS, self._flushed(e)).named("e")
-
-    def _flushed(self, value: Value) -> Value:
-        return self.w.exact("flush", value) if self.w.choose(softmax.SUBNORMALS) == "flushed" else value
-
-    @line
-    def sum(self) -> Value:
-        w, terms = self.w, self.exponentials
-        order = w.order(c.ORDER, self.order, SumSite(self.count, terms.dtype, "exponentials"))
-        if not isinstance(order, Online):
-            return w.rounding(c.TOTAL, w.arithmetic("sum", terms, detail=order)).named("s")
-        total = w.arithmetic("online", self.x, detail=(order, w.recipe(softmax.EXP, None)))
-        if w.choose(c.INFINITE_MAXIMUM) == "kept":
-            total = w.where(w.exact("equal", w.exact("max", self.x), math.inf), math.inf, total)
-        return w.rounding(c.TOTAL, total).named("s")
-
-    @line
-    def log_sum(self) -> Value:
-        return self.w.rounding(softmax.LOG_SUM, self.w.function(softmax.LOG, self.sum, TORCH_LOG)).named("log_s")
+    def sum_of(self, terms: Value) -> Value:
+        w, total = self.w, super().sum_of(terms)
+        if isinstance(self.order, Online) and w.choose(c.INFINITE_MAXIMUM) == "kept":
+            return w.where(w.equal(w.along(self.axis, Op.MAX, self.x), math.inf), math.inf, total)
+        return total
 
     @line
     def result(self) -> Value:
         return (self.log_sum + self.maximum).named("y")
 
     def gradient(self, g: Value) -> Value:
-        w, e = self.w, self.exponentials
+        w, e = self.w, self.row_exponentials
         with w.rounding_every_step(self.every_step):
             how = w.choose(c.LOGSUMEXP_BACKWARD)
             if how == "steps":
                 dx = e * (g / self.sum)
                 if w.choose(softmax.THROUGH_MAXIMUM) == "flows":
-                    missing = g - w.arithmetic("sum", dx.named("dz"), detail=self.order)
-                    dx = w.where(w.exact("equal", self.x, self.maximum), dx + missing, dx)
-                return self._flushed(dx)
+                    missing = g - w.reduce((self.axis,), self.defaults.order, dx.named("dz")).to(self.every_step)
+                    dx = w.where(w.equal(self.x, self.maximum), dx + missing, dx)
+                return self.flushed(dx)
             if how in ("divide", "reciprocal"):
-                return self._flushed(g * (e / self.sum if how == "divide" else e * (1.0 / self.sum)))
-            y = self.x - w.rounding(c.SAVED_RESULT, self.result) if how == "result" else self.shifted - self.log_sum
-            return self._flushed(g * self._flushed(w.function(c.BACKWARD_EXP, y, w.recipe(softmax.EXP, None))))
+                return self.flushed(g * divided(e, self.sum, how))
+            y = self.x - w.rounding(c.SAVED_RESULT, self.result) if how == "result" else self.row_shifted - self.log_sum
+            return self.flushed(g * self.flushed(w.function(c.BACKWARD_EXP, y, self.axis, self.exp)))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
-from harness.arithmetic.program import Choice
+from harness.arithmetic.choices import Choice, order_choice, rounding_choice
 
 RUNS_AS = Choice(
     "Working precision",
@@ -20,8 +20,8 @@ STAGE_WIDTH = Choice(
     "precision",
     deeds={"same": "computes it as wide as the rest", "float64": "computes it in float64"},
 )
-EVERY_STEP = Choice("Softmax stage", "precision", "rounding", subject="every step")
-INPUT = Choice("Input", "precision", "rounding", subject="the input")
+EVERY_STEP = rounding_choice("Softmax stage", "every step")
+INPUT = rounding_choice("Input", "the input")
 PADDING = Choice(
     "Padding",
     "semantics",
@@ -46,13 +46,13 @@ CLAMP = Choice(
     deeds={0: "has no lower limit on x - max", -64: "clamps x - max at -64, as Paddle does on the CPU"},
     rare=True,
 )
-SHIFTED = Choice("Shifted logits", "precision", "rounding", subject="x - max")
+SHIFTED = rounding_choice("Shifted logits", "x - max")
 EXP = Choice("Exponentials", "math_function", "exp")
 SUBNORMALS = Choice(
     "Subnormals", "precision", deeds={"kept": "keeps them", "flushed": "flushes them to zero"}, rare=True
 )
 BACKWARD_SUBNORMALS = replace(SUBNORMALS, stage="Subnormals in the backward pass")
-EXPONENTIALS = Choice("Exponentials", "precision", "rounding", subject="each exponential")
+EXPONENTIALS = rounding_choice("Exponentials", "each exponential")
 PARKED = Choice(
     "Exponentials",
     "precision",
@@ -62,8 +62,8 @@ PARKED = Choice(
         for block in (16, 32)
     },
 )
-CLASS_SUM = Choice("Sum over classes", "reduction_order", "order")
-SUM = Choice("Sum over classes", "precision", "rounding", subject="the finished sum")
+CLASS_SUM = order_choice("Sum over classes")
+SUM = rounding_choice("Sum over classes", "the finished sum")
 LOG = Choice("Logarithm", "math_function", "log")
 LARGEST_TERM = Choice(
     "Logarithm of the sum",
@@ -74,7 +74,7 @@ LARGEST_TERM = Choice(
     },
 )
 LOG1P = Choice("Logarithm of the sum", "math_function", "log1p")
-LOG_SUM = Choice("Logarithm", "precision", "rounding", subject="log(sum)")
+LOG_SUM = rounding_choice("Logarithm", "log(sum)")
 LOG_FORMULA = Choice(
     "Log-probabilities",
     "formula",
@@ -85,7 +85,7 @@ LOG_FORMULA = Choice(
         "log_of_softmax": "computes log(softmax(x))",
     },
 )
-LOG_PROBABILITIES = Choice("Log-probabilities", "precision", "rounding", subject="them")
+LOG_PROBABILITIES = rounding_choice("Log-probabilities", "them")
 
 _PROBABILITIES = {
     "reciprocal": "multiplies each exponential by 1 / sum",
@@ -95,7 +95,7 @@ _PROBABILITIES = {
 }
 PROBABILITY = Choice("Probabilities", "formula", deeds=_PROBABILITIES)
 RECIPROCAL = Choice("Reciprocal of the sum", "math_function", "reciprocal")
-PROBABILITIES = Choice("Probabilities", "precision", "rounding", subject="them")
+PROBABILITIES = rounding_choice("Probabilities", "them")
 SECOND_EXP = Choice("Exponential of the log-probabilities", "math_function", "exp")
 
 SAVED = Choice(
@@ -105,11 +105,11 @@ SAVED = Choice(
     last_resort=True,
 )
 BACKWARD_WIDTH = replace(STAGE_WIDTH, stage="Backward pass")
-BACKWARD_STEPS = Choice("Backward pass", "precision", "rounding", subject="every step")
-UPSTREAM = Choice("Backward pass", "precision", "rounding", subject="the gradient that reaches the softmax stage")
+BACKWARD_STEPS = rounding_choice("Backward pass", "every step")
+UPSTREAM = rounding_choice("Backward pass", "the gradient that reaches the softmax stage")
 BACKWARD_PROBABILITY = Choice("Backward pass's probabilities", "formula", deeds=_PROBABILITIES)
-BACKWARD_PROBABILITIES = Choice("Backward pass's probabilities", "precision", "rounding", subject="them")
-BACKWARD_SUM = Choice("Backward sum over classes", "reduction_order", "order")
+BACKWARD_PROBABILITIES = rounding_choice("Backward pass's probabilities", "them")
+BACKWARD_SUM = order_choice("Backward sum over classes")
 LOG_BACKWARD = Choice(
     "Backward pass",
     "formula",
@@ -148,7 +148,7 @@ LOG_SLOPE = Choice(
     "formula",
     deeds={0: "divides by the sum"} | {base: f"differentiates log{base}(sum) * log {base}" for base in (2, 10)},
 )
-PRODUCTS = Choice("Backward pass of the softmax", "precision", "rounding", subject="g * p")
+PRODUCTS = rounding_choice("Backward pass of the softmax", "g * p")
 TOP_CLASS = Choice(
     "Backward pass of the softmax",
     "formula",
@@ -166,7 +166,7 @@ THROUGH_MAXIMUM = Choice(
         "twice": "sends minus the sum of g, and minus that of the exponentials' gradient, through it",
     },
 )
-GRADIENT_ROUNDING = Choice("Gradient", "precision", "rounding", subject="it")
+GRADIENT_ROUNDING = rounding_choice("Gradient", "it")
 
 
 @cache

@@ -6,46 +6,42 @@ from typing import TypeVar
 
 import numpy as np
 
+from harness.arithmetic.choices import Assignment, Choice, SumSite
 from harness.arithmetic.gpu_orders import teams, vector_width
 from harness.arithmetic.orders import Order
-from harness.arithmetic.program import Assignment, Choice, SumSite
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
-from harness.diagnose.changes import in_dtype, rebound
+from harness.diagnose.changes import rebound
+from harness.diagnose.families.rows import BOTH_AXES, CLASSES, MOST_CALLS
 from harness.diagnose.families.softmax import choices as c
 from harness.diagnose.families.softmax import probes, tables
+from harness.diagnose.families.softmax.logits import TakesLogits
 from harness.diagnose.families.softmax.program import Rows, SoftmaxStage
-from harness.diagnose.model import LARGE, Ask, Model, Probe, Variation
+from harness.diagnose.model import CRUDEST, LARGE, Ablation, Ask, Probe
 from harness.findings import Finding
-from harness.ops import GRADIENT, Call, Inputs, Outputs, TensorSpec, bind
-from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
+from harness.ops import GRADIENT, Call, Inputs, TensorSpec, bind
+from harness.ops.dtypes import HALVES, Array, convert, widen
 from harness.ops.slices import SliceCall
 from harness.ops.softmax.call import SoftmaxCall
 
 _Call = TypeVar("_Call", bound=SliceCall)
 
 # Formulas and functions are first found in this one shape, whatever the case's. Its rows pin down a log.
-_STANDARD_ROWS, _STANDARD_CLASSES = 256, 64
-_TALL_ELEMENTS = 1 << 18
+_STANDARD = (256, 64)
 
 
-class RowModel(Model[_Call]):
+class LogitsModel(TakesLogits[_Call]):
     """A call whose first stage is a softmax over each row."""
 
-    log = True  # its main output is a log-probability, or minus one
-
-    def inputs(self, x: Array, focus: Array, g: Array | None = None) -> Inputs:
-        """From logits as (samples, classes). `focus` is the class of each row whose result will be read."""
-        raise NotImplementedError
-
-    def reshaped(self, samples: int, classes: int) -> _Call:
-        """The plainest call of this operation and layout, in another shape."""
-        raise NotImplementedError
+    @property
+    def has_softmax(self) -> bool:
+        """False for a loss that is given probabilities, or their logs."""
+        return True
 
     @property
     def is_plain(self) -> bool:
         """Whether its main output is the softmax stage's own."""
-        return True
+        return self.call.dtype == self.call.input.dtype
 
     def shape_for(self, samples: int, classes: int) -> TensorSpec:
         return TensorSpec((samples, classes) if self.call.on_last_axis else (1, classes, samples), self.call.dtype)
@@ -54,7 +50,7 @@ class RowModel(Model[_Call]):
         """The input as the kernel takes it."""
         call = self.call
         dtype = w.choose(c.RUNS_AS, call.dtype)
-        x = w.input("x", call.dtype).cast(dtype)
+        x = w.input("x", call.dtype, BOTH_AXES).cast(dtype)
         return x, Rows(self.classes, call.on_last_axis, self.log, dtype)
 
     def stored(self, w: Writer, value: Value, rows: Rows, name: str) -> Value:
@@ -65,27 +61,17 @@ class RowModel(Model[_Call]):
         return super().arrays(inputs.changed(input=convert(inputs.x, self.call.dtype)))
 
     def simpler(self) -> list[Call]:
-        simpler, standard = super().simpler(), self.reshaped(_STANDARD_ROWS, _STANDARD_CLASSES)
+        simpler, standard = super().simpler(), self.reshaped(*_STANDARD)
         if standard.arguments == self.call.arguments:
             return simpler
         in_float32_only = self.call.dtype in HALVES and all(call.dtype == "float32" for call in simpler)
         return [standard, *simpler] if in_float32_only or not simpler else simpler  # it shows the roundings
 
-    def on_rows(self, ask: Ask, x: Array, focus: Array, g: Array | None = None) -> Outputs:
-        """The outputs for any number of rows, asked for in this call's shape."""
-        results = []
-        for start in range(0, len(x), self.samples):
-            rows = np.arange(start, start + self.samples) % len(x)
-            outputs = ask(self.call, self.inputs(x[rows], focus[rows], None if g is None else g[rows]))
-            results.append({name: self.view(name, values) for name, values in outputs.items()})
-        return {name: np.concatenate([each[name] for each in results])[: len(x)] for name in results[0]}
-
     def ways_to_ask(self, question: Callable[..., Array], ask: Ask) -> Iterator[Questions]:
         """A tall shape needs few calls, but an order may depend on the number of rows, and on the row."""
-        tall = max(8, min(1024, _TALL_ELEMENTS // self.classes))
-        if tall > 4 * self.samples:
-            yield partial(question, type(self)(self.reshaped(tall, self.classes)), ask)
-        if self.classes <= 300 * self.samples:
+        if self.many_samples > 4 * self.samples:
+            yield partial(question, self.in_shape(self.many_samples, self.classes), ask)
+        if self.classes <= MOST_CALLS * self.samples:
             yield partial(question, self, ask)
 
         def of_every_row(*terms: Array) -> Array:
@@ -102,7 +88,7 @@ class RowModel(Model[_Call]):
             x = np.where(np.arange(self.classes) % stride == 0, rng.uniform(-1, 1, shape), -40.0)
             return [self.inputs(rows, rows.argmax(1)) for rows in x]
         # Two logs may differ on one sum in 300. The likeliest class shows log(sum) with no further rounding.
-        if not (self.log and self.is_plain and self.call.input == self.shape_for(_STANDARD_ROWS, _STANDARD_CLASSES)):
+        if not (self.log and self.is_plain and self.call.input == self.shape_for(*_STANDARD)):
             return []
         x = rng.uniform(-1, 1, (4 if self.call.dtype == "float64" else 2, self.samples, self.classes))
         x[..., 0] += rng.uniform(2, 8, x.shape[:2])
@@ -128,7 +114,9 @@ class RowModel(Model[_Call]):
             yield from self.ways_to_ask(probes.about_the_sum, ask)
 
     def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
-        own = type(self)(self.reshaped(_STANDARD_ROWS, _STANDARD_CLASSES))
+        if not self.has_softmax:
+            return
+        own = self.in_shape(*_STANDARD)
         if choice in (c.EXP, c.SECOND_EXP):
             if self.log and GRADIENT in own.call.gradients:
                 yield partial(tables.read_exp, own, ask)
@@ -141,65 +129,53 @@ class RowModel(Model[_Call]):
         elif choice is c.LOG and self.log and c.EXP in known:
             yield partial(tables.read_log, own, ask, known)
 
-    def crude_functions(self, ask: Ask) -> Iterator[tuple[Choice, float]]:
-        if self.call.dtype not in HALVES:
-            yield from probes.crude_functions(type(self)(self.reshaped(_STANDARD_ROWS, _STANDARD_CLASSES)), ask)
-
-    def structural_faults(self, ask: Ask) -> Iterator[Finding]:
-        if self.classes > 1:
+    def gross_fault(self, ask: Ask, outputs: Sequence[str], error: float) -> Finding | None:
+        """A miscounted class, padding, or a crude function."""
+        call, is_forward = self.call, not self.call.outputs.keys().isdisjoint(outputs)
+        if self.has_softmax and is_forward and self.classes > 1 and call.input.size <= 8 * LARGE:
             samples = self.samples if self.classes <= 16 * self.samples else max(self.samples, 16)
-            yield from probes.structural_faults(type(self)(self.reshaped(samples, self.classes)), ask)
+            if fault := probes.structural_fault(self.in_shape(samples, self.classes), ask):
+                return fault
+        if self.has_softmax and call.dtype not in HALVES and error < CRUDEST:
+            for choice, its_error in probes.crude_functions(self.in_shape(*_STANDARD), ask):
+                if error / 100 < its_error < CRUDEST:
+                    detail = f"Read alone, it is up to {its_error:.2g} (relative) off."
+                    return Finding(choice.cause, choice.stage, f"has a crude {choice.kind}", detail=detail)
+        return None
 
-    def variations(self, inputs: Inputs) -> Iterator[Variation]:
-        call, x = self.call, widen(inputs.x)
-
-        def varied(stage: str, words: str, values: Array) -> Variation:
-            return Variation(
-                stage, words, call, inputs.changed(input=np.asarray(convert(values, name_of(inputs.x.dtype))))
-            )
-
-        if x.ndim and call.differentiable:
+    def ablations(self, inputs: Inputs) -> Iterator[Ablation]:
+        x, varied = widen(inputs.x), partial(self.with_input, inputs)
+        if x.ndim and self.call.differentiable:
             clean = np.where(np.isnan(x) | (x == np.inf), 0, x)
-            top = np.nan_to_num(clean.max(axis=call.axis, keepdims=True), neginf=0)
+            top = np.nan_to_num(clean.max(axis=self.call.axis, keepdims=True), neginf=0)
             if not np.isfinite(x).all():
                 yield varied("Masked classes", "with finite logits", np.where(clean == -np.inf, top - 8, clean))
             yield varied("Level of the logits", "with each row's maximum subtracted first", clean - top)
             for level in (40, -8):
                 yield varied("Level of the logits", f"with each row's maximum moved to {level}", clean - top + level)
-            yield varied(
-                "Gaps between logits", "with no logit more than 2 below the maximum", np.maximum(clean, top - 2)
-            )
-        if call.dtype != "float64":
-            wider = "float32" if call.dtype in HALVES else "float64"
-            yield Variation(f"The {call.dtype} path", f"in {wider}", *in_dtype(call, inputs, wider))
+            close = np.maximum(clean, top - 2)
+            yield varied("Gaps between logits", "with no logit more than 2 below the maximum", close)
+        yield from self.in_a_wider_type(inputs)
 
 
-class SoftmaxModel(RowModel[SoftmaxCall]):
-    def __init__(self, call: SoftmaxCall) -> None:
-        super().__init__(call)
-        self.log = call.op == "log_softmax"
-
+class SoftmaxModel(LogitsModel[SoftmaxCall]):
     def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
         x, rows = self.rows(w)
-        stage, values = SoftmaxStage(w, x, rows), {}
+        stage, values = SoftmaxStage(w, x, CLASSES, rows), {}
         if "out" in outputs:
             values["out"] = stage.log_probabilities if self.log else stage.probabilities
         if GRADIENT in outputs:
-            values[GRADIENT] = stage.for_backward().gradient(w.input("g", self.call.dtype).cast(rows.dtype))
+            values[GRADIENT] = stage.for_backward().gradient(w.input("g", self.call.dtype, BOTH_AXES).cast(rows.dtype))
         return {name: self.stored(w, value, rows, name) for name, value in values.items()}
 
     def reshaped(self, samples: int, classes: int) -> SoftmaxCall:
         axis = -1 if self.call.on_last_axis else 1
         return rebound(self.call, x=self.shape_for(samples, classes), axis=axis, dtype=None)
 
-    @property
-    def is_plain(self) -> bool:
-        return self.call.dtype == self.call.input.dtype
-
     def inputs(self, x: Array, focus: Array, g: Array | None = None) -> Inputs:
         if g is None:  # as a loss at the focus would send
             g = -(np.arange(self.classes) == focus[:, None]).astype(x.dtype)
-        return Inputs(*(convert(self.tensor(values), self.call.dtype) for values in (x, g)))
+        return Inputs(tensors={"input": self.tensor(x, self.call.dtype)}, upstream=self.tensor(g, self.call.dtype))
 
     def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
         yield from super().questions(choice, ask)

@@ -5,26 +5,24 @@ exponential is too small to matter, so the sum depends on its order alone.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from harness.arithmetic.program import Choice
+from harness.arithmetic.choices import Choice
 from harness.arithmetic.rounding import epsilon, working_type
+from harness.diagnose.families.rows import ANOTHER_ORDER
 from harness.diagnose.families.softmax import choices as c
-from harness.diagnose.lab import Inconclusive
+from harness.diagnose.families.softmax.logits import Logits
 from harness.diagnose.locate import some
-from harness.diagnose.model import Ask, Probe
+from harness.diagnose.model import Ask, Inconclusive, Probe
 from harness.findings import Finding
 from harness.ops import GRADIENT
 from harness.ops.dtypes import HALVES, Array, convert, widen
 
-if TYPE_CHECKING:
-    from harness.diagnose.families.softmax.model import RowModel
-
 ABSENT = -1000.0  # a logit whose exponential is 0. With -inf, a tile of them could give NaN
 SMALL = 0.35  # of an epsilon: lost when added to 1 alone, and kept when two are added first
-_MOST_TERMS = 1 << 14  # with more, a crude exp's errors would reach the sum's last bit
+MOST_TERMS = 1 << 14  # with more, a crude exp's errors would reach the sum's last bit
 
 
 def at(values: Array, focus: Array) -> Array:
@@ -32,15 +30,13 @@ def at(values: Array, focus: Array) -> Array:
     return values[..., 0] if values.shape[-1] == 1 else np.take_along_axis(values, focus[..., None], -1)[..., 0]
 
 
-def _excess(model: "RowModel[Any]", values: Array, focus: Array) -> Array:
+def _excess(model: Logits, values: Array, focus: Array) -> Array:
     """The sum of a row whose maximum is at the focus, less 1, in whole epsilons."""
-    result = at(values, focus).astype(np.longdouble)
     if model.call.dtype in HALVES:
         return at(values, focus)
-    return np.asarray(
-        np.rint((np.expm1(np.abs(result)) if model.log else (1 - result) / result) / epsilon(model.call.dtype)),
-        np.float64,
-    )
+    result = at(values, focus).astype(np.longdouble)
+    excess = np.expm1(np.abs(result)) if model.log else (1 - result) / result
+    return np.asarray(np.rint(excess / epsilon(model.call.dtype)), np.float64)
 
 
 def _on_a_boundary(logits: Array, dtype: str, rng: np.random.Generator) -> Array:
@@ -50,14 +46,13 @@ def _on_a_boundary(logits: Array, dtype: str, rng: np.random.Generator) -> Array
     for place in np.moveaxis(np.argsort(-logits, -1)[..., 1:4], -1, 0)[..., None]:  # half logits are coarse
         np.put_along_axis(logits, place, ABSENT, -1)
     for place in np.moveaxis(np.argsort(logits, -1)[..., 1:4], -1, 0)[..., None]:
-        missing = boundary * (1 + boundary * (boundary < epsilon(dtype) / 3)) - np.exp(logits.astype(float)).sum(
-            -1, keepdims=True
-        )
+        goal = boundary * (1 + boundary * (boundary < epsilon(dtype) / 3))
+        missing = goal - np.exp(logits.astype(float)).sum(-1, keepdims=True)
         np.put_along_axis(logits, place, widen(convert(np.log(np.maximum(missing, 1e-30)) - 0.06, dtype)), -1)
     return logits
 
 
-def forward_probes(model: "RowModel[Any]", rng: np.random.Generator, draws: int) -> Iterator[Probe]:
+def forward_probes(model: Logits, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
     dtype, output, shape = model.call.dtype, model.call.main_output, (draws, model.samples, model.classes)
     focus = rng.integers(model.classes, size=shape[:2])
     focus.reshape(-1)[::4] = model.classes - 1 - focus.reshape(-1)[::4] % 8 % model.classes  # where leftovers are
@@ -67,12 +62,12 @@ def forward_probes(model: "RowModel[Any]", rng: np.random.Generator, draws: int)
         return [model.inputs(rows, each) for rows, each in zip(x, focus, strict=True)]
 
     x = np.log(rng.uniform(0.05, 1.45, shape) * epsilon(working_type(dtype)))
-    x[is_focus | (rng.random(shape) > _MOST_TERMS / model.classes)] = ABSENT
+    x[is_focus | (rng.random(shape) > MOST_TERMS / model.classes)] = ABSENT
     if dtype in HALVES and model.classes > 7:
         x[:, ::2] = _on_a_boundary(x, dtype, rng)[:, ::2] if model.log else x[:, ::2]
         x = x if model.log else _on_a_boundary(x, dtype, rng)
     x[is_focus] = 0
-    yield Probe(c.CLASS_SUM, output, drawn(x), "adds in another order or width", lambda y: _excess(model, y, focus))
+    yield Probe(c.CLASS_SUM, output, drawn(x), ANOTHER_ORDER, lambda y: _excess(model, y, focus))
 
     if dtype not in HALVES:
         if model.log:
@@ -118,7 +113,7 @@ def fourth(i: Array, j: Array, k: Array) -> Array:
     return np.asarray(((classes != i) & (classes != j) & (classes != k)).argmax(0))
 
 
-def about_the_sum(model: "RowModel[Any]", ask: Ask, i: Array, j: Array, k: Array) -> Array:
+def about_the_sum(model: Logits, ask: Ask, i: Array, j: Array, k: Array) -> Array:
     """A poor log may not show the sum's last bit, so term j first brings the sum to where one more bit does show."""
     unit, output, steps = epsilon(model.call.dtype), model.call.main_output, np.arange(8)
     x = np.full((len(steps), model.classes), ABSENT)
@@ -130,7 +125,7 @@ def about_the_sum(model: "RowModel[Any]", ask: Ask, i: Array, j: Array, k: Array
     return np.asarray(at(model.on_rows(ask, x, i)[output], i) != results[step])
 
 
-def about_the_backward_sum(model: "RowModel[Any]", ask: Ask, i: Array, j: Array, k: Array) -> Array:
+def about_the_backward_sum(model: Logits, ask: Ask, i: Array, j: Array, k: Array) -> Array:
     """The terms are upstream gradients, and a fourth class, which has none, shows their sum."""
     dtype, witness = model.call.dtype, fourth(i, j, k)
     g = triples(model.classes, i, j, k, 1, np.array(SMALL * epsilon(dtype), dtype))
@@ -140,7 +135,7 @@ def about_the_backward_sum(model: "RowModel[Any]", ask: Ask, i: Array, j: Array,
     return np.asarray(np.abs(at(model.on_rows(ask, x, witness, g)[GRADIENT], witness)) > (1 if model.log else 1 / 16))
 
 
-def crude_functions(model: "RowModel[Any]", ask: Ask) -> Iterator[tuple[Choice, float]]:
+def crude_functions(model: Logits, ask: Ask) -> Iterator[tuple[Choice, float]]:
     """Reads log from rows of equal logits, and exp from rows of two. A true function is the same at two levels."""
     rows, focus = np.arange(model.samples), np.zeros(model.samples, int)
 
@@ -166,7 +161,7 @@ def crude_functions(model: "RowModel[Any]", ask: Ask) -> Iterator[tuple[Choice, 
         yield c.EXP, float(np.abs(errors).max())
 
 
-def structural_faults(model: "RowModel[Any]", ask: Ask) -> Iterator[Finding]:
+def structural_fault(model: Logits, ask: Ask) -> Finding | None:
     """Gives each class in turn all the probability, at a level where padding with zeros cannot matter, then at 0."""
     classes = np.arange(model.classes)
     tried = classes[(classes < 32) | (classes >= model.classes - 64) | (classes % max(model.classes // 32, 1) == 0)]
@@ -181,7 +176,9 @@ def structural_faults(model: "RowModel[Any]", ask: Ask) -> Iterator[Finding]:
     if wrong.any() and not wrong[tried].all():
         seen = "a class that holds all the probability does not get 1"
         detail = f"Of those tried, that happens for {some('class', 'classes', wrong)}."
-        yield Finding("semantics", c.CLASS_SUM.stage, "miscounts some classes", experiment=seen, detail=detail)
-    elif not wrong.any() and 0.75 < (extra := float(sums(tried[:1], 0)[0]) - 1) < 1e5:
+        return Finding("semantics", c.CLASS_SUM.stage, "miscounts some classes", experiment=seen, detail=detail)
+    if not wrong.any() and 0.75 < (extra := float(sums(tried[:1], 0)[0]) - 1) < 1e5:
         seen, deed = "the sum is too large for logits at 0, and right for logits at 40", c.PADDING.deeds[1]
-        yield Finding("semantics", c.PADDING.stage, deed, experiment=seen, detail=f"It counts about {extra:,.0f} more.")
+        detail = f"It counts about {extra:,.0f} more."
+        return Finding("semantics", c.PADDING.stage, deed, experiment=seen, detail=detail)
+    return None

@@ -4,14 +4,18 @@ import math
 from functools import partial
 from typing import Any, NamedTuple
 
-from harness.arithmetic.functions import EXACT_RECIPROCAL, LIBM_EXP, RECIPES, SLEEF_EXP, SLEEF_LOG, WithLeftovers
+from harness.arithmetic.choices import Choice
+from harness.arithmetic.functions import FUNCTIONS, WithLeftovers
 from harness.arithmetic.guesses import register_lanes
 from harness.arithmetic.orders import Accumulator, Chain, Halve, Lanes, Leftover, Order
-from harness.arithmetic.program import Choice, SumSite
-from harness.arithmetic.rescaling import OfLogs, Online
+from harness.arithmetic.program import Op
+from harness.arithmetic.rescaling import OfLogs
 from harness.arithmetic.rounding import HALVES
 from harness.arithmetic.writing import Value, Writer, line
 from harness.diagnose.families.softmax import choices as c
+from harness.diagnose.families.softmax.exponentials import Defaults, SumOfExponentials
+
+_SLEEF_EXP, _LIBM_EXP = FUNCTIONS["sleef.exp"], FUNCTIONS["libm.exp"]
 
 
 class Rows(NamedTuple):
@@ -32,8 +36,8 @@ class Rows(NamedTuple):
 
     def exp(self, forward_softmax: bool = False) -> Any:
         if not self.last_axis:
-            return WithLeftovers(SLEEF_EXP, LIBM_EXP, self.block, "columns")
-        return WithLeftovers(SLEEF_EXP, LIBM_EXP, 8, "classes") if self.half and forward_softmax else SLEEF_EXP
+            return WithLeftovers(_SLEEF_EXP, _LIBM_EXP, self.block, "columns")
+        return WithLeftovers(_SLEEF_EXP, _LIBM_EXP, 8, "classes") if self.half and forward_softmax else _SLEEF_EXP
 
     def order(self, products: bool = False) -> Order:
         if not self.last_axis:
@@ -44,103 +48,66 @@ class Rows(NamedTuple):
             return Lanes(register_lanes(self.dtype), Chain())
         return Lanes(self.block, Halve(), fused="leftover" if products and not self.half else "")
 
+    def defaults(self) -> Defaults:
+        is_half_row = self.half and self.last_axis
+        order = Leftover(8, Lanes(8)) if is_half_row and not self.log else self.order()
+        stored = self.half if is_half_row and self.log else None
+        return Defaults(self.exp(forward_softmax=not self.log), FUNCTIONS["sleef.log"], order, sums=stored)
 
-class SoftmaxStage:
-    def __init__(self, w: Writer, x: Value, rows: Rows, purpose: str = "") -> None:
-        self.w, self.given, self.rows = w, x, rows
-        self.own = partial(c.again, purpose=purpose)
-        if x.dtype == "float32" and w.choose(self.own(c.STAGE_WIDTH)) == "float64":
+
+class SoftmaxStage(SumOfExponentials):
+    """`purpose` tells a second stage's choices from the first's."""
+
+    def __init__(self, w: Writer, x: Value, axis: str, rows: Rows, purpose: str = "") -> None:
+        self.given, self.rows, own = x, rows, partial(c.again, purpose=purpose)
+        if x.dtype == "float32" and w.choose(own(c.STAGE_WIDTH)) == "float64":
             x = x.cast("float64")
-        self.x = w.rounding(self.own(c.INPUT), x).named("x")
-        self.every_step = w.narrowing(self.own(c.EVERY_STEP), x.dtype)
-        multiple = w.choose(self.own(c.PADDING), among=[m for m in c.PADDING.deeds if m < max(2 * rows.classes, 33)])
-        self.padding = multiple if multiple <= 1 else -rows.classes % multiple
-        # Along the last axis PyTorch's half log_softmax stores its sum and its log.
-        self._stored_sum = rows.half if rows.log and rows.last_axis else None
+        super().__init__(w, w.rounding(own(c.INPUT), x).named("x"), axis, rows.defaults(), own)
+        multiple = w.choose(own(c.PADDING), among=[m for m in c.PADDING.deeds if m < max(2 * rows.classes, 33)])
+        if padding := multiple if multiple <= 1 else -rows.classes % multiple:
+            self.row, self.count = w.along(axis, Op.PAD, self.x, padding).named("padded"), rows.classes + padding
 
-    def _real(self, value: Value) -> Value:
-        return self.w.exact("first", value, detail=self.rows.classes) if self.padding else value
-
-    def flushed(self, value: Value, choice: Choice = c.BACKWARD_SUBNORMALS) -> Value:
-        return self.w.exact("flush", value) if self.w.choose(choice) == "flushed" else value
-
-    @line
-    def padded(self) -> Value:
-        return self.w.exact("pad", self.x, detail=self.padding).named("padded") if self.padding else self.x
-
-    @line
-    def maximum(self) -> Value:
-        how, top = self.w.choose(self.own(c.MAXIMUM)), self.w.exact("max", self.padded)
-        if how == "none":
-            return self.w.constant(0.0, top.dtype)
-        return (top if how == "row" else self.w.exact("larger", top, 0.0)).named("m")
-
-    @line
-    def _shifted(self) -> Value:
-        z = self.padded - self.maximum
-        if limit := self.w.choose(self.own(c.CLAMP)):
-            z = self.w.exact("larger", z, float(limit))
-        return self.w.rounding(self.own(c.SHIFTED), z).named("z")
-
-    @line
-    def _exponentials(self) -> Value:
-        e = self.w.function(self.own(c.EXP), self._shifted, self.rows.exp(not self.rows.log))
-        return self.w.rounding(self.own(c.EXPONENTIALS), self.flushed(e, c.SUBNORMALS)).named("e")
+    def _unpadded(self, value: Value) -> Value:
+        return value if self.row is self.x else self.w.along(self.axis, Op.FIRST, value, self.rows.classes)
 
     @property
     def shifted(self) -> Value:
-        return self._real(self._shifted)
+        return self._unpadded(self.row_shifted)
 
     @property
     def exponentials(self) -> Value:
-        return self._real(self._exponentials)
+        return self._unpadded(self.row_exponentials)
 
-    @property
-    def _order(self) -> Order:
-        rows = self.rows
-        default = Leftover(8, Lanes(8)) if rows.half and rows.last_axis and not rows.log else rows.order()
-        site = SumSite(rows.classes + self.padding, self.x.dtype, "exponentials")
-        return self.w.order(self.own(c.CLASS_SUM), default, site)
+    def _difference(self) -> Value:
+        z, limit = super()._difference(), self.w.choose(self.own(c.CLAMP))
+        return self.w.larger(z, float(limit)) if limit else z
 
     def sum_of(self, terms: Value) -> Value:
-        w, order = self.w, self._order
-        if isinstance(order, Online) and terms is self._exponentials:
-            return w.arithmetic("online", self.padded, detail=(order, w.recipe(self.own(c.EXP), None)))
-        if isinstance(order, Accumulator) and order.until == "log":
+        if isinstance(order := self.order, Accumulator) and order.until == "log":
             terms = terms.cast(order.dtype)
-        return w.arithmetic("sum", terms, detail=order)
+        return super().sum_of(terms)
 
-    @line
-    def sum(self) -> Value:
-        return self.w.rounding(self.own(c.SUM), self.sum_of(self._exponentials), self._stored_sum).named("s")
-
-    def log(self, value: Value) -> Value:
-        return self.w.function(self.own(c.LOG), value, SLEEF_LOG).cast(self.x.dtype)
-
-    @line
-    def log_sum(self) -> Value:
+    def _log_of_the_sum(self) -> Value:
         w = self.w
         has_a_one = self.rows.log and w.choose(self.own(c.MAXIMUM)) == "row"
-        if has_a_one and w.choose(self.own(c.LARGEST_TERM)) == "apart":
-            others = w.where(w.exact("is_argmax", self.padded), 0.0, self._exponentials)
-            log = w.function(c.LOG1P, self.sum_of(others).named("others"), RECIPES["log1p"][0]).cast(self.x.dtype)
-        else:
-            log = self.log(self.sum)
-        return w.rounding(self.own(c.LOG_SUM), log, self._stored_sum).named("log_s")
+        if not has_a_one or w.choose(self.own(c.LARGEST_TERM)) != "apart":
+            return self.log(self.sum)
+        others = self.sum_of(w.where(w.along(self.axis, Op.IS_ARGMAX, self.row), 0.0, self.row_exponentials))
+        return w.function(c.LOG1P, others.named("others"), self.axis, FUNCTIONS["torch.log1p"]).cast(self.x.dtype)
 
     @line
     def normaliser(self) -> Value:
         whole, w = self.maximum + self.log_sum, self.w
-        if isinstance(self._order, OfLogs):
-            functions = w.recipe(self.own(c.EXP), None), w.recipe(self.own(c.LOG), SLEEF_LOG)
-            whole = w.arithmetic("logsumexp", self.padded, detail=(self._order, *functions))
+        if isinstance(self.order, OfLogs):
+            log = w.which_function(self.own(c.LOG), self.defaults.log)
+            whole = w.along(self.axis, Op.LOGSUMEXP, self.row, self.order, self.exp, log).to(self.every_step)
         return whole.named("lse")
 
     def _log_for_each_class(self) -> Value:
         """An expression template takes the log anew for every element, and not always with the same function."""
         log_sum, log = self.log_sum, self.w.assignment.get(self.own(c.LOG))
         if isinstance(log, WithLeftovers) and log.along == "straddling_elements":
-            return self.log(self.w.exact("spread", self.sum, self.x)).named("log_s")
+            return self.log(self.w.exact(Op.SPREAD, self.sum, self.x)).named("log_s")
         return log_sum
 
     @line
@@ -164,13 +131,14 @@ class SoftmaxStage:
             how = "exp_of_late"  # each would be made of the other
         if how in ("exp_of_log", "exp_of_late"):
             y = self.log_probabilities if how == "exp_of_log" else self.x - self.normaliser
-            p = w.function(c.SECOND_EXP, y, rows.exp())
+            p = w.function(c.SECOND_EXP, y, self.axis, rows.exp())
         else:
             e = self.exponentials
             if rows.half and (block := w.choose(self.own(c.PARKED), 0 if rows.last_axis or rows.log else 16)):
-                e = e.to(rows.half) if block == 1 else w.where(w.exact("leftover", e, detail=block), e.to(rows.half), e)
+                parked = e.to(rows.half)
+                e = parked if block == 1 else w.where(w.along(self.axis, Op.LEFTOVER, e, block), parked, e)
             if how == "reciprocal":
-                p = e * w.function(c.RECIPROCAL, self.sum, EXACT_RECIPROCAL).cast(e.dtype)
+                p = e * w.function(c.RECIPROCAL, self.sum, self.axis, FUNCTIONS["ieee.reciprocal"]).cast(e.dtype)
             else:
                 p = (e / self.sum).cast(e.dtype)
         p = self.flushed(p, c.BACKWARD_SUBNORMALS if default else c.SUBNORMALS)
@@ -185,11 +153,9 @@ class SoftmaxStage:
         return self._probabilities(c.BACKWARD_PROBABILITY, c.BACKWARD_PROBABILITIES, default="exp_of_log")
 
     def for_backward(self) -> "SoftmaxStage":
-        return (
-            self
-            if self.w.choose(c.SAVED) == "saved"
-            else SoftmaxStage(self.w, self.given, self.rows, "in the backward pass")
-        )
+        if self.w.choose(c.SAVED) == "saved":
+            return self
+        return SoftmaxStage(self.w, self.given, self.axis, self.rows, "in the backward pass")
 
     def gradient(self, g: Value) -> Value:
         """The input's, given that of the stage's result."""
@@ -198,22 +164,22 @@ class SoftmaxStage:
             is_wide = self.x.dtype == "float32" and w.choose(c.BACKWARD_WIDTH) == "float64"
             g = w.rounding(c.UPSTREAM, g.cast("float64" if is_wide else self.x.dtype))
             dx = self._log_backward(g, w.choose(c.LOG_BACKWARD)) if self.rows.log else self._softmax_backward(g)
-            through = w.choose(c.THROUGH_MAXIMUM, among=["stopped", "flows", *["twice"] * self.rows.log])
+            through = w.choose(c.THROUGH_MAXIMUM, among=None if self.rows.log else ("stopped", "flows"))
             if through == "flows":
                 dx = w.where(self._is_top, dx.named("dz") - self._backward_sum(dx), dx)
             elif through == "twice":
                 total = self._backward_sum(g)
                 dz = self._through_exp(-total / self.sum)
                 dx = w.where(self._is_top, dx.named("dz") - (total + self._backward_sum(dz)), dx)
-            return self.flushed(dx)
+            return self.flushed(dx, c.BACKWARD_SUBNORMALS)
 
     @property
     def _is_top(self) -> Value:
-        return self.w.exact("equal", self.x, self.w.exact("max", self.x)).named("top")
+        return self.w.equal(self.x, self.w.along(self.axis, Op.MAX, self.x)).named("top")
 
     def _backward_sum(self, terms: Value, factors: Value | None = None) -> Value:
         default = self.rows.order(products=not self.rows.log)
-        return self.w.sum(c.BACKWARD_SUM, terms, self.rows.classes, default, factors).named("t")
+        return self.w.sum(c.BACKWARD_SUM, terms, self.axis, default, factors).named("t")
 
     def _through_exp(self, g: Value) -> Value:
         dz = g * self.exponentials
@@ -245,7 +211,7 @@ class SoftmaxStage:
             total = self._backward_sum(products) if stored else self._backward_sum(g, p)
             dx = w.fma(-p, total, products) if how == "products_fused" else products - p * total
         if w.choose(c.TOP_CLASS) == "apart":
-            g_top = w.exact("max", w.where(self._is_top, g, float("-inf"))).named("g_top")
+            g_top = w.along(self.axis, Op.MAX, w.where(self._is_top, g, float("-inf"))).named("g_top")
             dx = w.where(self._is_top, p * self._backward_sum(p, g_top - g), dx)
         return dx
 

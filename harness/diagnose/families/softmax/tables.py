@@ -1,34 +1,30 @@
 """Reading a side's exp and log at any argument, from rows of logits that are built for it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from harness.arithmetic.choices import Assignment
 from harness.arithmetic.orders import Place, padded
-from harness.arithmetic.program import Assignment
 from harness.arithmetic.rounding import rounded
 from harness.diagnose.families.softmax import choices as c
+from harness.diagnose.families.softmax.logits import Logits
 from harness.diagnose.families.softmax.probes import ABSENT, at
-from harness.diagnose.lab import Inconclusive
-from harness.diagnose.model import Ask
+from harness.diagnose.model import Ask, Inconclusive
 from harness.ops import GRADIENT
 from harness.ops.dtypes import Array
-
-if TYPE_CHECKING:
-    from harness.diagnose.families.softmax.model import RowModel
 
 _TUNINGS = 48
 _MOST_FRACTIONS = 20  # terms below 1 in a row that is built to have a given sum
 _WHOLE = 0.04  # of the sum's last bit. Terms this near to whole bits add up alike in any order
 
 
-def _probabilities(model: "RowModel[Any]", ask: Ask, x: Array) -> Array:
+def _probabilities(model: Logits, ask: Ask, x: Array) -> Array:
     """Of every class but the first. The gradient of a loss at the first class holds them too."""
     return model.on_rows(ask, x, np.zeros(len(x), int))[GRADIENT if model.log else "out"]
 
 
-def _read_tiny_exp(model: "RowModel[Any]", ask: Ask, arguments: Array) -> Array:
+def _read_tiny_exp(model: Logits, ask: Ask, arguments: Array) -> Array:
     """Beside one 0 these leave the sum at 1."""
     width = model.classes - 1
     x = np.zeros((-(-len(arguments) // width), model.classes), arguments.dtype)
@@ -36,7 +32,7 @@ def _read_tiny_exp(model: "RowModel[Any]", ask: Ask, arguments: Array) -> Array:
     return _probabilities(model, ask, x)[:, 1:].reshape(-1)[: len(arguments)]
 
 
-def _read_ordinary_exp(model: "RowModel[Any]", ask: Ask, arguments: Array) -> Array:
+def _read_ordinary_exp(model: Logits, ask: Ask, arguments: Array) -> Array:
     """Tops each row up until its sum is a power of two. Dividing by that is exact, however the kernel divides."""
     width, rng = model.classes // 2 - 4, np.random.default_rng(0)
     x = np.full((-(-len(arguments) // width), model.classes), ABSENT, arguments.dtype)
@@ -61,7 +57,7 @@ def _read_ordinary_exp(model: "RowModel[Any]", ask: Ask, arguments: Array) -> Ar
     return values.reshape(-1)[: len(arguments)]
 
 
-def read_exp(model: "RowModel[Any]", ask: Ask, arguments: Array) -> Array:
+def read_exp(model: Logits, ask: Ask, arguments: Array) -> Array:
     values = np.full_like(arguments, np.nan)
     for chosen, read in (
         (arguments < -45, _read_tiny_exp),
@@ -118,13 +114,13 @@ def _several_logits(term: Callable[[Array], Array], fractions: Array, unit: Arra
     return logits
 
 
-def read_log(model: "RowModel[Any]", ask: Ask, known: Assignment, sums: Array) -> Array:
+def read_log(model: Logits, ask: Ask, known: Assignment, sums: Array) -> Array:
     """A row of zeros and a few more logits has any wanted sum, in any order, and its result is that sum's log."""
     if sums.min() < 1 or sums.max() > 1 << 16:
         raise Inconclusive("no row of probes has that sum")
     if (needed := int(sums.max()) + _MOST_FRACTIONS) > model.classes:
         classes = 1 << needed.bit_length()
-        model = type(model)(model.reshaped(max(model.call.input.size // classes, 8), classes))
+        model = model.in_shape(max(model.call.input.size // classes, 8), classes)
     whole, term = np.floor(sums), _term_of(known)
     x = np.where(np.arange(model.classes) < whole[:, None], 0, ABSENT).astype(sums.dtype)
     x[:, -1], terms = _one_logit(term, sums - whole)

@@ -1,0 +1,93 @@
+"""What the families share whose calls work on each row of one tensor."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from harness.diagnose.changes import in_dtype, rows_in
+from harness.diagnose.model import Ablation, Ask, Model
+from harness.ops import Call, Inputs, Outputs
+from harness.ops.dtypes import HALVES, Array, convert, widen
+
+SAMPLES, CLASSES = BOTH_AXES = "samples", "classes"
+ANOTHER_ORDER = "adds in another order or width"
+MOST_CALLS = 300  # for each row of one round of questions about a tree
+_TALL_ELEMENTS = 1 << 18
+
+_Call = TypeVar("_Call", bound=Call)
+
+
+class RowModel(Model[_Call]):
+    """It sees every tensor as (samples, classes), where the classes are the call's reduced axes."""
+
+    @abstractmethod
+    def inputs(self, x: Array, *more: Any, **named: Any) -> Inputs:
+        """The call's inputs, from arrays with one row for each sample."""
+
+    @abstractmethod
+    def reshaped(self, samples: int, classes: int) -> _Call:
+        """The plainest call of this operation and layout, in another shape."""
+
+    def _sizes(self) -> dict[str, int]:
+        shape = self.call.input.shape
+        return {SAMPLES: rows_in(self.call), CLASSES: math.prod(shape[axis] for axis in self.call.reduced_axes)}
+
+    @property
+    def inner(self) -> int:
+        return math.prod(self.call.input.shape[max(self.call.reduced_axes, default=0) + 1 :])
+
+    def view(self, name: str, array: Array) -> Array:
+        call, array = self.call, widen(array)
+        if array.shape == call.input.shape:
+            return array.transpose(*call.sample_axes, *call.reduced_axes).reshape(self.samples, self.classes)
+        return array.reshape((1, -1) if name.removesuffix("_grad") in ("weight", "bias") else (-1, 1))
+
+    def tensor(self, rows: Array, dtype: str) -> Array:
+        """The inverse of `view`, for an array with the input's shape."""
+        order = (*self.call.sample_axes, *self.call.reduced_axes)
+        moved = rows.reshape([self.call.input.shape[axis] for axis in order]).transpose(np.argsort(order))
+        return convert(np.array(moved, order="C"), dtype)
+
+    def in_shape(self, samples: int, classes: int) -> Self:
+        return self.for_call(self.reshaped(samples, classes))
+
+    @property
+    def many_samples(self) -> int:
+        """As many as one call of questions about a tree should have."""
+        return max(8, min(1024, _TALL_ELEMENTS // self.classes))
+
+    def on_rows(self, ask: Ask, *arrays: Array) -> Outputs:
+        """The outputs for any number of rows, asked for in this call's shape. `arrays` are those of `inputs`."""
+        results, count = [], len(arrays[0])
+        for start in range(0, count, self.samples):
+            rows = np.arange(start, start + self.samples) % count
+            outputs = ask(self.call, self.inputs(*(array[rows] for array in arrays)))
+            results.append({name: self.view(name, values) for name, values in outputs.items()})
+        return {name: np.concatenate([each[name] for each in results])[:count] for name in results[0]}
+
+    def forward_on_rows(self, ask: Ask, x: Array) -> Array:
+        return self.for_call(self.call.made(gradients="none")).on_rows(ask, x)[self.call.main_output]
+
+    def with_input(self, inputs: Inputs, stage: str, words: str, x: Array) -> Ablation:
+        values = np.asarray(convert(x, self.call.input.dtype)).reshape(inputs.x.shape)
+        return Ablation(stage, words, self.call, inputs.changed(input=values))
+
+    def in_a_wider_type(self, inputs: Inputs) -> Iterator[Ablation]:
+        if self.call.dtype != "float64":
+            wider = "float32" if self.call.dtype in HALVES else "float64"
+            yield Ablation(f"The {self.call.dtype} path", f"in {wider}", *in_dtype(self.call, inputs, wider))
+
+    def other_values(self, inputs: Inputs, x: Array) -> Iterator[Ablation]:
+        """Ablations of the input, given its values with zeros in place of those that are not finite."""
+        yield from ()
+
+    def ablations(self, inputs: Inputs) -> Iterator[Ablation]:
+        x = widen(inputs.x)
+        if not np.isfinite(x).all():
+            x = np.where(np.isfinite(x), x, 0)
+            yield self.with_input(inputs, "Infinities and NaN", "with finite inputs", x)
+        yield from self.other_values(inputs, x)
+        yield from self.in_a_wider_type(inputs)
