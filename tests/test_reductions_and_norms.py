@@ -8,10 +8,10 @@ import zeroulp
 from harness.backends.pinned_torch import torch
 from harness.cases.collect import collect
 from harness.cases.inputs import inputs_of
-from harness.diagnose.distance import errors_in_epsilons
 from harness.ops.exact import exact
 from harness.sides.functional import reference_backend
 from harness.sides.real_paddle import RealPaddle
+from tests.diagnose.distances import errors_in_epsilons
 from tests.support import REFERENCE, case, cases, result_of, sides_of, write
 
 X = 'Tensor([2, 3, 4],"float32")'

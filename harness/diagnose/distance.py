@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from harness.compare import unequal
-from harness.ops import Call, Inputs, Outputs
+from harness.ops import Call, Inputs
 from harness.ops.dtypes import HALVES, Array, accumulator, convert, epsilon, name_of, smallest_normal, widen
-from harness.ops.exact import Exact
 
 
 def wrongly_non_finite(values: Array, exact: Array) -> Array:
@@ -15,30 +14,19 @@ def wrongly_non_finite(values: Array, exact: Array) -> Array:
     return np.asarray(~np.isfinite(widen(values)) & unequal(values, nearest))
 
 
-def _gaps(values: Array, exact: Array) -> Array:
+def gaps(values: Array, exact: Array) -> Array:
     """|values - exact|: zero where both are the same NaN or infinity, and infinite where only one is."""
     with np.errstate(invalid="ignore"):
-        gaps = np.abs(widen(values).astype(exact.dtype) - exact)
+        apart = np.abs(widen(values).astype(exact.dtype) - exact)
     nearest = convert(exact.astype(np.float64), name_of(values.dtype))
-    return np.where(np.isfinite(gaps), gaps, np.where(unequal(values, nearest), np.inf, 0))
-
-
-def ulp_errors(values: Array, exact: Array) -> Array:
-    dtype = name_of(values.dtype)
-    size = np.maximum(np.abs(np.nan_to_num(exact, nan=1, posinf=1, neginf=1)), smallest_normal(dtype))
-    return np.asarray(_gaps(values, exact) / np.ldexp(size.dtype.type(epsilon(dtype)), np.frexp(size)[1] - 1))
+    return np.where(np.isfinite(apart), apart, np.where(unequal(values, nearest), np.inf, 0))
 
 
 def epsilons_off(values: Array, exact: Array, scales: Array) -> Array:
     """In epsilons of the terms behind each value. A NaN or infinity in error is left to its own experiment."""
     dtype = name_of(values.dtype)
     unit = np.nan_to_num(scales, nan=1, posinf=1) * epsilon(dtype) + smallest_normal(dtype) * epsilon(dtype)
-    return np.where(wrongly_non_finite(values, exact), 0, _gaps(values, exact) / unit)
-
-
-def errors_in_epsilons(outputs: Outputs, exact: Exact) -> dict[str, float]:
-    errors = {name: epsilons_off(values, exact.values[name], exact.scales[name]) for name, values in outputs.items()}
-    return {name: float(each.max(initial=0)) for name, each in errors.items()}
+    return np.where(wrongly_non_finite(values, exact), 0, gaps(values, exact) / unit)
 
 
 def beyond_rounding(call: Call, inputs: Inputs, values: Array, exact: Array, scales: Array) -> Array:

@@ -10,13 +10,14 @@ from harness.cases.collect import collect
 from harness.cases.inputs import inputs_of
 from harness.compare import compare
 from harness.devices.host import HostDevice
-from harness.diagnose.distance import errors_in_epsilons, ulp_errors, wrongly_non_finite
+from harness.diagnose.distance import wrongly_non_finite
 from harness.kernels import NUMERICS
 from harness.ops import OPERATIONS
 from harness.ops.dtypes import FLOATS, HALVES, widen
 from harness.ops.exact import exact
 from harness.ops.losses import LossCall
 from harness.ops.norms import NormCall
+from tests.diagnose.distances import errors_in_epsilons, ulp_errors
 from tests.strategies import random_cases
 from tests.support import ROOT, case, cases, kernels
 
