@@ -54,7 +54,7 @@ class Finding(NamedTuple):
 class Diagnosis(NamedTuple):
     findings: tuple[Finding, ...] = ()  # the main one first
     experiments: tuple[str, ...] = ()  # each one and its outcome, in order
-    programs: tuple[tuple[str, str], ...] = ()  # pseudo-code line by line: the candidate's, and the reference's
+    programs: str = ""  # the candidate's and the reference's, as arithmetic/storing.py packs them
 
     @property
     def cause(self) -> str:

@@ -50,7 +50,6 @@ class Result(_Printable):
     candidate_error_ulp: float | None
     reference_error_ulp: float | None
     errors: tuple[OutputError, ...]  # each side's, for each output, in epsilons
-    programs: tuple[tuple[str, str], ...]  # both sides' arithmetic, line by line, where it is known
     unstable: str  # why these bits are no fixed target: atomics, processor or contraction
     backing: str  # of a torch-cuda prediction: recorded, headers or restatement
     dtype: str
@@ -64,6 +63,11 @@ class Result(_Printable):
         own = {"causes": tuple(filter(None, record.causes.split("+"))), "notes": tuple(notes), "record": record}
         stored: dict[str, Any] = record._asdict() | own
         return cls(**{each.name: stored[each.name] for each in fields(cls)})
+
+    @property
+    def programs(self) -> tuple[tuple[str, str], ...]:
+        """Both sides' arithmetic, line by line, where it is known."""
+        return self.record.pseudo_code
 
     def __bool__(self) -> bool:
         return self.record.aligned
@@ -104,7 +108,7 @@ class Run(_Printable):
         """A row for each result, with the columns of results.csv and the records behind them. Needs pandas."""
         import pandas
 
-        rows = [result.record._asdict() | {"causes": result.causes} for result in self.results]
+        rows = [each.record._asdict() | {"causes": each.causes, "programs": each.programs} for each in self.results]
         return pandas.DataFrame(rows, columns=list(results.Result._fields))
 
     def _counts(self) -> dict[str, str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.arithmetic.describe import draw
+from harness.arithmetic.storing import pseudo_code_of
 from harness.cases.case import Case, config_line
 from harness.cases.inputs import inputs_of
 from harness.cases.lines import read_stored_line
@@ -89,7 +90,7 @@ def _investigate(sides: Sides, case: Case, result: Result, trial: Trial) -> Tria
     if str(diagnosis) != str(Diagnosis(result.findings)):  # the records differ where a stored tree has lists
         say(str(diagnosis))
     if diagnosis.programs:
-        _show_programs(diagnosis.programs)
+        _show_programs(pseudo_code_of(diagnosis.programs))
     _show_worst(lab, trial)
     family = None if case.saved else case.variation.values
     both = sides.candidates[result.mode], sides.references[result.mode]

@@ -92,7 +92,7 @@ def _without_proof(lab: Lab, model: AnyModel | None, trial: Trial, replayed: Rep
     findings = paddle_differences(lab, trial, truth, work) or indicate(lab, model, trial, replayed, truth)
     if not findings and model and replayed:
         findings = _in_the_replayed_outputs(lab, model, trial, replayed.replayed)
-    return Diagnosis(tuple(findings), programs=replayed.programs if replayed else ())
+    return Diagnosis(tuple(findings), programs=replayed.programs if replayed else "")
 
 
 def _too_large(lab: Lab, trial: Trial) -> Diagnosis:

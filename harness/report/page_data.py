@@ -28,11 +28,10 @@ _FIELDS = (
     "config",
     "source",
     "experiments",
-    "programs",
     "errors",
     "maps",
 )
-_COLUMNS = (*_FIELDS, "line", "observed", "findings", "error", "facets", "verdict")
+_COLUMNS = (*_FIELDS, "programs", "line", "observed", "findings", "error", "facets", "verdict")
 _RERUN_OPTIONS = ("candidate", "reference", "device", "meaning", "atol", "rtol", "max_elements", "probe_budget")
 
 
@@ -58,6 +57,7 @@ def _findings(result: Result) -> tuple[Hashable, ...]:
 def _row(result: Result, more_labels: Sequence[str]) -> list[Hashable]:
     return [
         *(getattr(result, name) for name in _FIELDS),
+        result.pseudo_code,
         with_tensor_file(result.config, from_here),
         result.observed if result.findings else result.message,  # format 1 has only the message
         _findings(result),

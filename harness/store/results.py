@@ -5,6 +5,7 @@ import math
 import sys
 from typing import Any, NamedTuple
 
+from harness.arithmetic.storing import pseudo_code_of
 from harness.cases.case import Case
 from harness.files import validated
 from harness.findings import Diagnosis, Finding
@@ -70,7 +71,7 @@ class Result(NamedTuple):
     experiments: tuple[str, ...] = ()
     observed: str = ""  # the message without its diagnosis, if it has one
     findings: tuple[Finding, ...] = ()
-    programs: tuple[tuple[str, str], ...] = ()
+    programs: str | tuple[tuple[str, str], ...] = ""  # as in Diagnosis. Format 2 has only their pseudo-code
     errors: tuple[OutputError, ...] = ()  # of a result that is not strict
     former_id: str = ""  # see Case
     files_read: tuple[tuple[str, str], ...] = ()  # by the candidate, beyond those in its version; with digests
@@ -91,6 +92,11 @@ class Result(NamedTuple):
     def aligned(self) -> bool:
         """A strict pass that was not luck."""
         return self.status == "strict_pass" and self.unstable not in ("atomics", "contraction")
+
+    @property
+    def pseudo_code(self) -> tuple[tuple[str, str], ...]:
+        """The candidate's and the reference's, line by line."""
+        return pseudo_code_of(self.programs) if isinstance(self.programs, str) else self.programs
 
     def dtype_of(self, output: str) -> str:
         """In whose epsilons that output's error is counted."""

@@ -10,6 +10,7 @@ from benchmarks.diagnosis.plain_steps import fma, torch_exp
 from benchmarks.diagnosis.random_programs import verdicts
 from harness.arithmetic.orders import Kept, Lanes, Pairs
 from harness.arithmetic.rescaling import Online
+from harness.arithmetic.storing import pseudo_code_of
 from harness.cases.inputs import generate, inputs_of
 from harness.diagnose.classify import diagnose
 from harness.diagnose.families import model_of
@@ -56,7 +57,7 @@ def test_a_proof_names_what_differs_and_nothing_else():
         ("Sum over classes", "reduction_order", "proven"),
         ("Backward sum over classes", "reduction_order", "proven"),
     }
-    assert [theirs.split()[0] for theirs, ours in diagnosis.programs if theirs != ours] == ["s", "t"]
+    assert [theirs.split()[0] for theirs, ours in pseudo_code_of(diagnosis.programs) if theirs != ours] == ["s", "t"]
 
 
 def test_rows_that_no_probe_reaches_spoil_the_proof_and_are_named():

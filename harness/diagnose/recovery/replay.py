@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from harness.arithmetic.choices import Assignment, Choice
-from harness.arithmetic.describe import side_by_side
+from harness.arithmetic.storing import pack
 from harness.cases.inputs import generate
 from harness.diagnose.draws import fitting_draws, fresh_draws, like_the_case, simpler_models
 from harness.diagnose.lab import Lab, Trial
@@ -39,9 +39,11 @@ class Replay(NamedTuple):
         return self.on_case[0].model
 
     @property
-    def programs(self) -> tuple[tuple[str, str], ...]:
-        model, names = self.model, self.replayed
-        return side_by_side(*(model.program(each, names) for each in self.assignments)) if names else ()
+    def programs(self) -> str:
+        if not self.replayed:
+            return ""
+        programs = (self.model.program(each, self.replayed) for each in self.assignments)
+        return pack([self.on_case[0].interpreter.with_entries(program) for program in programs])
 
 
 class _Attempt:
