@@ -12,7 +12,7 @@ from harness.diagnose.locate import places
 from harness.diagnose.model import Model
 from harness.diagnose.recovery.replay import replay
 from tests.diagnose.test_proofs import lab_of
-from tests.support import case, needs_avx2
+from tests.support import case, needs_avx2, python
 
 ALONG_K = order_choice("Sum along k")
 
@@ -40,3 +40,9 @@ def test_a_place_is_told_along_every_axis():
     touched[1, 2:] = True
 
     assert places(SumModel(one.call), inputs_of(one), touched) == "row 1 of 3 and n indices 2 to 3 of 4"
+
+
+def test_a_family_can_import_the_models_while_the_cases_are_loading_it():
+    loaded = python("import sys, harness.diagnose.families; print({'harness.cases.case', 'torch'} & set(sys.modules))")
+
+    assert loaded.strip() == "set()"

@@ -11,7 +11,6 @@ from harness.arithmetic.library_orders import LastVector
 from harness.arithmetic.orders import Chain, Halve, Lanes, Leftover, Order, Pairs, Tiles
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
-from harness.cases.inputs import generate
 from harness.diagnose.changes import rebound
 from harness.diagnose.families.norms import choices as c
 from harness.diagnose.families.norms import probes
@@ -86,6 +85,8 @@ class NormModel(RowModel[NormCall]):
 
     def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
         """Epsilon shows only beside a small variance."""
+        from harness.cases.inputs import generate  # harness.cases loads every family, which may import this
+
         return [generate(self.call, "tiny", 0)] if self.call.input.shape in (_SHORT, _LONG) else []
 
     def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
