@@ -48,6 +48,16 @@ class Choice:
 Assignment: TypeAlias = Mapping[Choice, Any]
 
 
+def formula_choice(stage: str, **deeds: str) -> Choice:
+    """Ways that are equal in algebra."""
+    return Choice(stage, "formula", deeds=deeds)
+
+
+def meaning_choice(stage: str, **deeds: str) -> Choice:
+    """Ways that compute different functions."""
+    return Choice(stage, "semantics", deeds=deeds)
+
+
 def rounding_choice(stage: str, subject: str) -> Choice:
     return Choice(stage, "precision", "rounding", subject=subject)
 

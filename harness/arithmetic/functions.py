@@ -207,14 +207,9 @@ def _torch_exp2(x: Array, vectorised: bool) -> Array:
     return through_torch(lambda t: t[::2].exp2(), np.repeat(flat, 2)).reshape(x.shape)
 
 
-def _of(kind: str, *entries: tuple[Any, ...]) -> dict[str, Function]:
-    return {name: Function(name, kind, *rest) for name, *rest in entries}
-
-
 # Each entry is an id, words, a NumPy form and maybe a CUDA form. A search tries them in this order.
-FUNCTIONS = {
-    **_of(
-        "exp",
+_BY_KIND: dict[str, list[tuple[Any, ...]]] = {
+    "exp": [
         ("sleef.exp", "SLEEF's vector exp", partial(_softmax_kernels_exp, vectorised=True)),
         ("torch.exp", "the exp of torch.exp", _by_torch(lambda x: x.exp())),
         ("libm.exp", "the C library's exp", partial(_softmax_kernels_exp, vectorised=False)),
@@ -234,9 +229,8 @@ FUNCTIONS = {
             lambda x: _nvidia("exp2f", "", x * _LOG2_E),
             "exp2f(__fmul_rn(x, 1.442695041f))",
         ),
-    ),
-    **_of(
-        "log",
+    ],
+    "log": [
         ("sleef.log", "SLEEF's vector log", _sleef_log),
         ("torch.log", "the log of torch.log", _by_torch(lambda x: x.log())),
         ("libm.log", "the C library's log", _by_torch(lambda x: x.new_ones(()).xlogy(x))),
@@ -250,31 +244,28 @@ FUNCTIONS = {
         ("xla.log", "XLA's log", cephes.xla_log),
         ("cuda.logf", "CUDA's log", partial(_nvidia, "logf", "log"), "logf(x)"),
         ("cuda.__logf", "CUDA's fast __logf", partial(_nvidia, "__logf", ""), "__logf(x)"),
-    ),
-    **_of(
-        "log1p",
+    ],
+    "log1p": [
         ("torch.log1p", "the log1p of torch.log1p", _by_torch(lambda x: x.log1p())),
         ("numpy.log1p", "NumPy's log1p", np.log1p),
         ("numpy.log1p_by_log", "log(u) * (x / (u - 1)) with u = 1 + x", _corrected_log1p),
-    ),
-    **_of(
-        "root",
+    ],
+    "root": [
         ("ieee.sqrt", "a correctly rounded sqrt", np.sqrt, "__fsqrt_rn(x)"),
         ("torch.sqrt", "the sqrt of torch.sqrt", _by_torch(lambda x: x.sqrt())),
-    ),
-    **_of(
-        "rsqrt",
+    ],
+    "rsqrt": [
         ("ieee.rsqrt", "1 / sqrt(x)", lambda x: 1 / np.sqrt(x), "__fdiv_rn(1.0f, __fsqrt_rn(x))"),
         ("exact.rsqrt", "a correctly rounded rsqrt", partial(_rounded_once, lambda x: 1 / np.sqrt(x))),
         ("torch.rsqrt_by_sqrt", "1 / torch.sqrt(x)", _by_torch(lambda x: 1 / x.sqrt())),
         ("cuda.rsqrtf", "CUDA's rsqrt", partial(_nvidia, "rsqrtf", ""), "rsqrtf(x)"),
-    ),
-    **_of(
-        "reciprocal",
+    ],
+    "reciprocal": [
         ("ieee.reciprocal", "a true division for it", lambda x: 1 / x, "__fdiv_rn(1.0f, x)"),
         ("cuda.rcp", "a GPU's approximate reciprocal, as __fdividef does", partial(_nvidia, "rcp", "")),
-    ),
+    ],
 }
+FUNCTIONS = {name: Function(name, kind, *rest) for kind, entries in _BY_KIND.items() for name, *rest in entries}
 
 
 @cache

@@ -82,7 +82,9 @@ def _reduce(place: Place, operands: list[Array], order: Any) -> Any:
 
 def _cost(step: Step, axes: Axes) -> int:
     """Of each element, against one addition."""
-    if step.op is Op.REDUCE and step.axes:
+    if not step.along or not step.axes:
+        return 1
+    if step.op is Op.REDUCE:
         return 3 if len(step.operands) == 1 and step.along == axes[-1:] else 4
     if step.op is Op.FUNCTION and step.details[0].kind == "exp":
         return 3
@@ -103,7 +105,7 @@ class Interpreter:
         self._numbers: dict[tuple[Any, ...], int] = {}  # equal steps on equal operands share one
         self._latest: tuple[Program, list[int]] | None = None
         self._results: dict[int, Any] = {}
-        self._bytes = 0
+        self._bytes, self._most_bytes = 0, max(_REMEMBERED_BYTES, *(16 * array.nbytes for array in inputs.values()))
         self._entries: dict[Table, dict[float, float]] = {}
         self.tables_read = 0  # each takes many calls of a side
         self.work = 0  # elements read by the steps that were not remembered
@@ -118,7 +120,7 @@ class Interpreter:
         return self._latest[1]
 
     def run(self, program: Program, names: Iterable[str]) -> dict[str, Array]:
-        if self._bytes > max(_REMEMBERED_BYTES, 16 * max(array.nbytes for array in self.inputs.values())):
+        if self._bytes > self._most_bytes:
             self._numbers, self._results, self._bytes, self._latest = {}, {}, 0, None
         numbers = self._numbered(program)
 

@@ -7,7 +7,6 @@ Each adds up the last axis of an array whose first axis is the rows. Terms need 
 adds floats of any width and builds the tree that explain draws.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -73,21 +72,21 @@ def tiles_of(terms: Array, size: int) -> list[Array]:
     return [tiles for tiles in (whole, rest[..., None, :]) if tiles.size]
 
 
-class Order(ABC):
-    """Each kind is a frozen dataclass, and storing.py stores it by its name and its fields."""
+class Order:
+    """Each kind is a frozen dataclass, and storing.py stores it by name. An ABC would slow every isinstance."""
 
     @property
-    @abstractmethod
     def words(self) -> str:
         """Completes "adds ..."."""
+        raise NotImplementedError
 
     @property
     def inner_words(self) -> str:
         """For use inside the words of another order."""
         return f"({self.words})" if "," in self.words else self.words
 
-    @abstractmethod
-    def add(self, terms: Array, place: Place) -> Array: ...
+    def add(self, terms: Array, place: Place) -> Array:
+        raise NotImplementedError
 
     def dot(self, a: Array, b: Array, place: Place) -> Array:
         return self.add(a * b, place)
@@ -234,7 +233,7 @@ class Accumulator(Order):
     dtype: str
     order: Order = Chain()
     # What else is that wide. log: the sum's reciprocal or log, as in ggml. statistic: the whole mean or variance, as
-    # in torch.var. They are no formulas, because they are near every kernel, and a search must go on to other orders.
+    # in torch.var. These are not formulas: they come close to any kernel, and a search must still try other orders.
     until: Literal["sum", "log", "statistic"] = "sum"
 
     @property

@@ -110,16 +110,17 @@ def fused_chain(a: Array, b: Array, total: Array, stored: str | None = None) -> 
 
 def are_equal(actual: Array, expected: Array) -> bool:
     differing = actual != expected
-    return not differing.any() or not (differing & ((actual == actual) | (expected == expected))).any()
+    return not np.count_nonzero(differing) or not (differing & ((actual == actual) | (expected == expected))).any()
 
 
 def misfit(actual: Array, expected: Array, dtype: str) -> float:
     """Zero for equal values. Otherwise about the share that differs, and more where they differ by many ULP."""
     differing = actual != expected
-    if not differing.any():
+    if not len(places := np.flatnonzero(differing)):
         return 0.0
-    places = np.flatnonzero(differing)
-    a, b = (np.broadcast_to(values, differing.shape).reshape(-1) for values in (actual, expected))
+    if actual.shape != expected.shape:
+        actual, expected = np.broadcast_arrays(actual, expected)
+    a, b = actual.reshape(-1), expected.reshape(-1)
     if np.isnan(b).any():
         places = places[~(np.isnan(a[places]) & np.isnan(b[places]))]
     measured = places[:: len(places) // _MEASURED + 1]

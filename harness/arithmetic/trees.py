@@ -35,7 +35,7 @@ class Tree(Order):
 
     @cached_property
     def _chains(self) -> dict[int, tuple[int, list[int]]]:
-        """Each longest run of additions onto one running sum, by its last node, with the round that it can be in."""
+        """The tree as chains of additions onto one running sum. By each one's last node: its round, and its terms."""
         chains: dict[int, tuple[int, list[int]]] = {}
         for node, pair in enumerate(self.pairs, self.count):
             ranked = sorted((chains[n][0], -chains[n][1][0], n) if n in chains else (0, -n, n) for n in pair)
@@ -59,7 +59,7 @@ class Tree(Order):
         return rounds
 
     def add(self, terms: Array, place: Place) -> Array:
-        if terms.shape[-1] != self.count:  # it was read from a sum of another length, and fits nothing here
+        if terms.shape[-1] != self.count:  # it was read from a sum of another length. NaN matches nothing
             return np.full(terms.shape[:-1], np.nan, terms.dtype)
         nodes = padded(terms, 0, self.count)
         for results, table in self._rounds:
@@ -119,7 +119,7 @@ def tree_of(order: Order, count: int, inner: int = 1) -> Tree | None:
 
 @dataclass
 class _Split:
-    """Of a set of terms, by two of them: the sides of the smallest subtree that holds both, and what is outside."""
+    """A set of terms, split around its first two: both sides of their smallest common subtree, and the rest."""
 
     terms: Array
     parts: tuple["_Split", ...] = ()  # the first term's side, the second's, and the rest with the first as a stand-in
@@ -154,7 +154,7 @@ def read_tree(count: int, ask: Questions) -> Tree:
     standing_for = list(range(count))
 
     def assemble(split: _Split) -> int:
-        """Each term of the set then stands for the whole."""
+        """Adds the set's additions to `pairs`, and returns its root. Later splits know that by the first term."""
         if len(split.terms) == 1:
             return standing_for[int(split.terms[0])]
         sides = [assemble(part) for part in split.parts[:2]] or [standing_for[term] for term in split.terms]

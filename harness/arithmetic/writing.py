@@ -61,7 +61,7 @@ class Value:
 
 
 class line(Generic[_Stage]):
-    """A cached property for a value: it is written when first needed, under its own stage's `every_step`."""
+    """Like cached_property, for a value. Its steps are rounded as its own stage's `every_step` says, whoever asks."""
 
     def __init__(self, formula: Callable[[_Stage], Value]) -> None:
         self.formula = formula
@@ -102,7 +102,8 @@ class Writer:
 
     def exact(self, op: Op, *operands: Operand, along: Axes = (), details: tuple[Any, ...] = ()) -> Value:
         """A step that `every_step` does not round."""
-        dtype, axes = "float32", tuple[str, ...]()
+        dtype = "float32"
+        axes: Axes = ()
         for value in operands:
             if isinstance(value, Value):
                 axes += value.axes

@@ -76,7 +76,7 @@ def _investigate(lab: Lab, trial: Trial) -> Diagnosis:
 
 
 def _in_the_replayed_outputs(lab: Lab, model: AnyModel, trial: Trial, names: list[str]) -> list[Finding]:
-    """What explains only some of the differing outputs is not a proof of the case."""
+    """Findings for just these outputs. They are only indicated, since other outputs differ too."""
     part = trial.differing_only_in(names)
     if not part.failing or part.failing == trial.failing:
         return []
@@ -96,7 +96,7 @@ def _without_proof(lab: Lab, model: AnyModel | None, trial: Trial, replayed: Rep
 
 
 def _too_large(lab: Lab, trial: Trial) -> Diagnosis:
-    """What holds for a slice is only evidence about the whole."""
+    """Diagnoses a slice of the case, so the findings are only indicated."""
     with suppress(Inconclusive, OverBudget):  # a slice may have too few blocks to race
         if findings := _nondeterminism(lab, trial, 1):
             return Diagnosis(tuple(findings))

@@ -65,7 +65,7 @@ class _Switch:
         self.gross = {name: pair for name, pair in pairs.items() if is_gross(*pair, self.model.dtypes[name])}
 
     def _spoiled(self) -> str:
-        """Says where it brings NaN or infinity. Another difference may guard against that, so the case must show it."""
+        """A sentence on the NaN or infinity that the switch causes. It counts only those that the case has too."""
         for name, (switched, own) in self.gross.items():
             finite, actual = np.isfinite(own), self.model.view(name, self.trial.actual[name])
             spoiled = (np.isfinite(switched) != finite) & (np.isfinite(actual) != finite)
@@ -94,7 +94,7 @@ class _Switch:
         return Finding(cause, self.choice.stage, *deeds, self.touched, detail=detail, trees=trees)
 
     def rank(self, finding: Finding) -> tuple[float, ...]:
-        """Another function first, then what the author decided, the forward pass, and the larger effect."""
+        """Sorts by: another function, then a deliberate choice, then the forward pass, then the larger effect."""
         is_rounding = finding.cause not in ("semantics", "non_finite")
         effects = sum(self.on_case.values()), sum(self.misfits.values())
         return is_rounding, _is_incidental(self.choice, self.value), not self.is_forward, -effects[0], -effects[1]

@@ -21,7 +21,7 @@ _FITTING = 0  # the series of draws that programs are fitted to
 def draw_count(lab: Lab, model: AnyModel, outputs: Sequence[str]) -> int:
     """Enough that a wrong program is unlikely to pass: many rows, or many totals where an output is one number."""
     size = model.call.input.size
-    if size > 4 * LARGE:  # its simpler calls have had the many draws
+    if size > 4 * LARGE:  # its simpler calls were already fitted to many draws
         return 1
     rows = max(_FEWEST_ROWS // (2 if model.classes > _ELEMENTS else 1), min(_ROWS, _ELEMENTS // model.classes))
     count = min(-(-lab.affordable(rows, _BUDGET_SHARE) // model.samples), _MOST_DRAWS)
@@ -39,7 +39,7 @@ def times_for_totals(lab: Lab, model: AnyModel) -> int:
 
 
 def ordinary_draws(lab: Lab, model: AnyModel, count: int, series: int) -> list[Inputs]:
-    """Two series share no draw."""
+    """Each series has seeds of its own."""
     return [generate(model.call, lab.values, 1000 * series + draw) for draw in range(count)]
 
 
@@ -61,7 +61,7 @@ def _alike(inputs: Inputs, seed: int) -> Inputs:
 
 
 def like_the_case(model: AnyModel, trial: Trial, series: int) -> list[Inputs]:
-    """Many faults give the same NaN or the same large error on one input, and differ on its ablations."""
+    """A draw like the case. After a large error, its ablations too, which tell apart faults that look alike."""
     draw, spec = _alike(trial.inputs, series), model.call.spec
     if not any(is_gross(widen(trial.actual[n]), widen(trial.expected[n]), spec(n).dtype) for n in trial.failing):
         return [draw]

@@ -42,8 +42,8 @@ class Probe(NamedTuple):
     draws: list[Inputs]
     seen: str  # what it means if two sides differ on it, as the candidate's verb phrase
     lens: Lens = lambda values: values  # keeps what no other choice can move
-    fits: bool = True  # otherwise it only tells whether two sides differ there
-    seen_through: Choice | None = None  # an earlier probe's. If the sides differ in that, this one says nothing
+    fits: bool = True  # whether programs are fitted to it. If not, it only shows whether the sides differ
+    seen_through: Choice | None = None  # if the sides differ on that choice's probe, this one is ignored
 
 
 class Ablation(NamedTuple):
@@ -186,7 +186,7 @@ class Model(ABC, Generic[_Call]):
         yield from ()
 
     def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
-        """Orders that only this call suggests."""
+        """Orders to try for this call, before the general ones."""
         yield from ()
 
     def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:

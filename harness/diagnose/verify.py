@@ -4,8 +4,8 @@ A list of differences is proven when
 1. one program gives the candidate's bits and another the reference's, in every output that differs, on the whole
    case and on fresh inputs that neither was fitted to;
 2. the two programs differ in just those choices;
-3. none can be spared: with the other side's value for it, each program loses its own side's bits. Nor can any
-   qualifier of an order;
+3. each is needed: with the other side's value for it, each program loses its own side's bits. Each detail of
+   an order, such as "online", must be needed too;
 4. a choice that only extreme inputs show, such as a clamp, is not contradicted by other extreme inputs.
 
 A plain observation needs no replay: the code that made it passes it through `observed`.
@@ -68,14 +68,14 @@ def contradicted(assignment: Assignment, extremes: Extremes) -> set[Choice]:
 
 
 def _may_hide_in_a_table(claim: Claim, choice: Choice) -> bool:
-    """A table is read from the side, so it would take over a rounding of its argument or result, and not name it."""
+    """A table is read from the side, so it includes any rounding of its argument or result. That must be named."""
     return choice.kind == "rounding" and any(map(is_table, claim.program().assignment.values()))
 
 
 def _reconciled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
-    """The two claims without the differences that either side's program can spare.
+    """The two claims without the differences that either side's bits do not need.
 
-    Two formulas can cancel, so the reference also tries them in pairs: what holds for it too is no difference.
+    Two formulas can cancel, so pairs are tried too. A pair that also gives the reference's bits is no difference.
     """
     unequal = differences(candidate.program(), reference.program())
     formulas = [choice for choice in unequal if choice.kind == "listed" and choice.cause != "semantics"]
@@ -94,7 +94,7 @@ def _reconciled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
 
 
 def _plainest(claim: Claim, choice: Choice) -> Claim:
-    """Without the words of an order that its bits do not need, such as "online" or "fusing each product"."""
+    """Without the details of an order that its bits do not need, such as "online" or "fusing each product"."""
     decision = claim.program().decisions.get(choice)
     if decision and decision.value != decision.default:
         for order in plainer(decision.value):

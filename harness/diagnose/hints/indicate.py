@@ -20,7 +20,7 @@ def _named_meanings(trial: Trial, replay: Replay, is_large: bool) -> list[Findin
         return []
     found = rounding.switches(trial, replay, names, "with that, a replay comes within rounding of each side")
     meanings = [finding for finding in found if finding.cause in ("semantics", "non_finite")]
-    if meanings or not is_large or trial.call.dtype in HALVES:  # a half type's rounding has room for a fault
+    if meanings or not is_large or trial.call.dtype in HALVES:  # in a half type, a fault can pass for rounding
         return meanings
     return [finding for finding in found[:1] if finding.cause == "precision"]
 
@@ -34,7 +34,7 @@ def _small_faults(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[
 
 
 def indicate(lab: Lab, model: AnyModel | None, trial: Trial, replay: Replay | None, truth: Exact) -> list[Finding]:
-    """Another function is never put down to rounding: where one shows and has no name, nothing else is listed."""
+    """If the candidate computes another function and no choice names it, only that is reported, and no rounding."""
     large = gross.non_finite(lab, model, trial, truth) + gross.beyond(lab, model, trial, truth)
     if replay is None:
         return large

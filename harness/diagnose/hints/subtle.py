@@ -19,7 +19,7 @@ from harness.ops import Call, Inputs
 from harness.ops.dtypes import HALVES, Array, epsilon, widen
 from harness.ops.exact import Exact, exact
 
-_NUDGE = 2.0**-5  # redraws every rounding error, in bfloat16 too, and hardly moves a smooth error
+_NUDGE = 2.0**-5  # changes every rounding error, even in bfloat16, but hardly changes a systematic one
 _NUDGES = 3
 _STANDS_OUT = 4  # times the error of the other rows, or of one rounding
 

@@ -48,7 +48,7 @@ def other_orders(
     if effort >= Effort.COMMON:
         yield from model.guesses(choice, site)
     for order in dict.fromkeys([*_in_use(assignment, "order"), decision.value]):
-        has_idle_lanes = isinstance(order, Lanes) and order.count >= site.count  # its join is the plainer name
+        has_idle_lanes = isinstance(order, Lanes) and order.count >= site.count  # `across` is the same sum
         if not has_idle_lanes:
             yield order
         yield from neighbours(order, site)

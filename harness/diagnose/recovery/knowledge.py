@@ -7,7 +7,7 @@ from harness.ops import Call
 
 
 class Recovered(NamedTuple):
-    """A total, such as a mean loss, is one number a call and says little. So what rows showed is kept apart."""
+    """The fields `by_rows` leave out totals, such as a mean loss, which often match by chance."""
 
     assignment: Assignment
     replayed: frozenset[str] = frozenset()  # the outputs whose bits it gave on the draws that it was fitted to
@@ -18,7 +18,7 @@ class Recovered(NamedTuple):
 
 
 def _from_another_dtype(known: Recovered, simpler: Recovered) -> Recovered:
-    """float32 shows the formulas best. Its other choices are guesses, which give way to the call's own dtype's."""
+    """Takes the formulas from float32, which shows them best, and its other choices only where none is known."""
     formulas = {choice for choice in simpler.settled if choice.cause in ("formula", "semantics")}
     unsettled_orders = {choice for choice in known.assignment if choice.kind == "order"} - known.settled
     own = {choice: value for choice, value in known.assignment.items() if choice not in formulas | unsettled_orders}

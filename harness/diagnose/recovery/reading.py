@@ -30,7 +30,7 @@ _TYPICAL = {"exp": -_STEPS / 8, "log": 1 + _STEPS / 16, "rsqrt": _STEPS / 8}
 
 
 def _by_row(site: SumSite, questions: Questions) -> Order:
-    """Reads the first row's tree, which is also that of each row that answered alike, and so on."""
+    """Reads one row's tree, gives it to every row with the same answers, and repeats for the other rows."""
     orders: list[Order] = []
     chosen: dict[int, int] = {}
     answers: list[Array] = []
@@ -58,10 +58,10 @@ def _order(site: SumSite, questions: Questions) -> Order | None:
 
 
 def _guarded(kind: str, dtype: str, read: Callable[[Array], Array]) -> Callable[[Array], Array]:
-    """Gives NaN, which fits nothing, wherever the side's value is no approximation of the function."""
+    """Gives NaN, so that no program matches, wherever the side's value is far from the true function's."""
 
     def compute(x: Array) -> Array:
-        if x.dtype != dtype:  # in a wider program it would hide that the side is not wider
+        if x.dtype != dtype:  # or a wider program could match a side that is not wider
             return np.full_like(x, np.nan)
         exact = FUNCTIONS[f"exact.{kind}"].compute(x)
         asked = np.isfinite(x) & np.isfinite(exact) & (exact != 0)

@@ -56,7 +56,7 @@ class _Recovery:
             self._fit(name, closed | self._behind(self.replayed), Effort.THOROUGH, even_a_few_misses=True)
 
     def _suspect_what_was_inherited(self) -> None:
-        """This is the one short search of an output that already failed on a simpler call."""
+        """An output that already failed on a simpler call gets only this search, and a short one."""
         for name in self._waiting(include_failed=True):
             effort = Effort.SHORT if name in self.inherited.failed else Effort.COMMON
             self._fit(name, self._behind(self.replayed), effort)
@@ -84,7 +84,7 @@ class _Recovery:
         )
 
     def _waiting(self, include_failed: bool = False) -> list[str]:
-        """The outputs still to fit. Totals say least, so they come last."""
+        """The outputs still to fit. Totals come last, since one number a call shows little."""
         names = (name for name in self.model.outputs if include_failed or name not in self.inherited.failed)
         return sorted((name for name in names if name not in self.replayed), key=self.model.totals.__contains__)
 
@@ -96,7 +96,7 @@ class _Recovery:
         return Search([self.sample.only(list(names))], is_open, self.read, self.known_trees)
 
     def _remove_large_errors(self) -> None:
-        """Those of the forward pass, and roundings to a half type, swamp all else."""
+        """Roundings to a half type and large forward errors come first, because they hide every other difference."""
         if self.model.call.dtype in HALVES:
             roundings = self._search(self.model.outputs, lambda choice: choice.cause == "precision")
             if not roundings.is_within_chance(roundings.fit(self.assignment)):
@@ -114,7 +114,7 @@ class _Recovery:
             self.assignment = search.relaunched(fit).assignment
 
     def _settle_trees(self) -> None:
-        """On probes, which nothing but the order can move."""
+        """Finds each sum's order on probes: inputs on which only that order affects the output."""
         fit = self._search(self.model.outputs).fit(self.assignment)
         may_hide_an_order = self.model.call.dtype in HALVES
         if self.hopeless or not (fit.misfit or may_hide_an_order):
@@ -135,7 +135,7 @@ class _Recovery:
             return None
         if not found.misfit:
             return found.program.assignment[probe.choice]
-        # A poor log spoils every fit to the probe, but not the answers that a tree is read from.
+        # With an inaccurate log no guess matches the probe, but the tree can still be read.
         return next(self.read(probe.choice, found.program), None)
 
     def _draw_more_totals(self) -> None:
@@ -144,7 +144,7 @@ class _Recovery:
             self.sample = observe(self.lab, self.side, self.model, fitting_draws(self.lab, self.model, times))
 
     def _end_large_error(self, name: str, effort: Effort) -> None:
-        """Or else marks the output as hopeless."""
+        """Brings the program within rounding of this output, or marks the output as hopeless."""
         search = self._search([*self.replayed, name])
         near = search.within_rounding(self.assignment, Effort.SHORT if self.hopeless else effort)
         if search.is_far(near) and self.replayed:
@@ -185,7 +185,7 @@ class _Recovery:
 
 
 def recover(lab: Lab, side: Backend, model: AnyModel) -> Recovered:
-    """Where a side refuses the call, what the simpler ones showed passes on to the next."""
+    """If the side refuses the call, this gives what its simpler calls showed."""
 
     def compute() -> Recovered:
         with suppress(Inconclusive):

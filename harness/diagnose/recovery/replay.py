@@ -47,7 +47,7 @@ class Replay(NamedTuple):
 
 
 class _Attempt:
-    """One side's program for a case, as it stands."""
+    """The best program so far for one side and one case."""
 
     def __init__(self, lab: Lab, side: Backend, on_case: Sample, recovered: Recovered) -> None:
         self.lab, self.side, self.on_case, self.model = lab, side, on_case, on_case.model
@@ -80,7 +80,7 @@ class _Attempt:
         return search(barred) if (barred := contradicted(found, self.extremes)) else found
 
     def end_large_error(self, samples: list[Sample]) -> None:
-        """Takes the meanings that bring the program within rounding of the case, if any do."""
+        """Switches rare and semantic choices, if that brings the program within rounding of the case."""
 
         def search(barred: set[Choice]) -> Assignment:
             among = Search(samples, lambda c: c.is_exceptional and c not in barred, unusual_inputs=True)
@@ -89,8 +89,8 @@ class _Attempt:
         self.assignment = self._uncontradicted(search)
 
     def _fitted_to_draws(self, draws: list[Sample]) -> Assignment | None:
-        """Only an exact fit counts: a nearer one is no nearer to a proof, and would mislead the hints."""
-        # A total says too little to overturn a formula that every row showed.
+        """None unless it matches exactly. A close match proves nothing, and would mislead the hints."""
+        # A total is one number a call, which is too little to change a formula that matched every row.
         has_totals = not draws[0].outputs.keys().isdisjoint(self.model.totals)
         by_rows = self.recovered.settled_by_rows if has_totals else frozenset()
         closed = {choice for choice in by_rows if choice.kind == "listed" and not choice.rare}
@@ -99,7 +99,7 @@ class _Attempt:
         return None if fit.misfit else fit.assignment
 
     def _fitted_to_the_case(self, samples: list[Sample], start: Assignment, barred: set[Choice]) -> Assignment:
-        """Few choices are open: some order or other fits one element by chance, and in a half type anything does."""
+        """Refits only rare choices, and functions in a wide type. The others can match one case by chance."""
 
         def is_open(choice: Choice) -> bool:
             return choice not in barred and (choice.is_exceptional or (choice.is_function and not self._is_half))
@@ -121,7 +121,7 @@ class _Attempt:
 
 
 def _of_the_reference(lab: Lab, on_case: Sample) -> Recovered:
-    """The defaults need no fitting where they give the simplest call's bits and the case's. They are still verified."""
+    """Skips the search if the default program matches the simplest call and the case. It is still verified."""
     model = simplest = on_case.model
     while simpler := simpler_models(lab, simplest):
         simplest = simpler[-1]
@@ -134,7 +134,7 @@ def _of_the_reference(lab: Lab, on_case: Sample) -> Recovered:
 
 def _claims(lab: Lab, trial: Trial, attempts: list[_Attempt], replayed: list[str], series: int) -> list[Claim]:
     model, failing = attempts[0].model, trial.failing
-    # An output that agrees must go on agreeing, wherever the programs can tell.
+    # Outputs on which the sides agree are checked too, if both programs match them on the case.
     names = [name for name in replayed if name in failing or all(attempt.gives(name) for attempt in attempts)]
     draws = fresh_draws(lab, model, trial, series)
     interpreter, claims = interpreter_for(model, draws), []
@@ -179,7 +179,7 @@ def replay(lab: Lab, model: AnyModel, trial: Trial) -> Replay:
     proven: Sequence[Finding] = ()
     if set(trial.failing) <= set(replayed):
         proven = _proof(lab, trial, attempts, replayed)
-    else:  # no proof is in reach, but a large error may still have a name
+    else:  # a proof is impossible, but some choice may still explain a large error
         for attempt in attempts:
             if attempt.is_far(model.outputs):
                 others = observe(lab, attempt.side, model, like_the_case(model, trial, 0))

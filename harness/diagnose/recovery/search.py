@@ -20,13 +20,13 @@ _GAIN = 0.97  # a smaller gain is as likely to be chance
 _REPLAYS = {Effort.QUICK: 150, Effort.SHORT: 150, Effort.COMMON: 250, Effort.THOROUGH: 700}  # for each tactic
 _SMALL = 1 << 17  # elements. A larger sample gets fewer replays, and they count against the model's allowance
 _TABLE_REPLAYS = 12  # what reading one costs
-_EXPANSIONS = 8  # formulas whose neighbours are all tried: about what the replays of one tactic allow
+_EXPANSIONS = 8  # formulas whose neighbours are all tried: about as many as one tactic's replays allow
 _FAR_EXPANSIONS = 3  # the first of them, in which other meanings and narrower types are tried too
 
 
 class Fit(NamedTuple):
     misfit: float
-    assignment: Assignment  # only what differs from the defaults, or once did
+    assignment: Assignment  # only the choices that a search has set
     program: Program
 
     @property
@@ -46,7 +46,7 @@ def _best(tries: Iterable[Fit], best: Fit) -> Fit:
 
 @dataclass
 class Search:
-    """Changes one choice at a time while the misfit falls, and takes a costlier tactic each time that it is stuck."""
+    """Changes one choice at a time while the misfit falls, and moves to a costlier tactic when it is stuck."""
 
     samples: Sequence[Sample]
     is_open: Callable[[Choice], bool] = lambda choice: True
@@ -86,7 +86,7 @@ class Search:
     def within_rounding(self, start: Assignment, effort: Effort) -> Fit:
         """Removes a large error, or else returns the start. It tries few orders: only their width can cause one.
 
-        Each attempt begins at the start, since switches that lessen a large error and do not end it are chance.
+        Each attempt begins at `start` again: a switch that only reduces a large error probably did so by chance.
         """
         self._allow(Effort.COMMON)
         first = fit = self.fit(start)
@@ -119,7 +119,7 @@ class Search:
         return Fit(misfit, assignment, program)
 
     def relaunched(self, fit: Fit) -> Fit:
-        """A GPU kernel's sums all change with its launch, and none of them fits while another is wrong."""
+        """Tries other launch sizes. They change all of a kernel's sums, so those must be switched together."""
         movable = set(self._open(fit)) - self.known_trees
         launches = relaunched(fit.program, self.model.classes, self.model.call.dtype)
         switches = ({c: order for c, order in launch.items() if c in movable} for launch in launches)
@@ -129,7 +129,7 @@ class Search:
         return any(sample.lens is None and sample.far_from(fit.program) for sample in self.samples)
 
     def is_within_chance(self, fit: Fit) -> bool:
-        """A half type can show so few misses that some formula or other would remove them by chance."""
+        """Whether so few half elements differ that a wrong formula could match them by chance."""
         return self.model.call.dtype in HALVES and 0 < fit.misfit < _FEW_FLIPS
 
     def _allow(self, effort: Effort) -> None:
@@ -137,7 +137,7 @@ class Search:
         self._replays_left = max(30, _REPLAYS[effort] * _SMALL // max(elements, _SMALL))
 
     def _open(self, fit: Fit) -> list[Choice]:
-        """Formulas first: a wrong one makes every order and function look alike. In a tie, the milder claim wins."""
+        """The choices to try: formulas first, as a wrong one hides all else, and other meanings after formulas."""
         choices = [choice for choice in fit.program.decisions if self.is_open(choice)]
         choices = [choice for choice in choices if self.last_resorts or not choice.last_resort]
         return sorted(choices, key=lambda c: (c.kind == "order", c.is_function, c.cause == "semantics"))
@@ -167,7 +167,7 @@ class Search:
             yield from self._tries(choice, self._alternatives(choice, fit, Effort.QUICK, far), fit)
 
     def _steepest(self, fit: Fit, far: bool) -> Fit:
-        """Many wrong formulas would lessen the misfit, so only the best of all is taken."""
+        """Takes the best single switch, not the first that helps: many wrong formulas help a little."""
         choices = (c for c in self._open(fit) if c.is_listed or (far and c.kind == "order"))
         return _best(self._switches(fit, choices, far), fit)
 
@@ -193,13 +193,13 @@ class Search:
             waiting.remove(fit.formula)
             choices = (choice for choice in self._open(fit) if choice.is_listed)
             for each in self._switches(fit, choices, far and turn < _FAR_EXPANSIONS):
-                if all(each.misfit != other.misfit for other in found.values()):  # else it is the same in effect
+                if all(each.misfit != other.misfit for other in found.values()):  # an equal misfit means equal bits
                     found[each.formula] = each
                     waiting.add(each.formula)
         return sorted(found.values(), key=lambda fit: fit.misfit)
 
     def _afresh(self, fit: Fit, start: Assignment, effort: Effort, restarts: int) -> Fit:
-        """Takes back the formulas and widths that only lessened the misfit, and tries the orders under others."""
+        """Undoes the formulas and widths that only reduced the misfit, and tries orders under other formulas."""
         causes = ("semantics", "precision") if self.model.call.dtype in HALVES else ("semantics",)
         kept = {c: v for c, v in fit.assignment.items() if not c.is_listed or c.cause in causes}
         formulas = self._formulas(self.fit({**start, **kept}))[:restarts]
@@ -209,7 +209,7 @@ class Search:
         return self._after_reading(fit, [c for c in self._open(fit) if c.is_function], must_gain=True)
 
     def _readings_first(self, fit: Fit, start: Fit) -> Fit:
-        """While a function or a tree is unknown, wrong widths and formulas lessen the misfit, and then hide it."""
+        """Starts again with tables and trees. Without them, the search may have settled on wrong formulas."""
         other = start
         for _ in range(2):  # each table is read with the help of the other
             self._allow(Effort.THOROUGH)
@@ -230,7 +230,7 @@ class Search:
         return fit
 
     def _simplified(self, fit: Fit, start: Assignment, will_do: Callable[[Fit, Fit], bool]) -> Fit:
-        """Takes back each switch that is not needed, and a table where a known function does as well."""
+        """Undoes each switch that is not needed, and replaces a table by a known function that fits as well."""
         for choice, value in list(fit.assignment.items()):
             if choice in start and start[choice] == value:
                 continue

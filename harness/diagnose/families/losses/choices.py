@@ -1,59 +1,44 @@
 """The points at which kernels for a loss differ, after the softmax stage. The first value of a list is PyTorch's."""
 
-from harness.arithmetic.choices import Choice, order_choice, rounding_choice
+from harness.arithmetic.choices import Choice, formula_choice, meaning_choice, order_choice, rounding_choice
 
-IGNORED = Choice(
+IGNORED = meaning_choice(
     "Ignored rows",
-    "semantics",
-    deeds={
-        "dropped": "drops the rows whose label is ignore_index",
-        "counted": "keeps the rows whose label is ignore_index",
-        "class_zero": "scores the ignored rows as class 0",
-        "smoothed": "takes label smoothing's uniform term over the ignored rows too",
-    },
+    dropped="drops the rows whose label is ignore_index",
+    counted="keeps the rows whose label is ignore_index",
+    class_zero="scores the ignored rows as class 0",
+    smoothed="takes label smoothing's uniform term over the ignored rows too",
 )
-WEIGHTING = Choice(
+WEIGHTING = meaning_choice(
     "Class weights",
-    "semantics",
-    deeds={
-        "per_class": "weighs each class's term",
-        "unused": "does not apply them",
-        "per_sample": "scales the sample's whole loss by dot(label, weight)",
-        "label_only": "scales the sample's whole loss by its label's weight",
-    },
+    per_class="weighs each class's term",
+    unused="does not apply them",
+    per_sample="scales the sample's whole loss by dot(label, weight)",
+    label_only="scales the sample's whole loss by its label's weight",
 )
-SMOOTHING = Choice(
+SMOOTHING = meaning_choice(
     "Label smoothing",
-    "semantics",
-    deeds={
-        "uniform": "spreads it over all classes",
-        "unused": "does not apply it",
-        "other_classes": "spreads it over the other classes only",
-        "label_unscaled": "does not take it from the label's own share",
-        "last_dimension": "divides it by the last dimension, which is not the classes'",
-    },
+    uniform="spreads it over all classes",
+    unused="does not apply it",
+    other_classes="spreads it over the other classes only",
+    label_unscaled="does not take it from the label's own share",
+    last_dimension="divides it by the last dimension, which is not the classes'",
 )
-DENOMINATOR = Choice(
+DENOMINATOR = meaning_choice(
     "Mean",
-    "semantics",
-    deeds={
-        "standard": "divides by the weight of the rows that are not ignored (for soft labels, by their number)",
-        "samples": "divides by the number of all rows, ignored ones included",
-        "kept": "divides by the number of kept rows, not by their weight",
-        "targets": "divides by the sum of dot(label, weight) over the rows",
-        "all_weights": "divides by a total weight that includes the ignored rows",
-        "elements": "divides by rows times classes",
-        "targets_by_class": "divides by the sum of dot(label, weight), taken once for each class",
-        "one": "does not divide",
-    },
+    standard="divides by the weight of the rows that are not ignored (for soft labels, by their number)",
+    samples="divides by the number of all rows, ignored ones included",
+    kept="divides by the number of kept rows, not by their weight",
+    targets="divides by the sum of dot(label, weight) over the rows",
+    all_weights="divides by a total weight that includes the ignored rows",
+    elements="divides by rows times classes",
+    targets_by_class="divides by the sum of dot(label, weight), taken once for each class",
+    one="does not divide",
 )
-UNIFORM_COUNT = Choice(
+UNIFORM_COUNT = meaning_choice(
     "Ignored rows",
-    "semantics",
-    deeds={
-        "kept": "averages smoothing's term over the kept rows",
-        "samples": "averages smoothing's term over all rows",
-    },
+    kept="averages smoothing's term over the kept rows",
+    samples="averages smoothing's term over all rows",
 )
 EMPTY_MEAN = Choice("Mean over nothing", "semantics", deeds={"nan": "gives NaN", "zero": "gives 0"}, rare=True)
 LOG_OF_ZERO = Choice(
@@ -74,10 +59,8 @@ IGNORED_GRADIENT = Choice(
     },
     rare=True,
 )
-UPSTREAM_USED = Choice(
-    "Backward pass",
-    "semantics",
-    deeds={"used": "multiplies by the upstream gradient", "unused": "leaves out the upstream gradient"},
+UPSTREAM_USED = meaning_choice(
+    "Backward pass", used="multiplies by the upstream gradient", unused="leaves out the upstream gradient"
 )
 
 LOSS_STEPS = rounding_choice("Loss from the log-probabilities", "every step")
@@ -91,41 +74,32 @@ CONSTANTS = Choice(
         "float32": "forms its constants in float32",
     },
 )
-SMOOTHED_LABEL = Choice(
+SMOOTHED_LABEL = formula_choice(
     "Smoothed label",
-    "formula",
-    deeds={
-        "unfused": "computes label * (1 - e) + e / classes",
-        "fused": "computes fma(label, 1 - e, e / classes)",
-        "filled": "fills in 1 - e + e / classes and e / classes, each rounded once",
-    },
+    unfused="computes label * (1 - e) + e / classes",
+    fused="computes fma(label, 1 - e, e / classes)",
+    filled="fills in 1 - e + e / classes and e / classes, each rounded once",
 )
-LABEL_LOSS = Choice(
+LABEL_LOSS = formula_choice(
     "Loss at the label",
-    "formula",
-    deeds={
-        "picked": "negates the label's log-probability",
-        "max_last": "adds the maximum last: (log(sum) - x) + max",
-        "softplus": "adds the maximum before it subtracts the logit, in softplus(log(sum of the others) + max - x)",
-    },
+    picked="negates the label's log-probability",
+    max_last="adds the maximum last: (log(sum) - x) + max",
+    softplus="adds the maximum before it subtracts the logit, in softplus(log(sum of the others) + max - x)",
 )
 SOFTPLUS_EXP = Choice("Exponential in the softplus", "math_function", "exp")
 LOG1P = Choice("Logarithm in the softplus", "math_function", "log1p")
-TERMS = Choice(
+TERMS = formula_choice(
     "Each row's loss",
-    "formula",
-    deeds={
-        "blend": "blends the label's loss with a sum of the log-probabilities",
-        "class_mean": "blends the label's loss with a mean of the log-probabilities",
-        "lerp": "moves the label's loss towards a mean of the log-probabilities: loss + e * (mean - loss)",
-        "logits": "blends the label's loss with logsumexp and a sum of the logits",
-        "from_lse": "computes (logsumexp - e * sum(x) / classes) - (1 - e) * x[label]",
-        "mean_logit": "blends the label's loss with logsumexp less a mean of the logits",
-        "shifted": "subtracts a blend of the shifted logits from log(sum)",
-        "label": "sums (log p * label) * weight",
-        "targets": "folds smoothing and weights into one target and sums target * log p",
-        "expanded": "computes logsumexp * sum(target) - sum(target * x)",
-    },
+    blend="blends the label's loss with a sum of the log-probabilities",
+    class_mean="blends the label's loss with a mean of the log-probabilities",
+    lerp="moves the label's loss towards a mean of the log-probabilities: loss + e * (mean - loss)",
+    logits="blends the label's loss with logsumexp and a sum of the logits",
+    from_lse="computes (logsumexp - e * sum(x) / classes) - (1 - e) * x[label]",
+    mean_logit="blends the label's loss with logsumexp less a mean of the logits",
+    shifted="subtracts a blend of the shifted logits from log(sum)",
+    label="sums (log p * label) * weight",
+    targets="folds smoothing and weights into one target and sums target * log p",
+    expanded="computes logsumexp * sum(target) - sum(target * x)",
 )
 TERMS_SUM = order_choice("Sum of a row's terms")
 SHARE_SUM = order_choice("Sum of label * weight")
@@ -145,41 +119,32 @@ UNIFORM_WEIGHT_SUM = order_choice("Sum of the weights for smoothing's term")
 TOTALS = rounding_choice("Totals of the batch", "them")
 COUNT = rounding_choice("Mean", "the denominator")
 # Its values, and the first two of SCALE, are those of families/mean.py.
-MEAN = Choice(
+MEAN = formula_choice(
     "Mean",
-    "formula",
-    deeds={
-        "divide": "divides the total once",
-        "reciprocal": "multiplies the total by the denominator's reciprocal",
-        "each": "divides each loss before adding them",
-        "each_reciprocal": "multiplies each loss by the denominator's reciprocal before adding them",
-    },
+    divide="divides the total once",
+    reciprocal="multiplies the total by the denominator's reciprocal",
+    each="divides each loss before adding them",
+    each_reciprocal="multiplies each loss by the denominator's reciprocal before adding them",
 )
 MEAN_WIDTH = Choice(
     "Mean", "precision", deeds={"same": "rounds its totals before it divides", "float64": "adds and divides in float64"}
 )
-SCALE = Choice(
+SCALE = formula_choice(
     "Backward pass of the mean",
-    "formula",
-    deeds={
-        "divide": "divides the upstream gradient by the denominator",
-        "reciprocal": "multiplies the upstream gradient by the denominator's reciprocal",
-        "last": "divides each element, and multiplies by the upstream gradient last",
-        "after": "multiplies each element by the upstream gradient, and divides last",
-    },
+    divide="divides the upstream gradient by the denominator",
+    reciprocal="multiplies the upstream gradient by the denominator's reciprocal",
+    last="divides each element, and multiplies by the upstream gradient last",
+    after="multiplies each element by the upstream gradient, and divides last",
 )
 _THROUGH_LOGS = "forms the gradient of the log-probabilities and sends it back through them"
 _OTHERS = "computes p * g, and -(sum of the others) / sum * g at the label"
 # With class indices and no options, most of the formulas below are one and the same.
-PLAIN_BACKWARD = Choice(
+PLAIN_BACKWARD = formula_choice(
     "Backward pass of the loss",
-    "formula",
-    deeds={
-        "through_logs": _THROUGH_LOGS,
-        "minus_target": "computes (p - one_hot) * g",
-        "scaled": "computes p * g - one_hot * g",
-        "others": _OTHERS,
-    },
+    through_logs=_THROUGH_LOGS,
+    minus_target="computes (p - one_hot) * g",
+    scaled="computes p * g - one_hot * g",
+    others=_OTHERS,
 )
 LOSS_BACKWARD = Choice(
     "Backward pass of the loss",

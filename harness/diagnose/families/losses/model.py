@@ -123,7 +123,7 @@ class LossModel(LogitsModel[LossCall]):
         return Inputs(tensors=tensors, upstream=convert(np.ones(loss.shape), loss.dtype))
 
     def ordinary_values(self, inputs: Inputs) -> str:
-        """A kernel that knows no ignore_index can still be proven on a case that has no use for it."""
+        """Draws ignore no row if the case ignores none, so a kernel without ignore_index can be proven."""
         return "normal" if self.call.soft or self.row_groups(inputs)["ignored rows"].any() else "none_ignored"
 
     def by_other_calls(self, ask: Ask, inputs: Inputs) -> Outputs:

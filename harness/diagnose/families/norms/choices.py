@@ -3,29 +3,26 @@
 z is the normalised row, r the reciprocal root, and h the upstream gradient times the weight.
 """
 
-from harness.arithmetic.choices import Choice, order_choice, rounding_choice
+from harness.arithmetic.choices import Choice, formula_choice, meaning_choice, order_choice, rounding_choice
 
 
 def _fusing(stage: str, what: str) -> Choice:
-    return Choice(stage, "formula", deeds={"fused": f"fuses {what}", "unfused": f"does not fuse {what}"})
+    return formula_choice(stage, fused=f"fuses {what}", unfused=f"does not fuse {what}")
 
 
 BIASED_INPUT = rounding_choice("Additions before the norm", "input + bias")
 ADDED_INPUT = rounding_choice("Additions before the norm", "their sum")
-CENTRING = Choice("Mean", "semantics", deeds={"centred": "subtracts it", "plain": "does not subtract it"})
+CENTRING = meaning_choice("Mean", centred="subtracts it", plain="does not subtract it")
 MEAN_SUM = order_choice("Sum for the mean")
 MEAN = rounding_choice("Mean", "it")
-VARIANCE = Choice(
+VARIANCE = formula_choice(
     "Variance",
-    "formula",
-    deeds={
-        "welford": "finds it with the mean by Welford's update, in vector lanes",
-        "two_passes": "takes two passes: the mean, then E[(x - mean)^2]",
-        "squares": "takes it as E[x^2] - E[x]^2",
-        "corrected": "takes two passes, and corrects the mean by the deviations' own mean",
-        "serial": "finds it with the mean by Welford's update, first to last",
-        "serial_fused": "finds it with the mean by Welford's update, first to last and with an fma",
-    },
+    welford="finds it with the mean by Welford's update, in vector lanes",
+    two_passes="takes two passes: the mean, then E[(x - mean)^2]",
+    squares="takes it as E[x^2] - E[x]^2",
+    corrected="takes two passes, and corrects the mean by the deviations' own mean",
+    serial="finds it with the mean by Welford's update, first to last",
+    serial_fused="finds it with the mean by Welford's update, first to last and with an fma",
 )
 SECOND_PASS = Choice(
     "Variance",
@@ -33,14 +30,11 @@ SECOND_PASS = Choice(
     deeds={"never": "reads a row once", "large": "reads a row again if its mean is over half a standard deviation"},
     rare=True,
 )
-SQUARED_MEAN = Choice(
+SQUARED_MEAN = formula_choice(
     "Variance",
-    "formula",
-    deeds={
-        "unfused": "rounds both E[x^2] and E[x]^2",
-        "mean": "fuses the mean's square into the subtraction",
-        "squares": "fuses E[x^2]'s multiplication by 1 / n into the subtraction",
-    },
+    unfused="rounds both E[x^2] and E[x]^2",
+    mean="fuses the mean's square into the subtraction",
+    squares="fuses E[x^2]'s multiplication by 1 / n into the subtraction",
 )
 NEGATIVE_VARIANCE = Choice(
     "Variance", "formula", deeds={"clamped": "clamps it at 0", "kept": "lets it go negative"}, rare=True
@@ -50,16 +44,13 @@ SQUARES_SUM = order_choice("Sum of squares")
 DEGREES = Choice("Variance", "semantics", deeds={0: "divides by n", 1: "divides by n - 1, as an unbiased one does"})
 MEAN_SQUARE = rounding_choice("Variance", "it")
 
-EPSILON = Choice(
+EPSILON = meaning_choice(
     "Epsilon",
-    "semantics",
-    deeds={
-        "inside": "adds it under the root",
-        "outside": "adds it outside the root",
-        "ignored": "leaves it out",
-        "floor": "takes the larger of it and the variance",
-        "to_sum": "adds it to the sum of squares, before dividing by n",
-    },
+    inside="adds it under the root",
+    outside="adds it outside the root",
+    ignored="leaves it out",
+    floor="takes the larger of it and the variance",
+    to_sum="adds it to the sum of squares, before dividing by n",
 )
 EPSILON_VALUE = Choice(
     "Epsilon",
@@ -71,33 +62,25 @@ EPSILON_FMA = _fusing("Epsilon", "its addition with the multiplication by 1 / n"
 RSQRT = Choice("Reciprocal root", "math_function", "rsqrt")
 ROOT = Choice("Root", "math_function", "root")
 SCALE = rounding_choice("Reciprocal root", "it")
-NORMALISING = Choice(
+NORMALISING = formula_choice(
     "Normalising",
-    "formula",
-    deeds={
-        "scaled": "multiplies by the reciprocal root",
-        "divided": "divides by the root",
-        "shifted": "computes fma(x, r, -mean * r)",
-        "shifted_unfused": "computes x * r - mean * r",
-    },
+    scaled="multiplies by the reciprocal root",
+    divided="divides by the root",
+    shifted="computes fma(x, r, -mean * r)",
+    shifted_unfused="computes x * r - mean * r",
 )
 NORMALISED = rounding_choice("Before the weight", "the normalised row")
-WEIGHT = Choice(
-    "Weight",
-    "semantics",
-    deeds={"itself": "multiplies by it", "plus_one": "multiplies by 1 + weight", "ignored": "leaves it out"},
+WEIGHT = meaning_choice(
+    "Weight", itself="multiplies by it", plus_one="multiplies by 1 + weight", ignored="leaves it out"
 )
 WEIGHT_ROUNDING = rounding_choice("Weight", "it")
-WEIGHTING = Choice(
+WEIGHTING = formula_choice(
     "Weight",
-    "formula",
-    deeds={
-        "last": "applies it to the normalised row",
-        "folded": "multiplies it into the reciprocal root first",
-        "first": "applies it before normalising by the root",
-    },
+    last="applies it to the normalised row",
+    folded="multiplies it into the reciprocal root first",
+    first="applies it before normalising by the root",
 )
-BIAS = Choice("Bias", "semantics", deeds={"added": "adds it", "ignored": "leaves it out"})
+BIAS = meaning_choice("Bias", added="adds it", ignored="leaves it out")
 BIAS_FMA = _fusing("Bias", "its addition with the weight's multiplication")
 LONE_BIAS_FMA = _fusing("Bias", "its addition with the multiplication by the reciprocal root")
 WEIGHTED = rounding_choice("Before the bias", "the result")
@@ -114,46 +97,35 @@ BACKWARD = Choice(
     },
     incidental=("steps",),
 )
-BACKWARD_WEIGHT = Choice(
-    "Backward pass", "semantics", deeds={"applied": "applies the weight", "left_out": "leaves the weight out"}
-)
+BACKWARD_WEIGHT = meaning_choice("Backward pass", applied="applies the weight", left_out="leaves the weight out")
 SAVED = rounding_choice("Backward pass", "the saved mean and reciprocal root")
 WEIGHTED_UPSTREAM = rounding_choice("Backward pass", "g * weight")
 BACKWARD_SUM = order_choice("Backward sums along a row")
 BACKWARD_FMA = _fusing("Backward pass", "the product that carries the variance's gradient")
-MEAN_TERM = Choice(
+MEAN_TERM = formula_choice(
     "Backward pass of the mean",
-    "formula",
-    deeds={
-        "first": "subtracts mean(h) first",
-        "together": "adds mean(h) to the part along z, and subtracts both",
-        "last": "subtracts mean(h) last",
-    },
+    first="subtracts mean(h) first",
+    together="adds mean(h) to the part along z, and subtracts both",
+    last="subtracts mean(h) last",
 )
-ROOT_SLOPE = Choice(
+ROOT_SLOPE = formula_choice(
     "Backward pass of the root",
-    "formula",
-    deeds={
-        "cube": "multiplies by -r^3 / 2",
-        "quotient": "multiplies by -(r / variance) / 2",
-        "root": "differentiates the root and the division in two steps",
-        "squared": "differentiates the division with 1 / root^2, and the root with 0.5 / root",
-    },
+    cube="multiplies by -r^3 / 2",
+    quotient="multiplies by -(r / variance) / 2",
+    root="differentiates the root and the division in two steps",
+    squared="differentiates the division with 1 / root^2, and the root with 0.5 / root",
 )
-SQUARE_SLOPE = Choice(
+SQUARE_SLOPE = formula_choice(
     "Backward pass of the squares",
-    "formula",
-    deeds={
-        "doubled": "multiplies by 2 * x",
-        "twice": "adds the two factors' gradients one after the other",
-        "whole": "differentiates the variance as one step, with the factor 2 / n",
-        "apart": "differentiates a second x - mean, apart from the first",
-    },
+    doubled="multiplies by 2 * x",
+    twice="adds the two factors' gradients one after the other",
+    whole="differentiates the variance as one step, with the factor 2 / n",
+    apart="differentiates a second x - mean, apart from the first",
 )
-PARAMETER_Z = Choice(
+PARAMETER_Z = formula_choice(
     "Weight's gradient",
-    "formula",
-    deeds={"shifted": "normalises again, as fma(x, r, -mean * r)", "forward": "normalises as its forward pass does"},
+    shifted="normalises again, as fma(x, r, -mean * r)",
+    forward="normalises as its forward pass does",
 )
 WEIGHT_TERMS = rounding_choice("Weight's gradient", "each product g * z")
 WEIGHT_SUM = order_choice("Weight's gradient, summed over rows")

@@ -101,7 +101,7 @@ class NormModel(RowModel[NormCall]):
             return
         within = Lanes(1, fused="all") if site.terms == "products" else Chain()
         yield within
-        for rows in (rows for rows in (32, 64, 16, 128, 8) if rows < site.count):  # that one thread chains
+        for rows in (rows for rows in (32, 64, 16, 128, 8) if rows < site.count):  # for each thread
             runs = SumSite(-(-site.count // rows), site.dtype)
             yield from (Tiles(rows, within, across) for across in teams_or_pieces(runs, 1))
         yield from teams_or_pieces(site, 1)

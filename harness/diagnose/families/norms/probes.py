@@ -56,13 +56,13 @@ def probes(model: RowModel[NormCall], rng: np.random.Generator, draws: int) -> I
 
 
 def about_the_mean(model: RowModel[NormCall], ask: Ask, i: Array, j: Array, k: Array) -> Array:
-    """An element that is 0 stays so only if the mean is."""
+    """An element that is 0 comes out as 0 only if the mean is 0."""
     out = model.forward_on_rows(ask, signed_triples(model.classes, i, j, k, model.call.dtype))
     return np.asarray(at(out, fourth(i, j, k)) != 0)
 
 
 def about_the_squares(model: RowModel[NormCall], ask: Ask, i: Array, j: Array, k: Array) -> Array:
-    """The root can hide the last bit of a sum, so it first finds a large term at which it does not."""
+    """The root can hide the last bit of a sum, so this first finds a large term for which that bit shows."""
     dtype = working_type(model.call.dtype)
     large, small = np.linspace(1, 1.4, 32, dtype=dtype) * 64, np.sqrt(SMALL * epsilon(dtype)) * 64
     x = np.zeros((2, len(large), model.classes), dtype)

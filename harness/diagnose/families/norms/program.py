@@ -38,7 +38,7 @@ class NormForward:
         self.half = call.dtype if call.dtype in HALVES else None
         self.every_step = w.narrowing(EVERY_STEP, self.work)
         self.torch_sum = TorchSum(register_lanes(self.work))
-        self.order: Order = self.torch_sum  # of the latest sum along a row. The next one's default
+        self.order: Order = self.torch_sum  # the latest sum's along a row, which is the next one's default
         self.centred = w.choose(c.CENTRING, "centred" if call.centred else "plain") == "centred"
 
     def tensor(self, role: str) -> Value | None:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
-from harness.arithmetic.choices import Choice, order_choice, rounding_choice
+from harness.arithmetic.choices import Choice, formula_choice, order_choice, rounding_choice
 
 RUNS_AS = Choice(
     "Working precision",
@@ -65,25 +65,19 @@ PARKED = Choice(
 CLASS_SUM = order_choice("Sum over classes")
 SUM = rounding_choice("Sum over classes", "the finished sum")
 LOG = Choice("Logarithm", "math_function", "log")
-LARGEST_TERM = Choice(
+LARGEST_TERM = formula_choice(
     "Logarithm of the sum",
-    "formula",
-    deeds={
-        "added": "takes the log of all the terms",
-        "apart": "leaves the maximum's 1 out of the sum, and takes log1p",
-    },
+    added="takes the log of all the terms",
+    apart="leaves the maximum's 1 out of the sum, and takes log1p",
 )
 LOG1P = Choice("Logarithm of the sum", "math_function", "log1p")
 LOG_SUM = rounding_choice("Logarithm", "log(sum)")
-LOG_FORMULA = Choice(
+LOG_FORMULA = formula_choice(
     "Log-probabilities",
-    "formula",
-    deeds={
-        "shifted": "computes (x - max) - log(sum)",
-        "late": "adds the maximum back before it subtracts: x - (max + log(sum))",
-        "last": "subtracts the maximum last: (x - log(sum)) - max",
-        "log_of_softmax": "computes log(softmax(x))",
-    },
+    shifted="computes (x - max) - log(sum)",
+    late="adds the maximum back before it subtracts: x - (max + log(sum))",
+    last="subtracts the maximum last: (x - log(sum)) - max",
+    log_of_softmax="computes log(softmax(x))",
 )
 LOG_PROBABILITIES = rounding_choice("Log-probabilities", "them")
 
@@ -138,10 +132,8 @@ SOFTMAX_BACKWARD = Choice(
     },
     incidental=("steps", "through_log"),
 )
-EXP_SLOPE = Choice(
-    "Backward pass of exp",
-    "formula",
-    deeds={"itself": "multiplies by exp", "base_two": "multiplies by exp2, by log 2 and by log2 e"},
+EXP_SLOPE = formula_choice(
+    "Backward pass of exp", itself="multiplies by exp", base_two="multiplies by exp2, by log 2 and by log2 e"
 )
 LOG_SLOPE = Choice(
     "Backward pass of log",
@@ -149,22 +141,16 @@ LOG_SLOPE = Choice(
     deeds={0: "divides by the sum"} | {base: f"differentiates log{base}(sum) * log {base}" for base in (2, 10)},
 )
 PRODUCTS = rounding_choice("Backward pass of the softmax", "g * p")
-TOP_CLASS = Choice(
+TOP_CLASS = formula_choice(
     "Backward pass of the softmax",
-    "formula",
-    deeds={
-        "alike": "treats the likeliest class as any other",
-        "apart": "gives the likeliest class k the value p[k] * sum(p * (g[k] - g))",
-    },
+    alike="treats the likeliest class as any other",
+    apart="gives the likeliest class k the value p[k] * sum(p * (g[k] - g))",
 )
-THROUGH_MAXIMUM = Choice(
+THROUGH_MAXIMUM = formula_choice(
     "Backward pass of the maximum",
-    "formula",
-    deeds={
-        "stopped": "sends no gradient through it",
-        "flows": "sends minus the row's sum through it",
-        "twice": "sends minus the sum of g, and minus that of the exponentials' gradient, through it",
-    },
+    stopped="sends no gradient through it",
+    flows="sends minus the row's sum through it",
+    twice="sends minus the sum of g, and minus that of the exponentials' gradient, through it",
 )
 GRADIENT_ROUNDING = rounding_choice("Gradient", "it")
 

@@ -65,7 +65,7 @@ class LogitsModel(TakesLogits[_Call]):
         if standard.arguments == self.call.arguments:
             return simpler
         in_float32_only = self.call.dtype in HALVES and all(call.dtype == "float32" for call in simpler)
-        return [standard, *simpler] if in_float32_only or not simpler else simpler  # it shows the roundings
+        return [standard, *simpler] if in_float32_only or not simpler else simpler  # it shows the half roundings
 
     def ways_to_ask(self, question: Callable[..., Array], ask: Ask) -> Iterator[Questions]:
         """A tall shape needs few calls, but an order may depend on the number of rows, and on the row."""

@@ -128,7 +128,7 @@ class SoftmaxStage(SumOfExponentials):
         stored = None if default else rows.half
         how = w.choose(formula, default or ("reciprocal" if rows.last_axis else "divide"))
         if how == "exp_of_log" and w.choose(self.own(c.LOG_FORMULA)) == "log_of_softmax" and not default:
-            how = "exp_of_late"  # each would be made of the other
+            how = "exp_of_late"  # or the probabilities and their logs would each depend on the other
         if how in ("exp_of_log", "exp_of_late"):
             y = self.log_probabilities if how == "exp_of_log" else self.x - self.normaliser
             p = w.function(c.SECOND_EXP, y, self.axis, rows.exp())
