@@ -109,8 +109,8 @@ def fused_chain(a: Array, b: Array, total: Array, stored: str | None = None) -> 
 
 
 def are_equal(actual: Array, expected: Array) -> bool:
-    differing = actual != expected
-    return not np.count_nonzero(differing) or not (differing & ((actual == actual) | (expected == expected))).any()
+    differing = np.count_nonzero(actual != expected)
+    return not differing or bool(differing == np.count_nonzero(np.isnan(actual) & np.isnan(expected)))
 
 
 def misfit(actual: Array, expected: Array, dtype: str) -> float:
@@ -121,9 +121,9 @@ def misfit(actual: Array, expected: Array, dtype: str) -> float:
     if actual.shape != expected.shape:
         actual, expected = np.broadcast_arrays(actual, expected)
     a, b = actual.reshape(-1), expected.reshape(-1)
-    if np.isnan(b).any():
+    if np.count_nonzero(np.isnan(b)):
         places = places[~(np.isnan(a[places]) & np.isnan(b[places]))]
     measured = places[:: len(places) // _MEASURED + 1]
     a, b = a[measured], b[measured]
     ulps = np.fmin(np.abs(a - b) / np.maximum(np.abs(a), np.abs(b)) / epsilon(dtype), 2.0**80)
-    return float((1 + np.log2(1 + ulps) / 4).mean()) * len(places) / int(differing.size) if len(places) else 0.0
+    return float((1 + np.log2(1 + ulps) / 4).sum() / len(ulps)) * len(places) / differing.size if len(places) else 0.0

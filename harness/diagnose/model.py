@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -122,9 +122,9 @@ class Model(ABC, Generic[_Call]):
     @property
     def outputs(self) -> list[str]:
         """Those that `write` knows, the forward ones first."""
-        return [*self.call.outputs, *self.call.gradients]
+        return list(self.dtypes)
 
-    @property
+    @cached_property
     def totals(self) -> list[str]:
         """The outputs that are one sum over the samples."""
         return [name for name in self.outputs if self.call.spec(name).size == 1 < self.samples]

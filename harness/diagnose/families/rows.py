@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -35,19 +36,23 @@ class RowModel(Model[_Call]):
         shape = self.call.input.shape
         return {SAMPLES: rows_in(self.call), CLASSES: math.prod(shape[axis] for axis in self.call.reduced_axes)}
 
+    @cached_property
+    def _axis_order(self) -> tuple[int, ...]:
+        return (*self.call.sample_axes, *self.call.reduced_axes)
+
     @property
     def inner(self) -> int:
         return math.prod(self.call.input.shape[max(self.call.reduced_axes, default=0) + 1 :])
 
     def view(self, name: str, array: Array) -> Array:
-        call, array = self.call, widen(array)
-        if array.shape == call.input.shape:
-            return array.transpose(*call.sample_axes, *call.reduced_axes).reshape(self.samples, self.classes)
+        array = widen(array)
+        if array.shape == self.call.input.shape:
+            return array.transpose(self._axis_order).reshape(self.samples, self.classes)
         return array.reshape((1, -1) if name.removesuffix("_grad") in ("weight", "bias") else (-1, 1))
 
     def tensor(self, rows: Array, dtype: str) -> Array:
         """The inverse of `view`, for an array with the input's shape."""
-        order = (*self.call.sample_axes, *self.call.reduced_axes)
+        order = self._axis_order
         moved = rows.reshape([self.call.input.shape[axis] for axis in order]).transpose(np.argsort(order))
         return convert(np.array(moved, order="C"), dtype)
 
