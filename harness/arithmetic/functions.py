@@ -19,8 +19,8 @@ def _in_memory_order(compute: Callable[[Array], Array], x: Array) -> Array:
     """It saves a copy of an array that is transposed."""
     if x.flags.c_contiguous:
         return compute(x)
-    axes = np.argsort(x.strides)[::-1]
-    return compute(x.transpose(axes)).transpose(np.argsort(axes))
+    axes = sorted(range(x.ndim), key=x.strides.__getitem__)[::-1]
+    return compute(x.transpose(axes)).transpose([axes.index(axis) for axis in range(x.ndim)])
 
 
 @dataclass(frozen=True, eq=False)

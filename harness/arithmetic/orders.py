@@ -330,7 +330,7 @@ class Lanes(Order):
 
 def _one_by_one(dealt: Array) -> Array:
     """As (..., lanes, terms), with neighbouring lanes side by side in memory."""
-    by_step = np.moveaxis(dealt, -3, -1)
+    by_step = dealt.swapaxes(-3, -2).swapaxes(-2, -1)  # np.moveaxis takes ten times as long
     return by_step.reshape(*by_step.shape[:-3], -1, by_step.shape[-1]).swapaxes(-1, -2)
 
 

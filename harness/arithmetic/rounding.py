@@ -52,14 +52,15 @@ def flushed(values: Array) -> Array:
     return np.where(np.abs(values) < np.finfo(values.dtype).smallest_normal, 0, values)
 
 
+def _packed(array: Array) -> Array:
+    is_packed = array.flags.carray and min(array.strides, default=0) >= 0  # NumPy ignores an axis of length 1
+    return array if is_packed else np.array(array, order="C")
+
+
 def through_torch(function: Callable[..., Any], *arrays: Array) -> Array:
     import torch
 
-    def packed(array: Array) -> Array:
-        is_packed = array.flags.carray and min(array.strides, default=0) >= 0  # NumPy ignores an axis of length 1
-        return array if is_packed else np.array(array, order="C")
-
-    result: Array = function(*(torch.from_numpy(packed(array)) for array in arrays)).numpy()
+    result: Array = function(*map(torch.from_numpy, map(_packed, arrays))).numpy()
     return result
 
 

@@ -10,8 +10,10 @@ from contextlib import suppress
 import numpy as np
 
 from harness.cases.inputs import generate
+from harness.diagnose.changes import key_of
 from harness.diagnose.classify import diagnose
-from harness.diagnose.lab import Inconclusive, OverBudget, Trial, key_of
+from harness.diagnose.lab import OverBudget, Trial
+from harness.diagnose.model import Inconclusive
 from harness.errors import InvalidCall, Unsupported
 from harness.evaluate.sides import Sides
 from harness.findings import Diagnosis

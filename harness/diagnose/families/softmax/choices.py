@@ -156,6 +156,6 @@ GRADIENT_ROUNDING = rounding_choice("Gradient", "it")
 
 
 @cache
-def again(choice: Choice, purpose: str) -> Choice:
+def again(purpose: str, choice: Choice) -> Choice:
     """The same choice in a second softmax stage."""
     return replace(choice, stage=f"{choice.stage}, {purpose}") if purpose else choice

@@ -1,6 +1,7 @@
 """The stage that softmax, the losses and logsumexp share: along an axis, max, exp(x - max), its sum and the log."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from harness.arithmetic.choices import Choice, SumSite
@@ -58,7 +59,7 @@ class SumOfExponentials:
         e = self.w.function(self.own(c.EXP), self.row_shifted, self.axis, self.defaults.exp)
         return self.w.rounding(self.own(c.EXPONENTIALS), self.flushed(e)).named("e")
 
-    @property
+    @cached_property
     def order(self) -> Order:
         site = SumSite(self.count, self.x.dtype, "exponentials")
         return self.w.order(self.own(c.CLASS_SUM), self.defaults.order, site)

@@ -1,7 +1,7 @@
 """The softmax stage and its backward pass as a program. The defaults are those of PyTorch's AVX2 kernels."""
 
 import math
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from harness.arithmetic.choices import Choice
@@ -48,21 +48,23 @@ class Rows(NamedTuple):
             return Lanes(register_lanes(self.dtype), Chain())
         return Lanes(self.block, Halve(), fused="leftover" if products and not self.half else "")
 
-    def defaults(self) -> Defaults:
-        is_half_row = self.half and self.last_axis
-        order = Leftover(8, Lanes(8)) if is_half_row and not self.log else self.order()
-        stored = self.half if is_half_row and self.log else None
-        return Defaults(self.exp(forward_softmax=not self.log), FUNCTIONS["sleef.log"], order, sums=stored)
+
+@cache
+def _defaults(rows: Rows) -> Defaults:
+    is_half_row = rows.half and rows.last_axis
+    order = Leftover(8, Lanes(8)) if is_half_row and not rows.log else rows.order()
+    stored = rows.half if is_half_row and rows.log else None
+    return Defaults(rows.exp(forward_softmax=not rows.log), FUNCTIONS["sleef.log"], order, sums=stored)
 
 
 class SoftmaxStage(SumOfExponentials):
     """`purpose` tells a second stage's choices from the first's."""
 
     def __init__(self, w: Writer, x: Value, axis: str, rows: Rows, purpose: str = "") -> None:
-        self.given, self.rows, own = x, rows, partial(c.again, purpose=purpose)
+        self.given, self.rows, own = x, rows, partial(c.again, purpose)
         if x.dtype == "float32" and w.choose(own(c.STAGE_WIDTH)) == "float64":
             x = x.cast("float64")
-        super().__init__(w, w.rounding(own(c.INPUT), x).named("x"), axis, rows.defaults(), own)
+        super().__init__(w, w.rounding(own(c.INPUT), x).named("x"), axis, _defaults(rows), own)
         multiple = w.choose(own(c.PADDING), among=[m for m in c.PADDING.deeds if m < max(2 * rows.classes, 33)])
         if padding := multiple if multiple <= 1 else -rows.classes % multiple:
             self.row, self.count = w.along(axis, Op.PAD, self.x, padding).named("padded"), rows.classes + padding
