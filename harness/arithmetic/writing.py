@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from harness.arithmetic.choices import Assignment, Choice, Decision, SumSite
@@ -14,6 +14,7 @@ from harness.arithmetic.rounding import DIGITS, NARROWER, working_type
 
 Operand: TypeAlias = "Value | float"
 _Stage = TypeVar("_Stage", bound=Any)
+_step = lru_cache(maxsize=1 << 14)(Step)  # a search's programs share most steps, so each is made once
 _TESTS = {Op.EQUAL, Op.IS_ARGMAX, Op.LEFTOVER}
 _KEEP_THEIR_AXIS = {Op.FUNCTION, Op.IS_ARGMAX, Op.PAD, Op.FIRST, Op.WELFORD}
 
@@ -50,13 +51,13 @@ class Value:
         """Rounded to `dtype`, and computed on in the same type as before."""
         if dtype is None or DIGITS[dtype] >= DIGITS[self.dtype]:
             return self
-        return self.writer.record(Step(Op.ROUND, (self.step,), self.dtype, self.axes, (), (dtype,)))
+        return self.writer.record(_step(Op.ROUND, (self.step,), self.dtype, self.axes, (), (dtype,)))
 
     def cast(self, dtype: str) -> "Value":
         """Rounded to `dtype`, and computed on in its working type."""
         work, value = working_type(dtype), self
         if work != self.dtype:
-            value = self.writer.record(Step(Op.CAST, (self.step,), work, self.axes, (), (work,)))
+            value = self.writer.record(_step(Op.CAST, (self.step,), work, self.axes, (), (work,)))
         return value.to(dtype)
 
 
@@ -98,7 +99,7 @@ class Writer:
         return self.record(Step(Op.CONSTANT, (), dtype, (), (), (number,)))
 
     def input(self, name: str, dtype: str, axes: Axes) -> Value:
-        return self.record(Step(Op.INPUT, (), working_type(dtype), _in_order(self.program.axes, axes), (), (name,)))
+        return self.record(_step(Op.INPUT, (), working_type(dtype), _in_order(self.program.axes, axes), (), (name,)))
 
     def exact(self, op: Op, *operands: Operand, along: Axes = (), details: tuple[Any, ...] = ()) -> Value:
         """A step that `every_step` does not round."""
@@ -110,7 +111,7 @@ class Writer:
                 dtype = "float64" if value.dtype == "float64" else dtype
         sources = tuple([v.step if isinstance(v, Value) else self.constant(v, dtype).step for v in operands])
         axes = _in_order(self.program.axes, axes, () if op in _KEEP_THEIR_AXIS else along)
-        return self.record(Step(op, sources, "bool" if op in _TESTS else dtype, axes, along, details))
+        return self.record(_step(op, sources, "bool" if op in _TESTS else dtype, axes, along, details))
 
     def arithmetic(self, op: Op, *operands: Operand) -> Value:
         return self.exact(op, *operands).to(self.every_step)
