@@ -23,6 +23,7 @@ from harness.findings import Diagnosis, Finding
 from harness.ops import Call, Inputs
 from harness.ops.exact import exact
 
+SLICE_ELEMENTS = LARGE
 WHOLE_ELEMENTS = 1 << 22  # a larger case is not replayed whole, so nothing about it is proven by replay
 
 
@@ -46,7 +47,7 @@ def _failing_slice(lab: Lab, trial: Trial) -> Trial | None:
     first = dict(zip(call.axes_of(name), place, strict=True))
     for axis in trial.call.sample_axes:
         size = call.input.shape[axis]
-        if (count := max(LARGE * size // call.input.size, 2)) < size:
+        if (count := max(SLICE_ELEMENTS * size // call.input.size, 2)) < size:
             start = min(int(first.get(axis, 0)) // count * count, size - count)
             call, inputs = call.take(inputs, axis, np.arange(start, start + count))
     sliced = lab.trial(call, inputs)
