@@ -20,13 +20,13 @@ from harness.devices.host import host_device
 from harness.evaluate.evaluation import OWN_FAULT, evaluate
 from harness.evaluate.sides import Sides
 from harness.kernels.execute import numerics_named
-from harness.sides.functional import reference_backend
+from harness.sides.functional import pytorch_side
 from harness.sides.own_kernels import OwnKernels
 from harness.store.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, str(ROOT / "run_compare.py")]
-REFERENCE = reference_backend("cpu", "torch")
+REFERENCE = pytorch_side("cpu", "torch")
 
 needs_avx2 = pytest.mark.skipif(
     torch.backends.cpu.get_cpu_capability() != "AVX2",

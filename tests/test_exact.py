@@ -38,7 +38,7 @@ def precise(array):
 
 def by_definition(call, x, inputs):
     softmax = exp(x) / exp(x).sum(axis=call.axis, keepdims=True)
-    if not call.is_loss:
+    if "loss" not in call.outputs:
         return {"out": softmax if call.op == "softmax" else log(softmax)}
     log_p = x if call.input_kind == "log_probabilities" else log(softmax if call.input_kind == "logits" else x)
     label = precise(inputs.label) if call.soft else (inputs.label.reshape(-1, 1) == np.arange(4)).astype(object)

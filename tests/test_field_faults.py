@@ -8,7 +8,6 @@ import pytest
 from harness.cases.collect import collect
 from harness.devices.gpu import gpu_device
 from harness.kernels import NUMERICS, cross_entropy, log_softmax, softmax
-from harness.sides.stability import instability
 from tests.support import ROOT, case, needs_avx2, on_host, result_of, sides_of
 
 LOGITS = np.float32([[1, 2, 3], [0.5, 0, -1]])
@@ -151,7 +150,7 @@ def test_a_mean_over_images_repeats_its_bits(device, numerics):
     [({}, "atomics"), ({"reduction": "none"}, ""), ({"shape": [2, 2, 64, 64]}, ""), ({"axis": -1}, "")],
 )
 def test_on_a_gpu_a_total_made_by_atomics_is_marked_as_luck(keys, reason):
-    assert instability(case(**{"shape": [4, 2, 64, 64], "axis": 1} | keys).call, cuda=True) == reason
+    assert case(**{"shape": [4, 2, 64, 64], "axis": 1} | keys).call.instability(cuda=True) == reason
 
 
 @needs_avx2

@@ -8,8 +8,9 @@ import zeroulp
 from harness.backends.pinned_torch import torch
 from harness.cases.collect import collect
 from harness.cases.inputs import inputs_of
+from harness.ops.cutting import take
 from harness.ops.exact import exact
-from harness.sides.functional import reference_backend
+from harness.sides.functional import pytorch_side
 from harness.sides.real_paddle import RealPaddle
 from tests.diagnose.distances import errors_in_epsilons
 from tests.support import REFERENCE, case, cases, result_of, sides_of, write
@@ -44,7 +45,7 @@ def test_paddles_and_pytorchs_spellings_are_one_case(read, spellings):
 def test_a_sweep_takes_either_librarys_word_for_an_option():
     assert case("layer_norm", shape=[2, 3], eps=0.5).call.epsilon == 0.5
     assert case("rms_norm", shape=[2, 3], epsilon=0.5).call.epsilon == 0.5
-    assert case("sum", shape=[2, 3], dim=[-1]).call.axes == (1,)
+    assert case("sum", shape=[2, 3], dim=[-1]).call.reduced_axes == (1,)
 
 
 @pytest.mark.parametrize(
@@ -122,7 +123,7 @@ def test_cutting_a_normalised_axis_cuts_flat_parameters_too(read):
     one_case = read(f'paddle.nn.functional.layer_norm({X}, [3, 4], Tensor([12],"float32"))')
     inputs = inputs_of(one_case)
 
-    call, cut = one_case.call.take(inputs, 2, np.array([3, 0]))
+    call, cut = take(one_case.call, inputs, 2, np.array([3, 0]))
 
     assert call.arguments["normalized_shape"] == (3, 2)
     assert cut.weight.tolist() == inputs.weight.reshape(3, 4)[:, [3, 0]].tolist()
@@ -164,7 +165,7 @@ def test_paddle_has_the_meaning_that_is_named_for_it_and_not_pytorchs(api, keys)
     def agree(outputs, values):
         return all(np.allclose(outputs[name], values[name], 1e-12, 1e-12, equal_nan=True) for name in values)
 
-    for side in (RealPaddle("cpu", compatible=False), reference_backend("cpu", "paddle")):
+    for side in (RealPaddle("cpu", compatible=False), pytorch_side("cpu", "paddle")):
         assert agree(side.run(call, inputs), paddles)
         assert not agree(side.run(call, inputs), pytorchs)
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from benchmarks.diagnosis.random_kernels import FAULTS, Kernel, random_kernel
-from harness.cases.inputs import generate
 from harness.diagnose.classify import diagnose
 from harness.diagnose.lab import Lab, differing
 from harness.findings import Diagnosis, Finding
 from harness.ops import Call, TensorSpec, bind
-from harness.sides.functional import FunctionalBackend, reference_backend
+from harness.ops.seeded import generate
+from harness.sides.functional import FunctionalSide, pytorch_side
 
 _STAGES = {
     "class_tree": ["Sum over classes"],
@@ -50,15 +50,15 @@ def _call(kernel: Kernel) -> Call:
     return bind(kernel.function, [x, TensorSpec(kernel.shape[:1], "int64")][: 1 + (kernel.function == "cross_entropy")])
 
 
-def _side(kernel: Kernel) -> FunctionalBackend:
-    return FunctionalBackend("cpu", kernel.functions, trusted=False)
+def _side(kernel: Kernel) -> FunctionalSide:
+    return FunctionalSide("cpu", kernel.functions, trusted=False)
 
 
 def verdicts(dtype: str, seeds: range, forward_only: bool = False) -> Iterator[Verdict]:
     """One for each seed whose kernel differs from PyTorch on its case."""
     for seed in seeds:
         kernel = random_kernel(seed, dtype)
-        call, lab = _call(kernel), Lab(_side(kernel), reference_backend("cpu", "torch"))
+        call, lab = _call(kernel), Lab(_side(kernel), pytorch_side("cpu", "torch"))
         call = call.made(gradients="none") if forward_only else call
         trial = lab.trial(call, generate(call, "normal", 10**6 + seed))
         if trial.failing:

@@ -12,12 +12,14 @@ import torch
 from harness.api.in_process import Kernel, instruction_set_note, name_of, sides_here
 from harness.api.results import Result
 from harness.cases.case import given_case
-from harness.cases.inputs import draw_upstream, seeded
 from harness.errors import InvalidCall, Unsupported, UsageError, brief, one_of, suggest
 from harness.evaluate.evaluation import evaluate
 from harness.ops import OPERATIONS, Call, Inputs
+from harness.ops.cutting import take
+from harness.ops.indices import check_inputs
 from harness.ops.infer import named_arguments
 from harness.ops.manner import UPSTREAM
+from harness.ops.seeded import draw_upstream, seeded
 from harness.report.limits import MaxError, broken_limits, check_limits, faults_of
 from harness.runner.request import check_options
 from harness.sides.given import bind_given, is_tensor, placement_of, spec_of, values_of, wanting_gradients
@@ -85,7 +87,7 @@ class _Check:
         wanted = dict.fromkeys([*call.gradients.values(), *wanting_gradients(call, tensors)])
         call = call.made(usage=options.usage, gradients="+".join(wanted))
         call, inputs = _with_inputs(call, tensors, options.upstream)
-        call.check_inputs(inputs)
+        check_inputs(call, inputs)
         settings = Settings(
             name_of(function),
             ("compatible",),
@@ -110,7 +112,7 @@ class _Check:
         for axis in self.call.sample_axes:
             size = call.input.shape[axis]
             count = min(size, max(_SAMPLED_ELEMENTS * size // call.input.size, 2))
-            call, inputs = call.take(inputs, axis, np.arange(count) * (size // count))
+            call, inputs = take(call, inputs, axis, np.arange(count) * (size // count))
         budget = max(_SAMPLED_ROWS, 32 * math.prod(call.input.shape[axis] for axis in call.sample_axes))
         settings = replace(self.settings, probe_budget=self.settings.probe_budget or budget)
         return replace(self, call=call, inputs=inputs, settings=settings)

@@ -12,7 +12,7 @@ from harness.findings import Finding
 from harness.report.gate import judge
 from harness.report.text import printable
 from harness.store import results
-from harness.store.folder import Run as StoredRun
+from harness.store.folder import StoredRun
 from harness.store.results import OutputError
 
 if TYPE_CHECKING:

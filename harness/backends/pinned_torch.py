@@ -10,9 +10,6 @@ if __cpu_features__.get("AVX2") and __cpu_features__.get("FMA3"):
 
 import torch
 
-from harness.sides.floats import FloatEnvironment, restore_settings
-from harness.sides.tensors import from_tensor, to_tensor
-
 torch.set_num_threads(1)
 
-__all__ = ["FloatEnvironment", "from_tensor", "restore_settings", "to_tensor", "torch"]
+__all__ = ["torch"]

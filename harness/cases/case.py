@@ -12,9 +12,6 @@ from harness.ops import OPERATIONS, Call, Inputs
 from harness.ops.infer import family_of
 from harness.ops.manner import GRADIENTS, LAYOUTS, PLAIN, UPSTREAM, USAGES
 from harness.ops.registry import REQUIRED
-from harness.ops.slices import shard_widths
-
-__all__ = ["FAMILIES", "RANK_FORMS", "Case", "Rejection", "Variation", "make_case", "rejected_case", "shard_widths"]
 
 FAMILIES = tuple(dict.fromkeys(values for op in OPERATIONS for values in family_of(op).VALUES))
 MAX_LOSS_SCALE = 2**24

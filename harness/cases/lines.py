@@ -9,14 +9,12 @@ from typing import Any
 
 from harness.cases.case import FAMILIES, RANK_FORMS, Case, Variation, make_case, rejected_case
 from harness.cases.saved import is_tensor_file
-from harness.cases.syntax import EXAMPLE, MAX_LINE, PlacedSpec, parse_call, value_of
+from harness.cases.syntax import EXAMPLE, PlacedSpec, parse_call, value_of
 from harness.errors import InvalidCall, Unsupported, UsageError, brief, one_of
 from harness.ops import OPERATIONS, Call, TensorSpec, bind
 from harness.ops.infer import bind_torch, named_arguments
 from harness.ops.manner import GRADIENTS, LAYOUTS, UPSTREAM, USAGES, Placement
 from harness.ops.registry import TORCH_SPELLINGS
-
-__all__ = ["CAPTURE_FORMAT", "CAPTURE_HEADER", "MAX_LINE", "read_line", "read_lines", "read_stored_line"]
 
 CAPTURE_HEADER, CAPTURE_FORMAT = "# zeroulp capture, format ", 1
 _NAME = re.compile(r"([A-Za-z_][\w.]*)\s*\(")

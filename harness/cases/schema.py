@@ -14,7 +14,6 @@ from harness.errors import brief, suggest
 from harness.ops import OPERATIONS
 from harness.ops.arguments import REDUCTIONS
 from harness.ops.dtypes import FLOATS, INDICES, canonical
-from harness.ops.infer import family_of
 from harness.ops.manner import GRADIENTS, LAYOUTS, USAGES
 
 Key = tuple[Any, str | tuple[str, ...]]  # its type, and the words for what it takes
@@ -86,9 +85,10 @@ def keys_of(api: str) -> dict[str, Key]:
             keys["out_dtype"] = _KINDS["dtype"]
         elif argument.kind != "ignored" and (argument.role is None or argument.default is None):
             keys |= dict.fromkeys([name] if argument.role else [name, *argument.aliases], _KINDS[argument.kind])
+    keys |= {name.lstrip("*"): (_Count, "a size, such as 7") for name in operation.signature.other_names}
     if "nranks" in keys:
         keys |= _RANK_KEYS
-    return keys | {key: _choice(words) for key, words in family_of(api).sweep_keys(operation).items()}
+    return keys | {key: _choice(tuple(words)) for key, words in operation.sweep.items()}
 
 
 def _all_keys() -> dict[str, Key]:

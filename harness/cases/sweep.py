@@ -15,8 +15,6 @@ from harness.errors import InvalidCall, Unsupported, brief, one_of
 from harness.ops import OPERATIONS, TensorSpec, bind
 from harness.ops.infer import family_of
 
-__all__ = ["MAX_COMBINATIONS", "keys_of", "read_sweeps"]
-
 MAX_COMBINATIONS = 1_000_000
 
 Combination = dict[str, Any]

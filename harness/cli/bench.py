@@ -14,19 +14,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from harness import kernels
-from harness.backends.pinned_torch import to_tensor, torch
+from harness.backends.pinned_torch import torch
 from harness.cli.console import complain, say, say_table
 from harness.devices.base import Device
 from harness.devices.gpu import gpu_device
 from harness.devices.host import host_device
-from harness.errors import Unsupported, UsageError, brief, suggest
+from harness.errors import Unsupported, UsageError, brief, error_text, suggest
 from harness.files import replacing
 from harness.ops.draws import bell
 from harness.ops.dtypes import FLOATS, Array, canonical, convert
-from harness.sides.base import error_text
 from harness.sides.environment import reference_environment, resolve_device
 from harness.sides.functional import TORCH_FUNCTIONS
 from harness.sides.gpu_health import settle_gpu
+from harness.sides.tensors import to_tensor
 
 _HOST_SHAPES = ((100_000, 10), (16_384, 128), (4096, 1000), (1024, 4096), (256, 32_000), (32, 262_144))
 # The most important first, since a borrowed GPU may not last for all.

@@ -9,7 +9,7 @@ from harness.report.text import explain_command, printable
 
 if TYPE_CHECKING:
     from harness.report.summary import Summary
-    from harness.store.folder import Run
+    from harness.store.folder import StoredRun
 
 _FIXES = 5
 
@@ -62,7 +62,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def say_summary(run: "Run", summary: "Summary") -> None:
+def say_summary(run: "StoredRun", summary: "Summary") -> None:
     say()
     rows: list[Sequence[object]] = [(m.label, m.strict, m.compared, m.share, m.others) for m in summary.modes]
     say_table(["Mode", "Strict passes", "Compared", "Share", "The rest"], rows)

@@ -51,11 +51,11 @@ def _gpu() -> str:
 def _prediction(differing: list[str]) -> str:
     from harness.cli.card_check import check_prediction
     from harness.sides.environment import reference_environment, resolve_device
-    from harness.sides.functional import reference_backend
+    from harness.sides.functional import pytorch_side
 
     if resolve_device("auto") != "cuda":
         return "not checked: that needs a GPU which both PyTorch and CuPy can use"
-    counts, found = check_prediction(reference_backend("cuda", "torch"), reference_environment("cuda", "torch"))
+    counts, found = check_prediction(pytorch_side("cuda", "torch"), reference_environment("cuda", "torch"))
     differing += found
     return f"live PyTorch gives the predicted bits in {counts}"
 

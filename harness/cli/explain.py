@@ -19,8 +19,10 @@ from harness.diagnose.classify import WHOLE_ELEMENTS
 from harness.diagnose.lab import Lab, Trial
 from harness.diagnose.reproducer import script
 from harness.diagnose.shrink import shrink
+from harness.diagnose.verify import observed
 from harness.errors import NoCounterpart, UsageError, brief, error_text
 from harness.evaluate.causes import explain_residual
+from harness.evaluate.conduct import misconduct
 from harness.evaluate.evaluation import agreed_call
 from harness.evaluate.sides import Sides
 from harness.files import replacing
@@ -28,14 +30,14 @@ from harness.findings import Diagnosis, Finding
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import Array, name_of, widen
 from harness.ops.exact import exact
-from harness.store.folder import Run, RunFolder
+from harness.store.folder import RunFolder, StoredRun
 from harness.store.moved import found_here, settings_here, with_tensor_file
 from harness.store.results import COMPUTED, Result
 
 _WORST = 5
 
 
-def _find(run: Run, prefix: str, modes: Sequence[str]) -> list[Result]:
+def _find(run: StoredRun, prefix: str, modes: Sequence[str]) -> list[Result]:
     found = [r for r in run.results if r.case_id.startswith(prefix.lower()) and r.mode in modes]
     ids = sorted({result.case_id for result in found})
     if not ids:
@@ -103,7 +105,7 @@ def _investigate(sides: Sides, case: Case, result: Result, trial: Trial) -> Tria
     return small
 
 
-def _write_reproducer(run: Run, sides: Sides, result: Result, call: Call, inputs: Inputs) -> None:
+def _write_reproducer(run: StoredRun, sides: Sides, result: Result, call: Call, inputs: Inputs) -> None:
     settings, mode = sides.settings, result.mode
     names = {"candidate": settings.candidate, "reference": "torch" if settings.recorded else settings.reference}
     both = {"reference": sides.references[mode], "candidate": sides.candidates[mode]}
@@ -128,24 +130,26 @@ def _dump(path: Path, arrays: dict[str, Array]) -> None:
     say(f"\nSaved {', '.join(kept)} in {path}")
 
 
-def _rerun(run: Run, sides: Sides, case: Case, result: Result, call: Call, inputs: Inputs) -> dict[str, Array]:
+def _rerun(run: StoredRun, sides: Sides, case: Case, result: Result, call: Call, inputs: Inputs) -> dict[str, Array]:
     """Returns both sides' outputs, named for the dump."""
     smallest, expected = (call, inputs), sides.references[result.mode].run(call, inputs)
     actual: Outputs = {}
-    inspection = Inspection()
+    candidate, inspection = sides.candidates[result.mode], Inspection()
     try:
-        actual, inspection = inspected(lambda: sides.candidates[result.mode].run(call, inputs))
+        actual, inspection = inspected(lambda: candidate.run(call, inputs))
     except Exception as error:
         say(f"\nRun again: {error_text(error)}")
-    failing = compare(actual, expected).failing
-    if inspection.findings:  # its arithmetic means nothing until these are mended
-        say(f"\nRun again. {Diagnosis(inspection.findings)}")
+    comparison = compare(actual, expected)
+    failing = comparison.failing
+    seen = [*map(observed, inspection.findings), *misconduct(candidate.traces(), actual, expected, comparison)]
+    if seen:  # its arithmetic means nothing until these are mended
+        say(f"\nRun again. {Diagnosis(tuple(seen))}")
     elif failing and not any(difference.malformed for difference in failing):
         with np.errstate(all="ignore"):
             smallest = _investigate(sides, case, result, Trial(call, inputs, actual, expected))[:2]
     elif not failing and result.status != "strict_pass":
         say("\nRun again, alone, the candidate agrees with the reference here.")
-    if failing or inspection.findings:
+    if failing or seen:
         _write_reproducer(run, sides, result, *smallest)
     results = {"reference": expected, "candidate": actual}
     return {f"{who}_{name}": array for who, outputs in results.items() for name, array in outputs.items()}

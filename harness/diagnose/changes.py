@@ -9,6 +9,7 @@ import numpy as np
 from harness.ops import Call, Inputs, TensorSpec
 from harness.ops.dtypes import FLOATS, convert, name_of
 from harness.ops.infer import with_size
+from harness.ops.seeded import draw_upstream
 
 _Call = TypeVar("_Call", bound=Call)
 
@@ -47,7 +48,6 @@ def resized(call: _Call, axis: int, size: int) -> _Call:
 
 def with_options(call: _Call, inputs: Inputs, **options: Any) -> tuple[_Call, Inputs]:
     """The same values under other options, with a new upstream gradient where the old does not fit."""
-    from harness.cases.inputs import draw_upstream  # harness.cases loads every family, which may import a model
 
     changed = rebound(call, **options)
     spec, upstream = changed.outputs[changed.main_output], inputs.upstream

@@ -21,6 +21,7 @@ from harness.diagnose.verify import observed
 from harness.errors import InvalidCall
 from harness.findings import Diagnosis, Finding
 from harness.ops import Call, Inputs
+from harness.ops.cutting import take
 from harness.ops.exact import exact
 
 SLICE_ELEMENTS = LARGE
@@ -49,7 +50,7 @@ def _failing_slice(lab: Lab, trial: Trial) -> Trial | None:
         size = call.input.shape[axis]
         if (count := max(SLICE_ELEMENTS * size // call.input.size, 2)) < size:
             start = min(int(first.get(axis, 0)) // count * count, size - count)
-            call, inputs = call.take(inputs, axis, np.arange(start, start + count))
+            call, inputs = take(call, inputs, axis, np.arange(start, start + count))
     sliced = lab.trial(call, inputs)
     lab.notes.append(f"A slice of shape {list(call.input.shape)} {'still fails' if sliced.failing else 'passes'}.")
     return sliced if sliced.failing and call.input.size <= WHOLE_ELEMENTS else None

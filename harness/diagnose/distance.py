@@ -35,6 +35,7 @@ def beyond_rounding(call: Call, inputs: Inputs, values: Array, exact: Array, sca
     level, terms = float(x.max(initial=0, where=np.isfinite(x))), math.sqrt(call.input.size)
     bound = 16 * (4 + terms + level) * epsilon(accumulator(call.dtype))
     if call.dtype in HALVES or dtype in HALVES:
-        bound += (4 + level / 2) * max(epsilon(call.dtype), epsilon(dtype))
+        exponents = 2 * level + math.log(max(call.input.size, 1)) / 2  # each may be rounded before its exp is taken
+        bound += (4 + exponents) * max(epsilon(call.dtype), epsilon(dtype))
     flushed = (widen(values) == 0) & (np.abs(exact) < 1024 * smallest_normal(accumulator(dtype)))
     return np.asarray((epsilons_off(values, exact, scales) * epsilon(dtype) > bound) & ~flushed)

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from harness.cases.inputs import generate
 from harness.diagnose.lab import Lab, Trial
 from harness.diagnose.model import LARGE, AnyModel, Probe, is_wide
 from harness.diagnose.samples import is_gross
 from harness.errors import InvalidCall
 from harness.ops import Inputs
 from harness.ops.dtypes import Array, convert, name_of, widen
+from harness.ops.seeded import generate
 
 _ROWS, _FEWEST_ROWS, _ELEMENTS, _MOST_DRAWS = 192, 12, 1 << 14, 12
 _BUDGET_SHARE = 12  # a case takes about this many samples

@@ -10,8 +10,10 @@ from harness.compare import unequal
 from harness.diagnose.changes import rows_in
 from harness.diagnose.families import model_of
 from harness.diagnose.model import Inconclusive
+from harness.errors import error_text
 from harness.ops import Call, Inputs, Outputs, TensorSpec
-from harness.sides.base import Backend, error_text
+from harness.sides.base import Side
+from harness.sides.paddle_meaning import paddle_meaning
 
 _Result = TypeVar("_Result")
 _Bill: TypeAlias = dict[Hashable, int]  # rows, by the result that spent them, so that none is charged twice
@@ -49,8 +51,8 @@ class _Account(NamedTuple):
 
 @dataclass
 class Lab:
-    candidate: Backend
-    reference: Backend
+    candidate: Side
+    reference: Side
     device: str = "cpu"
     paddle_meaning: bool = False
     probe_budget: int | None = None  # rows that the candidate may be asked for, to diagnose one case
@@ -98,9 +100,9 @@ class Lab:
         return result
 
     def meaning(self, call: Call) -> Any:
-        return call.paddle_meaning(self.device == "cpu") if self.paddle_meaning else None
+        return paddle_meaning(call, self.device == "cpu") if self.paddle_meaning else None
 
-    def run(self, side: Backend, call: Call, inputs: Inputs) -> Outputs:
+    def run(self, side: Side, call: Call, inputs: Inputs) -> Outputs:
         if side is self.candidate:
             spender, bill = self._accounts[-1]
             self._charge({spender: bill.get(spender, 0) + rows_in(call)})
@@ -113,7 +115,7 @@ class Lab:
                 raise Inconclusive(f"its {name} is missing, or has another shape or dtype")
         return outputs
 
-    def probe(self, side: Backend, call: Call, inputs: Inputs) -> Outputs:
+    def probe(self, side: Side, call: Call, inputs: Inputs) -> Outputs:
         """For guessing a program, and never for a proof: a refused call may be pieced together from others."""
         try:
             return self.run(side, call, inputs)

@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import key_of, resized, retyped
 from harness.findings import Finding
-from harness.ops import GRADIENT, Call, Inputs, Outputs
+from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, widen
 from harness.ops.manner import UPSTREAM
+from harness.ops.signature import Shape
 
 LARGE = 1 << 17  # elements. A larger case is first recovered on a part of its batch
 CRUDEST = 0.05  # relative. No function or number format in use is further off
@@ -64,14 +65,17 @@ def _programs_of(model: type, call: Hashable) -> dict[Hashable, Program]:
 
 
 class Model(ABC, Generic[_Call]):
-    """A family must give AXES and `write`. That proves every order and function that is among the first guesses."""
+    """A family must give `write`. That proves every order and function that is among the first guesses.
 
-    # The names of the axes of each tensor, by its role, and of each output. The first name covers any further
-    # leading axes. A program has the outputs' axes first: its first axis counts as the rows.
-    AXES: ClassVar[Mapping[str, Axes]]
+    A program's axes are the names in the signature, the first output's first. Its first axis counts as the rows.
+    """
 
     def __init__(self, call: _Call) -> None:
         self.call = call
+        signature = call.operation.signature
+        names = dict.fromkeys([*signature.form(call.main_output), *call.axes.numbers])
+        self._groups = {name.lstrip("*"): call.axes.numbers[name] for name in names}  # the call's axes under each name
+        self._views: dict[str, tuple[Shape, list[int], list[int]]] = {}
         self.sizes = self._sizes()
         lengths = list(self.sizes.values())
         self.samples: int = lengths[0]
@@ -85,19 +89,13 @@ class Model(ABC, Generic[_Call]):
     def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
         """The steps to these outputs and gradients, with a choice wherever kernels differ."""
 
-    # What follows from those two.
+    # What follows from that.
 
     def _sizes(self) -> dict[str, int]:
-        sizes: dict[str, int] = {}
-        for name in (*self.call.outputs, *self.call.tensors):
-            if axes := self.AXES[name]:
-                shape = self.call.spec(name).shape
-                leading = len(shape) - len(axes) + 1
-                sizes |= zip(axes, (math.prod(shape[:leading]), *shape[leading:]), strict=True)
-        return sizes
+        return {name: math.prod(self.call.axes.sizes[axis] for axis in group) for name, group in self._groups.items()}
 
     def _axes_of(self, name: str) -> Axes:
-        return self.AXES[{GRADIENT: "input", UPSTREAM: self.call.main_output}.get(name, name.removesuffix("_grad"))]
+        return tuple(each.lstrip("*") for each in self.call.operation.signature.form(*self.call.entry_of(name)))
 
     def read(self, w: Writer, role: str) -> Value:
         """For `write`: one of the call's tensors, or "upstream" for the gradient of its main output."""
@@ -105,10 +103,16 @@ class Model(ABC, Generic[_Call]):
 
     def view(self, name: str, array: Array) -> Array:
         """A tensor, output or gradient over the program's axes, with a length of 1 along those that it lacks."""
-        own = self._axes_of(name)
-        array = widen(array).reshape([self.sizes[axis] for axis in own])
-        in_order = array.transpose([own.index(axis) for axis in self.sizes if axis in own])
-        return in_order.reshape([size if axis in own else 1 for axis, size in self.sizes.items()])
+        if name not in self._views:
+            entry, names = self.call.entry_of(name), self._axes_of(name)
+            own = self.call.axes.of(*entry)
+            order = [own.index(axis) for group in self._groups.values() for axis in group if axis in own]
+            lengths = [
+                size if each in names else 1 for each, size in zip(self._groups, self.sizes.values(), strict=True)
+            ]
+            self._views[name] = self.call.axes.shape(*entry), order, lengths
+        shape, order, lengths = self._views[name]
+        return widen(array).reshape(shape).transpose(order).reshape(lengths)
 
     def arrays(self, inputs: Inputs) -> dict[str, Array]:
         """The program's inputs: x, the upstream gradient g, and the other tensors by role."""

@@ -13,7 +13,7 @@ from harness.diagnose.lab import Lab
 from harness.diagnose.model import AnyModel, Lens
 from harness.ops import Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array
-from harness.sides.base import Backend
+from harness.sides.base import Side
 
 
 def interpreter_for(model: AnyModel, draws: Sequence[Inputs]) -> Interpreter:
@@ -30,7 +30,7 @@ def is_gross(replayed: Array, observed: Array, dtype: str, terms: int = 0) -> bo
 
 @dataclass(frozen=True)
 class Sample:
-    """One side's outputs, as (draws, samples, classes)."""
+    """One side's outputs, as (draws, *the program's axes)."""
 
     model: AnyModel
     interpreter: Interpreter
@@ -46,7 +46,7 @@ class Sample:
 
     @property
     def elements(self) -> int:
-        return self.model.samples * self.model.classes * self.interpreter.draws
+        return math.prod(self.model.sizes.values()) * self.interpreter.draws
 
     def only(self, names: Sequence[str], lens: Lens | None = None) -> "Sample":
         outputs = {name: lens(self.outputs[name]) if lens else self.outputs[name] for name in names}
@@ -61,7 +61,7 @@ class Sample:
         return {name: self._misfit(name, replayed) for name, replayed in self.replay(program).items()}
 
     def is_given_by(self, program: Program) -> bool:
-        """As no misfit, but it stops at the first output that differs."""
+        """True if every output matches exactly. It stops at the first that does not."""
         assert self.lens is None
         replays = ((name, self.interpreter.run(program, [name])[name]) for name in self.outputs)
         return all(are_equal(replayed, self.outputs[name]) for name, replayed in replays)
@@ -78,5 +78,5 @@ class Sample:
         return any(is_gross(got, self.outputs[name], self.model.dtypes[name], terms) for name, got in differing)
 
 
-def observe(lab: Lab, side: Backend, model: AnyModel, draws: Sequence[Inputs]) -> Sample:
+def observe(lab: Lab, side: Side, model: AnyModel, draws: Sequence[Inputs]) -> Sample:
     return Sample.of(model, interpreter_for(model, draws), [lab.probe(side, model.call, draw) for draw in draws])

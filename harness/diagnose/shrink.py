@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import numpy as np
 
-from harness.cases.inputs import draw_upstream, generate, seeded
 from harness.compare import compare
 from harness.diagnose.calls.reruns import attempt, differ_grossly
 from harness.diagnose.changes import key_of
@@ -13,8 +12,10 @@ from harness.diagnose.lab import Trial
 from harness.errors import InvalidCall, Unsupported
 from harness.findings import Diagnosis
 from harness.ops import Call, Inputs, Outputs, TensorSpec
+from harness.ops.cutting import simplified, take
 from harness.ops.dtypes import widen
 from harness.ops.manner import UPSTREAM
+from harness.ops.seeded import draw_upstream, generate, seeded
 from harness.sides.base import Side
 
 _MAX_TRIALS, _MAX_DIAGNOSES = 3000, 12
@@ -25,13 +26,13 @@ Smaller = Iterator[tuple[Call, Inputs]]
 
 def _smaller_axes(call: Call, inputs: Inputs, family: str | None) -> Smaller:
     """Runs of the case's own values first. Then fresh values, since few small inputs show a rounding."""
-    for axis, size in sorted(enumerate(call.input.shape), key=lambda item: item[0] in call.reduced_axes):
+    for axis, size in sorted(enumerate(call.axes.sizes), key=lambda item: item[0] in call.reduced_axes):
         for count in sorted(
             {c for c in (1, 2, 3, 4, size // 8, size // 2, size - size // 4, size - 1) if 0 < c < size}
         ):
             with suppress(InvalidCall):
                 for start in sorted({*range(0, size - count + 1, max(count, size // 8)), size - count}):
-                    smaller, values = call.take(inputs, axis, np.arange(start, start + count))
+                    smaller, values = take(call, inputs, axis, np.arange(start, start + count))
                     smaller.check_values(family or "normal")
                     yield smaller, values
                 if family and smaller.input.size <= _REDRAWN_ELEMENTS:
@@ -39,7 +40,7 @@ def _smaller_axes(call: Call, inputs: Inputs, family: str | None) -> Smaller:
 
 
 def _simpler(call: Call, inputs: Inputs) -> Smaller:
-    for simpler, values in call.simplified(inputs):
+    for simpler, values in simplified(call, inputs):
         if TensorSpec.of(values.upstream) != simpler.spec(UPSTREAM):
             values = values.changed(upstream=draw_upstream(seeded(0), simpler))
         yield simpler, values

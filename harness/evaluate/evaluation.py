@@ -34,9 +34,11 @@ from harness.evaluate.sides import Sides
 from harness.findings import Diagnosis, Finding
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.exact import error_dtype
+from harness.ops.indices import check_inputs
 from harness.sides.base import Side, Traces
 from harness.sides.environment import build_of
 from harness.sides.gpu_health import is_out_of_memory, settle_gpu
+from harness.sides.paddle_meaning import paddle_meaning
 from harness.sides.prediction import backing, backing_sentence
 from harness.sides.recording import compare_with_digests
 from harness.sides.stability import EXPLANATIONS
@@ -189,7 +191,7 @@ class _Evaluation:
         recording, whole = self.sides.recording, self.case.call
         try:
             if self.case.saved:
-                self.call.check_inputs(self.inputs)
+                check_inputs(self.call, self.inputs)
         except InvalidCall as error:
             return self.result("", "invalid_config", f"{self.case.source}: {error}")
         if recording is None or whole is None:
@@ -241,7 +243,7 @@ class _Evaluation:
     def _accuracy(self, actual: Outputs) -> Accuracy:
         settings = self.sides.settings
         as_paddle = settings.meaning == "paddle"
-        meaning = self.call.paddle_meaning(self.sides.target["device"] == "cpu") if as_paddle else None
+        meaning = paddle_meaning(self.call, self.sides.target["device"] == "cpu") if as_paddle else None
         return measure(self.call, self.inputs, actual, self.expected, meaning, settings.reference_kind != "itself")
 
     def _residual(self, mode: str, actual: Outputs, comparison: Comparison) -> Result:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from harness.ops import Call, Inputs
+from harness.ops.cutting import take
 from harness.ops.values import Value
 
 PIECE_ELEMENTS = 1 << 17  # so that a piece's arrays stay in the processor's cache
@@ -52,7 +53,7 @@ def over_pieces(call: Call, inputs: Inputs, meaning: Any, look: Callable[[Piece]
     def of_group(cuts: _Cuts) -> tuple[list[Found], dict[str, Value]]:
         part, its_inputs = summed, inputs
         for axis, cut in cuts.items():
-            part, its_inputs = part.take(its_inputs, axis, np.arange(cut.start, cut.stop))
+            part, its_inputs = take(part, its_inputs, axis, np.arange(cut.start, cut.stop))
         found, shared = [], {}
         for name, value in part.exact(its_inputs, work, meaning).items():
             axes, value = call.axes_of(name), _divided(call, name, value, divisor)

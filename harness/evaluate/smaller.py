@@ -9,7 +9,6 @@ from contextlib import suppress
 
 import numpy as np
 
-from harness.cases.inputs import generate
 from harness.diagnose.changes import key_of
 from harness.diagnose.classify import diagnose
 from harness.diagnose.lab import OverBudget, Trial
@@ -18,8 +17,10 @@ from harness.errors import InvalidCall, Unsupported
 from harness.evaluate.sides import Sides
 from harness.findings import Diagnosis
 from harness.ops import Call
+from harness.ops.cutting import fitted, take
 from harness.ops.dtypes import HALVES, convert, name_of
 from harness.ops.manner import PLAIN
+from harness.ops.seeded import generate
 from harness.store.results import OutputError
 
 _SAMPLES, _LENGTH = 12, 23
@@ -38,11 +39,11 @@ def _small_calls(trial: Trial) -> Iterator[Call]:
     sizes = dict.fromkeys(range(len(call.input.shape)), 2)
     sizes |= dict.fromkeys(call.sample_axes[:1], _SAMPLES) | dict.fromkeys(call.reduced_axes[-1:], _LENGTH)
     for axis in sorted(sizes, key=lambda axis: -trial.call.input.shape[axis]):
-        call, inputs = call.take(inputs, axis, np.arange(sizes[axis]) % call.input.shape[axis])
+        call, inputs = take(call, inputs, axis, np.arange(sizes[axis]) % call.input.shape[axis])
     yield call
     if call.dtype == call.input.dtype and call.dtype in HALVES:
         halves = {name: array for name, array in inputs.arrays.items() if name_of(array.dtype) in HALVES}
-        yield call.fitted(inputs.changed(**{name: convert(array, "float32") for name, array in halves.items()}))
+        yield fitted(call, inputs.changed(**{name: convert(array, "float32") for name, array in halves.items()}))
 
 
 def _diagnosed(sides: Sides, mode: str, call: Call) -> Diagnosis | None:

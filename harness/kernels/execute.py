@@ -20,7 +20,7 @@ from harness.kernels.strides import TorchView
 from harness.kernels.torch_cpu import TorchCpu
 from harness.kernels.torch_cuda import TorchCuda
 from harness.ops import Call, TensorSpec, bind
-from harness.ops.dtypes import name_of
+from harness.ops.dtypes import FLOATS, name_of
 from harness.ops.registry import operation
 
 NUMERICS = ("fast", "torch-cpu", "torch-cuda")
@@ -95,7 +95,7 @@ class Backpropagation:
         return {self.call.operation.roles[role]: gradient for role, gradient in gradients.items()}
 
     def by_role(self, upstream: DeviceArray, roles: Collection[str]) -> Arrays:
-        if not self.call.differentiable:
+        if self.call.input.dtype not in FLOATS:
             raise InvalidCall(f"the input has the dtype {self.call.input.dtype}, which has no gradient.")
         found = self.gradients(TorchView.of(self.device, checked_upstream(self.device, self.call, upstream)), roles)
         specs = self.call.tensors

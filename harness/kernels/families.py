@@ -12,8 +12,8 @@ from harness.kernels.norms import NormOperands
 from harness.kernels.numerics import Arrays, Backward, Gradients, Numerics, Operands
 from harness.kernels.strides import TorchView
 from harness.ops import Call
+from harness.ops.indices import check_indices
 from harness.ops.losses import LossCall
-from harness.ops.losses.contract import check_indices
 from harness.ops.norms import NormCall
 from harness.ops.reductions import ReductionCall
 from harness.ops.softmax import SoftmaxCall
@@ -78,9 +78,9 @@ def _loss(call: LossCall, device: Device, tensors: Tensors, numerics: Numerics) 
 @run_kernels.register
 def _reduction(call: ReductionCall, device: Device, tensors: Tensors, numerics: Numerics) -> tuple[Arrays, Gradients]:
     if call.op == "logsumexp":
-        y, backward = numerics.logsumexp(device, tensors["input"], call.axes)
+        y, backward = numerics.logsumexp(device, tensors["input"], call.reduced)
     else:
-        y, backward = numerics.sum(device, tensors["input"], call.axes, call.dtype, mean=call.op == "mean")
+        y, backward = numerics.sum(device, tensors["input"], call.reduced, call.dtype, mean=call.op == "mean")
     return {"out": y}, _of_input(backward)
 
 

@@ -40,7 +40,7 @@ class NormOperands:
 
     def strides(self, role: str) -> Strides:
         """Of a tensor that is broadcast to the input's shape."""
-        given, shape = self.tensors[role], self.call.full_shape(role)
+        given, shape = self.tensors[role], self.call.axes.shape(role)
         strides = given.strides if given.values.shape == shape else packed_strides(shape)
         return (0,) * (len(self.call.input.shape) - len(shape)) + strides
 

@@ -2,9 +2,9 @@
 
 from harness.ops.arguments import TensorSpec
 from harness.ops.call import GRADIENT, Call
-from harness.ops.infer import bind, rebind
+from harness.ops.infer import bind
 from harness.ops.inputs import Inputs, Outputs
 from harness.ops.registry import OPERATIONS
 from harness.ops.slices import Slices
 
-__all__ = ["GRADIENT", "OPERATIONS", "Call", "Inputs", "Outputs", "Slices", "TensorSpec", "bind", "rebind"]
+__all__ = ["GRADIENT", "OPERATIONS", "Call", "Inputs", "Outputs", "Slices", "TensorSpec", "bind"]

@@ -1,25 +1,27 @@
 """A checked call. Each family of operations is one subclass, and nothing outside it asks which one it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 import numpy as np
 
-from harness.errors import InvalidCall
+from harness.errors import InvalidCall, one_of
 from harness.ops.arguments import TensorSpec
 from harness.ops.draws import bell
 from harness.ops.dtypes import FLOATS, Array, convert
 from harness.ops.inputs import Inputs
 from harness.ops.manner import PLAIN, UPSTREAM, Manner
 from harness.ops.registry import REQUIRED, Operation
+from harness.ops.signature import Axes
 from harness.ops.values import Value
 
 Tensor: TypeAlias = Any  # a torch.Tensor, or a proxy for one while a reproducer is written
 
 GRADIENT = "grad"  # the name of the input's gradient among a side's outputs
+_USUAL_SIZE = 5  # of an axis that the input lacks, where a sweep gives none
 
 
 def gradient_name(role: str) -> str:
@@ -44,33 +46,76 @@ class Call(ABC):
     manner: Manner = field(default=PLAIN, kw_only=True)
 
     VALUES: ClassVar[tuple[str, ...]] = ("normal",)  # the families of input values that `draw` knows
-    # Names the fields of `paddle_meaning` where no replay proves them: a stage, Paddle's deed, and PyTorch's.
-    PADDLE_WORDS: ClassVar[Mapping[str, tuple[str, str, str]]] = {}
 
     # What a family must say.
-
-    @classmethod
-    @abstractmethod
-    def bind(cls, operation: Operation, arguments: dict[str, Any]) -> Self:
-        """The contract: checks shapes and dtypes against one another, and gives the outputs'. Raises InvalidCall."""
-
-    @property
-    @abstractmethod
-    def reduced_axes(self) -> tuple[int, ...]:
-        """The input's axes that one sample spans."""
 
     @abstractmethod
     def exact(self, inputs: Inputs, work: type, meaning: Any = None) -> dict[str, Value]:
         """Every output and wanted gradient, unrounded, computed in the NumPy type `work`."""
 
-    @abstractmethod
+    # What follows from the signature, unless the family's arguments change it.
+
+    @classmethod
+    def bind(cls, operation: Operation, arguments: dict[str, Any]) -> Self:
+        """The contract: checks shapes and dtypes against one another, and gives the outputs'. Raises InvalidCall."""
+        x = arguments[operation.roles["input"]]
+        check_scores(operation.roles["input"], x, min_rank=0)
+        specs = {role: arguments[name] for role, name in operation.roles.items() if arguments[name]}
+        axes = operation.signature.matched({role: spec.shape for role, spec in specs.items()})
+        return cls(
+            operation, arguments, x, {n: TensorSpec(axes.shape(n), x.dtype) for n in operation.signature.outputs}
+        )
+
+    @classmethod
+    def from_sweep(cls, operation: Operation, x: TensorSpec, keys: Mapping[str, Any]) -> dict[str, Any]:
+        """The other tensors of a sweep's case, by argument. An optional one is there if its key is true."""
+        if len(operation.roles) == 1:
+            return {}
+        axes = operation.signature.matched({"input": x.shape})
+        for name in operation.signature.other_names:
+            size = keys.get(name.lstrip("*"), _USUAL_SIZE)
+            axes = axes._replace(numbers={**axes.numbers, name: (len(axes.sizes),)}, sizes=(*axes.sizes, size))
+        return {
+            name: TensorSpec(axes.shape(role), "int64" if operation.arguments[name].indexes else x.dtype)
+            for role, name in operation.roles.items()
+            if operation.arguments[name].default is REQUIRED or keys.get(name)
+        }
+
+    @property
+    def reduced_axes(self) -> tuple[int, ...]:
+        """The input's axes that one sample spans. A family with `along` takes them from its arguments."""
+        kept = self.axes.of(self.main_output)
+        return tuple(axis for axis in range(len(self.input.shape)) if axis not in kept)
+
+    def _form_of(self, name: str) -> int:
+        """Which of its forms in the signature a tensor or output has."""
+        return 0
+
     def put(self, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Puts the call to PyTorch or to a module, and gives the outputs in Paddle's shapes.
 
         It is also traced to write reproducers, so it takes sizes from the call and never from a tensor.
         """
+        operation, positional, options = self.operation, [], {}
+        for word, default in operation.torch[0].parameters.items():
+            role = operation.role_of(word)
+            if role and default is REQUIRED:
+                positional.append(tensors[role])
+            elif word in operation.keywords:
+                options[word] = tensors.get(role) if role else self.arguments[operation.keywords[word]]
+        return {self.main_output: library.call(self.op, self.spec(UPSTREAM).shape, *positional, **options)}
 
-    # What a family may change.
+    def draw(self, rng: np.random.Generator, values: str) -> dict[str, Array]:
+        """Each tensor's values, by role. Recordings rest on the order of the draws, so it may never change."""
+
+        def drawn(role: str, spec: TensorSpec) -> Array:
+            if indexed := self.operation.arguments[self.operation.roles[role]].indexes:
+                return (rng.random(spec.size) * self.axes.sizes[self.axes.numbers[indexed][0]]).astype(spec.dtype)
+            return convert(bell(rng, (spec.size,), spec.dtype), spec.dtype)
+
+        return {role: drawn(role, spec).reshape(spec.shape) for role, spec in self.tensors.items()}
+
+    # What a family may add.
 
     @classmethod
     def from_paddle(
@@ -84,39 +129,14 @@ class Call(ABC):
         """Paddle's keywords for a call that was given by PyTorch's."""
         return arguments
 
-    @classmethod
-    def sweep_keys(cls, operation: Operation) -> dict[str, tuple[str, ...]]:
-        """A sweep's keys that are not the operation's arguments, each with the words that it takes."""
-        return {}
-
-    @classmethod
-    def from_sweep(cls, operation: Operation, x: TensorSpec, keys: Mapping[str, Any]) -> dict[str, Any]:
-        """The other tensors of a sweep's case, by argument. An optional one is there if its key is true."""
-        declared = (operation.arguments[name] for role, name in operation.roles.items() if role != "input")
-        return {each.name: x if each.default is REQUIRED or keys.get(each.name) else None for each in declared}
-
     def check_values(self, values: str) -> None:
         """Raises InvalidCall if this call can be no case with that one of VALUES."""
         return
-
-    def check_inputs(self, inputs: Inputs) -> None:
-        """Raises InvalidCall for given values that break the contract."""
-        return
-
-    def draw(self, rng: np.random.Generator, values: str) -> dict[str, Array]:
-        """Each tensor's values, by role. Recordings rest on the order of the draws, so it may never change."""
-        specs = self.tensors.items()
-        return {role: convert(bell(rng, (s.size,), s.dtype), s.dtype).reshape(s.shape) for role, s in specs}
 
     @property
     def functions(self) -> Sequence[str]:
         """Those that `put` asks of its library."""
         return [self.op]
-
-    @property
-    def main_output(self) -> str:
-        """The output that receives the upstream gradient."""
-        return next(iter(self.outputs))
 
     @property
     def differentiable_roles(self) -> Sequence[str]:
@@ -132,59 +152,20 @@ class Call(ABC):
         """`atomics` or `processor`, where PyTorch's own bits are no fixed target."""
         return ""
 
-    def paddle_meaning(self, on_cpu: bool) -> Any:
-        """The `meaning` for `exact` where Paddle computes another function."""
-        return None
-
-    def for_paddle(self, on_cpu: bool) -> Self:
-        """The same computation in the shapes that Paddle itself takes. Raises Unsupported where it has none."""
-        return self
-
-    def put_as_paddle(self, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Paddle's meaning of the call, in PyTorch's operators."""
-        return self.put(library, tensors)
-
-    def axes_of(self, name: str) -> tuple[int | None, ...]:
-        """For each axis of a tensor, output or gradient: the input's axis that it runs along, if any."""
-        shape, whole = self.spec(name).shape, self.input.shape
-        if name.removesuffix("_grad") in ("weight", "bias") and shape != whole:
-            return self.reduced_axes if len(shape) == len(self.reduced_axes) else (None,) * len(shape)
-        if len(shape) == len(whole):
-            return tuple(axis if size == whole[axis] else None for axis, size in enumerate(shape))
-        return self.sample_axes if len(shape) == len(self.sample_axes) else (None,) * len(shape)
-
-    def take(self, inputs: Inputs, axis: int, places: Array) -> tuple[Self, Inputs]:
-        """The case cut down to, or reordered by, `places` along one axis of the input. Raises InvalidCall."""
-        taken = {}
-        for name, array in inputs.arrays.items():
-            axes = self.axes_of(name)
-            taken[name] = array.take(places, axes.index(axis)) if axis in axes else array
-        inputs = inputs.changed(**taken)
-        return self.fitted(inputs), inputs
-
-    def fitted(self, inputs: Inputs, **options: Any) -> Self:
-        """The call with its tensors' shapes and dtypes taken from `inputs`."""
-        specs = {name: None if a is None else TensorSpec.of(a) for name, a in inputs.by_argument(self).items()}
-        return self.rebind(**specs, **options)
-
-    def simplified(self, inputs: Inputs) -> Iterator[tuple[Self, Inputs]]:
-        """For shrinking: the case with one option or tensor less. The caller fits the upstream gradient."""
-        for name, argument in self.operation.arguments.items():
-            optional = argument.default is not REQUIRED and argument.kind not in ("axis", "axes", "ignored")
-            if optional and self.arguments[name] != argument.default:
-                with suppress(InvalidCall):
-                    values = inputs.changed(**{argument.role: None}) if argument.role else inputs
-                    yield self.rebind(**{name: argument.default}), values
-
     def as_sum(self, inputs: Inputs) -> tuple[Self, Any]:
         """A call whose results add up over groups of samples, and what divides them to give this call's."""
         return self, 1
 
-    # What follows from the above.
+    # What no family changes.
 
     @property
     def op(self) -> str:
         return self.operation.name
+
+    @property
+    def main_output(self) -> str:
+        """The one that receives the upstream gradient."""
+        return next(iter(self.operation.signature.outputs))
 
     @property
     def dtype(self) -> str:
@@ -210,9 +191,25 @@ class Call(ABC):
     def sample_axes(self) -> tuple[int, ...]:
         return tuple(axis for axis in range(len(self.input.shape)) if axis not in self.reduced_axes)
 
-    @property
-    def differentiable(self) -> bool:
-        return self.input.dtype in FLOATS
+    @cached_property
+    def axes(self) -> Axes:
+        signature = self.operation.signature
+        if signature.along:
+            return signature.placed(self.input.shape, self.reduced_axes)
+        return signature.matched({role: spec.shape for role, spec in self.tensors.items()})
+
+    def entry_of(self, name: str) -> tuple[str, int]:
+        """For a tensor, output or gradient: the name that the signature has for it, and which form it takes."""
+        role = {GRADIENT: "input", UPSTREAM: self.main_output}.get(name, name.removesuffix("_grad"))
+        return role, self._form_of(role)
+
+    def axes_of(self, name: str) -> tuple[int | None, ...]:
+        """For each axis of a tensor, output or gradient: which of the call's it is. None if kept at 1, or flat."""
+        shape = self.spec(name).shape
+        for keepdim in (False, True):
+            if self.axes.shape(*self.entry_of(name), keepdim) == shape:
+                return self.axes.of(*self.entry_of(name), keepdim)
+        return (None,) * len(shape)
 
     @property
     def gradients(self) -> dict[str, str]:
@@ -221,7 +218,7 @@ class Call(ABC):
         if self.manner.usage == "no_grad":
             return {}
         if wanted == "input":
-            return {GRADIENT: "input"} if self.differentiable else {}
+            return {GRADIENT: "input"} if self.input.dtype in FLOATS else {}
         roles = self.differentiable_roles
         chosen = {"all": roles, "others": [role for role in roles if role != "input"]}.get(wanted, wanted.split("+"))
         return {gradient_name(role): role for role in roles if role in chosen}
@@ -248,3 +245,10 @@ def checked_axis(x: TensorSpec, axis: int) -> int:
     if not -rank <= axis < rank:
         raise InvalidCall(f"axis={axis} is out of range for the shape {list(x.shape)}. Use {-rank} to {rank - 1}.")
     return axis % rank
+
+
+def check_scores(name: str, x: TensorSpec, min_rank: int = 1) -> None:
+    if x.dtype not in FLOATS:
+        raise InvalidCall(f"{name} has the dtype {x.dtype}. Use {one_of(FLOATS)}.")
+    if len(x.shape) < min_rank:
+        raise InvalidCall(f"{name} has the shape {list(x.shape)}. Use {min_rank} or more dimensions.")

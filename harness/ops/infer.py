@@ -8,8 +8,7 @@ from typing import Any
 from harness.errors import InvalidCall, brief, suggest
 from harness.ops.call import Call
 from harness.ops.registry import REQUIRED, Spelling, operation
-
-Shape = tuple[int, ...]
+from harness.ops.signature import Shape
 
 
 @cache
@@ -47,10 +46,6 @@ def named_arguments(spelling: Spelling, positional: Sequence[Any], keywords: Map
 def bind_torch(spelling: Spelling, arguments: dict[str, Any]) -> Call:
     """Check a call that `named_arguments` has read."""
     return bind(spelling.op, (), family_of(spelling.op).from_torch(operation(spelling.op), dict(arguments)))
-
-
-def rebind(call: Call, **changes: Any) -> Call:
-    return call.rebind(**changes)
 
 
 def without_axis(shape: Shape, axis: int) -> Shape:

@@ -1,13 +1,22 @@
 # Every operation, in Paddle's signature. The readers and the kernel library bind calls against this.
 #
 # family     its subclass of Call, under harness.ops
+# signature  the named axes of each tensor and output; an unnamed output is `out`. `*name` is any number of axes, and `|`
+#            parts the forms among which the family chooses. The first output receives the upstream gradient
+# along      a name that the call's arguments place among the input's axes. Without it, axes stand as they are written,
+#            and one sample spans those of the input's that the first output lacks
 # modules    where Paddle has it. A case's line uses the first
-# arguments  in positional order. `kind` picks the check, `role` names a tensor, and `aliases` are other keywords
+# arguments  in positional order. `kind` picks the check, `role` names a tensor, and `aliases` are other keywords.
+#            `indexes` is the axis whose places a tensor holds, and an option that `stays` is never shrunk away
+# sweep      a sweep's keys that are no arguments, each with the words that it takes
+# operators  PyTorch's operators that only some options reach. Those of the plain call are found by running it
 # torch      PyTorch's spellings. The first is the reference, and the signature in which a user's module offers it
 # gradients  those that a case compares unless it says otherwise: input (the default) or all
 
 softmax:
   family: softmax.SoftmaxCall
+  signature: "x: [*samples, classes] -> [*samples, classes]"
+  along: classes
   modules: [paddle.nn.functional, paddle.Tensor]
   arguments: &softmax_arguments
     x: {kind: tensor, role: input, aliases: [input, X]}
@@ -22,6 +31,8 @@ softmax:
 
 log_softmax:
   family: softmax.SoftmaxCall
+  signature: "x: [*samples, classes] -> [*samples, classes]"
+  along: classes
   modules: [paddle.nn.functional, paddle.Tensor]
   arguments: *softmax_arguments
   torch:
@@ -32,16 +43,21 @@ log_softmax:
 
 cross_entropy:
   family: losses.LossCall
+  signature: "input: [*samples, classes], label: [*samples] | [*samples, classes], weight: [classes]
+    -> loss: [*samples] | []"
+  along: classes
+  sweep: &labels {label: [hard, hard_keepdim, soft], label_dtype: [int32, int64, uint8]}
+  operators: [neg, log, masked_fill_]
   modules: [paddle.nn.functional]
   arguments:
     input: {kind: tensor, role: input, aliases: [logits, Logits]}
-    label: {kind: tensor, role: label, aliases: [target, Label]}
+    label: {kind: tensor, role: label, indexes: classes, aliases: [target, Label]}
     weight: {kind: tensor, role: weight, default: null, aliases: [Weight]}
     ignore_index: {kind: integer, default: -100}
     reduction: {kind: reduction, default: mean}
     soft_label: {kind: flag, default: false}
     axis: {kind: axis, default: -1}
-    use_softmax: {kind: flag, default: true}
+    use_softmax: {kind: flag, default: true, stays: true}
     label_smoothing: {kind: fraction, default: 0.0}
     name: {kind: ignored, default: null}
   torch:
@@ -50,10 +66,13 @@ cross_entropy:
 
 nll_loss:
   family: losses.LossCall
+  signature: "input: [*samples, classes], label: [*samples], weight: [classes] -> loss: [*samples] | []"
+  along: classes
+  sweep: *labels
   modules: [paddle.nn.functional]
   arguments:
     input: {kind: tensor, role: input, aliases: [X]}
-    label: {kind: tensor, role: label, aliases: [target, Label]}
+    label: {kind: tensor, role: label, indexes: classes, aliases: [target, Label]}
     weight: {kind: tensor, role: weight, default: null, aliases: [Weight]}
     ignore_index: {kind: integer, default: -100}
     reduction: {kind: reduction, default: mean}
@@ -64,10 +83,14 @@ nll_loss:
 
 softmax_with_cross_entropy:
   family: losses.LossCall
+  signature: "logits: [*samples, classes], label: [*samples] | [*samples, classes]
+    -> loss: [*samples], softmax: [*samples, classes]"
+  along: classes
+  sweep: *labels
   modules: [paddle.nn.functional]
   arguments:
     logits: {kind: tensor, role: input, aliases: [Logits]}
-    label: {kind: tensor, role: label, aliases: [Label]}
+    label: {kind: tensor, role: label, indexes: classes, aliases: [Label]}
     soft_label: {kind: flag, default: false}
     ignore_index: {kind: integer, default: -100}
     numeric_stable_mode: {kind: flag, default: true}
@@ -77,10 +100,13 @@ softmax_with_cross_entropy:
 # In a case `logits` is the whole tensor; in the kernel library it is the calling rank's shard.
 c_softmax_with_cross_entropy:
   family: losses.LossCall
+  signature: "logits: [*samples, classes], label: [*samples] -> loss: [*samples], softmax: [*samples, classes]"
+  along: classes
+  sweep: *labels
   modules: [paddle._C_ops]
   arguments:
     logits: {kind: tensor, role: input, aliases: [Logits]}
-    label: {kind: tensor, role: label, aliases: [Label]}
+    label: {kind: tensor, role: label, indexes: classes, aliases: [Label]}
     ignore_index: {kind: integer, default: -100}
     ring_id: {kind: integer, default: 0}
     rank: {kind: integer, default: 0}
@@ -89,6 +115,8 @@ c_softmax_with_cross_entropy:
 
 sum:
   family: reductions.ReductionCall
+  signature: "x: [*samples, *terms] -> [*samples]"
+  along: terms
   modules: [paddle, paddle.Tensor]
   arguments:
     x: {kind: tensor, role: input, aliases: [input]}
@@ -102,6 +130,8 @@ sum:
 
 mean:
   family: reductions.ReductionCall
+  signature: "x: [*samples, *terms] -> [*samples]"
+  along: terms
   modules: [paddle, paddle.Tensor]
   arguments:
     x: {kind: tensor, role: input, aliases: [input]}
@@ -115,6 +145,8 @@ mean:
 
 logsumexp:
   family: reductions.ReductionCall
+  signature: "x: [*samples, *terms] -> [*samples]"
+  along: terms
   modules: [paddle, paddle.Tensor]
   arguments:
     x: {kind: tensor, role: input, aliases: [input]}
@@ -128,6 +160,9 @@ logsumexp:
 
 layer_norm:
   family: norms.NormCall
+  signature: "x: [*samples, *features], weight: [*features], bias: [*features] -> [*samples, *features]"
+  along: features
+  sweep: &weights {weight_dtype: [float16, bfloat16, float32, float64, same]}
   modules: [paddle.nn.functional]
   gradients: all
   arguments:
@@ -144,6 +179,9 @@ layer_norm:
 # eps=None is PyTorch's default: the epsilon of the type that it computes in.
 rms_norm:
   family: norms.NormCall
+  signature: "input: [*samples, *features], weight: [*features] -> [*samples, *features]"
+  along: features
+  sweep: *weights
   modules: [paddle.nn.functional]
   gradients: all
   arguments:
@@ -158,6 +196,10 @@ rms_norm:
 
 fused_rms_norm:
   family: norms.NormCall
+  signature: "x: [*samples, *features], norm_weight: [*features], norm_bias: [*features], bias: [*features],
+    residual: [*samples, *features] -> out: [*samples, *features], residual_out: [*samples, *features]"
+  along: features
+  sweep: *weights
   modules: [paddle.incubate.nn.functional]
   gradients: all
   arguments:

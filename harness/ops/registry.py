@@ -9,18 +9,8 @@ from typing import Any, NamedTuple
 import yaml
 
 from harness.errors import InvalidCall, Unsupported, brief, suggest
-from harness.ops.arguments import CHECKS, REDUCTIONS, TensorSpec
-
-__all__ = [
-    "OPERATIONS",
-    "REDUCTIONS",
-    "REQUIRED",
-    "TORCH_SPELLINGS",
-    "Operation",
-    "Spelling",
-    "TensorSpec",
-    "operation",
-]
+from harness.ops.arguments import CHECKS
+from harness.ops.signature import Signature
 
 REQUIRED = object()
 
@@ -32,6 +22,8 @@ class Argument:
     default: Any = REQUIRED
     role: str | None = None
     aliases: Sequence[str] = ()
+    indexes: str = ""
+    stays: bool = False
 
 
 class Spelling(NamedTuple):
@@ -46,12 +38,15 @@ class Spelling(NamedTuple):
 class Operation:
     name: str
     family: str
+    signature: Signature
     modules: Sequence[str]
     arguments: Mapping[str, Argument]
     keywords: Mapping[str, str]  # every accepted keyword, aliases too, to its argument
     roles: Mapping[str, str]  # each tensor's role to its argument
     torch: Sequence[Spelling]
     gradients: str
+    sweep: Mapping[str, Sequence[str]]
+    operators: Sequence[str]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return operation, (self.name,)  # every case that goes to a worker points here
@@ -101,15 +96,19 @@ def _read_spelling(op: str, text: str) -> Spelling:
 
 def _read_operation(name: str, entry: dict[str, Any]) -> Operation:
     arguments = {key: Argument(key, **fields) for key, fields in entry["arguments"].items()}
+    roles = {key: argument.role for key, argument in arguments.items() if argument.role}
     return Operation(
         name=name,
         family=entry["family"],
+        signature=Signature.read(entry["signature"], roles, entry.get("along", "")),
         modules=entry["modules"],
         arguments=arguments,
         keywords={word: key for key, argument in arguments.items() for word in (key, *argument.aliases)},
-        roles={argument.role: key for key, argument in arguments.items() if argument.role},
+        roles={role: key for key, role in roles.items()},
         torch=[_read_spelling(name, text) for text in entry.get("torch", ())],
         gradients=entry.get("gradients", "input"),
+        sweep=entry.get("sweep", {}),
+        operators=entry.get("operators", ()),
     )
 
 

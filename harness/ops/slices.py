@@ -1,16 +1,10 @@
 """What the softmax and its losses share: one axis of classes."""
 
 import math
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-from harness.errors import InvalidCall, one_of
-from harness.ops.arguments import TensorSpec
 from harness.ops.call import Call
-from harness.ops.dtypes import FLOATS
-from harness.ops.inputs import Inputs
 
 InputKind: TypeAlias = Literal["logits", "probabilities", "log_probabilities"]
 
@@ -52,25 +46,6 @@ class SliceCall(Call):
     @property
     def facets(self) -> dict[str, object]:
         return {"axis": "last" if self.on_last_axis else "inner"}
-
-    def simplified(self, inputs: Inputs) -> Iterator[tuple[Self, Inputs]]:
-        shape = self.input.shape
-        for axis in (axis for axis in self.sample_axes if shape[axis] == 1 and len(shape) > 2):
-            axes = {name: self.axes_of(name) for name in inputs.arrays}
-            values = inputs.changed(
-                **{name: a.squeeze(axes[name].index(axis)) for name, a in inputs.arrays.items() if axis in axes[name]}
-            )
-            moved = -1 if self.on_last_axis else self.axis - (axis < self.axis)
-            with suppress(InvalidCall):
-                yield self.fitted(values, **({"axis": moved} if "axis" in self.arguments else {})), values
-        yield from super().simplified(inputs)
-
-
-def check_scores(name: str, x: TensorSpec, min_rank: int = 1) -> None:
-    if x.dtype not in FLOATS:
-        raise InvalidCall(f"{name} has the dtype {x.dtype}. Use {one_of(FLOATS)}.")
-    if len(x.shape) < min_rank:
-        raise InvalidCall(f"{name} has the shape {list(x.shape)}. Use {min_rank} or more dimensions.")
 
 
 def shard_widths(classes: int, nranks: int) -> list[int]:

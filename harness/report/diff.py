@@ -5,7 +5,7 @@ from harness.report.limits import epsilons
 from harness.report.listing import listing
 from harness.report.regressions import Bits, regression
 from harness.report.setting import environment_of
-from harness.store.folder import Run
+from harness.store.folder import StoredRun
 from harness.store.results import COMPUTED, Result
 
 
@@ -36,13 +36,13 @@ def _movement(before: Result, after: Result) -> str:
     return " ".join(sentences)
 
 
-def _mode_pairs(before: Run, after: Run) -> list[tuple[str, str]]:
+def _mode_pairs(before: StoredRun, after: StoredRun) -> list[tuple[str, str]]:
     """Like with like; or, where two runs share no mode, the one with the other."""
     old, new = before.info.settings.modes, after.info.settings.modes
     return [(mode, mode) for mode in old if mode in new] or [(old[0], new[0])]
 
 
-def differences(before: Run, after: Run) -> list[str]:
+def differences(before: StoredRun, after: StoredRun) -> list[str]:
     paragraphs = [f"{run.folder} is unfinished." for run in (before, after) if not run.complete]
     if environment_of(before) != environment_of(after):
         paragraphs.append(

@@ -10,7 +10,7 @@ from harness.report.limits import MaxError, broken_limits, check_limits
 from harness.report.listing import listing
 from harness.report.regressions import DEATHS, Bits, regression
 from harness.report.setting import cautions, environment_of, is_failure, skips
-from harness.store.folder import Run
+from harness.store.folder import StoredRun
 from harness.store.results import COMPUTED, Result
 from harness.store.settings import ReferenceKind
 
@@ -97,7 +97,7 @@ def _changed_bits(standing: Standing, results: Sequence[Result]) -> list[str]:
     ]
 
 
-def _unfit(run: Run, modes: Sequence[str]) -> list[str]:
+def _unfit(run: StoredRun, modes: Sequence[str]) -> list[str]:
     """Why this run can vouch for nothing."""
     if run.superseded:
         return [run.superseded]
@@ -145,7 +145,7 @@ def _luck(results: Sequence[Result]) -> dict[str, str]:
 
 
 def judge(
-    run: Run,
+    run: StoredRun,
     modes: Sequence[str],
     min_strict_pass: int | None,
     baseline: Baseline | None,

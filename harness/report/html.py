@@ -15,7 +15,7 @@ from harness.report.labels import DISTANCES, NOT_COMPARED, distance_of, facets, 
 from harness.report.page_data import page_data
 from harness.report.summary import Summary
 from harness.report.text import printable
-from harness.store.folder import Run
+from harness.store.folder import StoredRun
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _SCRIPTS = ("common.js", "view.js", "pictures.js", "detail.js", "table.js")  # each uses those before it
@@ -28,12 +28,12 @@ class Rate(NamedTuple):
     by_mode: list[tuple[int, int]]  # strict passes, and cases compared
 
 
-def _histogram(run: Run) -> dict[str, dict[str, int]]:
+def _histogram(run: StoredRun) -> dict[str, dict[str, int]]:
     counts = Counter((distance_of(result), result.mode) for result in run.results)
     return {value: {mode: counts[value, mode] for mode in run.info.settings.modes} for value in DISTANCES}
 
 
-def _pass_rates(run: Run) -> dict[str, tuple[list[Rate], int]]:
+def _pass_rates(run: StoredRun) -> dict[str, tuple[list[Rate], int]]:
     """For each facet that varies: its values' rates, and how many values were left out."""
     compared = [result for result in run.results if result.status not in NOT_COMPARED]
     kinds = Counter((r.api, r.dtype, r.shape, r.options, r.mode, r.aligned) for r in compared)
@@ -67,7 +67,7 @@ def _joined(names: tuple[str, ...]) -> str:
     return "".join((_TEMPLATES / name).read_text("utf-8") for name in names)
 
 
-def write_html(run: Run, summary: Summary) -> None:
+def write_html(run: StoredRun, summary: Summary) -> None:
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
         autoescape=True,

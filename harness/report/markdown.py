@@ -6,7 +6,7 @@ from harness.files import replacing
 from harness.report.setting import reference_name
 from harness.report.summary import Summary
 from harness.report.text import markdown
-from harness.store.folder import Run
+from harness.store.folder import StoredRun
 
 _FIXES = 10
 
@@ -16,7 +16,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     return [*(f"| {' | '.join(line)} |" for line in lines), ""]
 
 
-def write_markdown(run: Run, summary: Summary) -> None:
+def write_markdown(run: StoredRun, summary: Summary) -> None:
     lines = [f"## zeroulp: strict passes against {markdown(reference_name(run))}", ""]
     stages = ["Before: ", "After: "] if summary.gain is not None else [""]
     lines += table(

@@ -9,7 +9,7 @@ from typing import Any
 from harness.findings import CAUSES
 from harness.report.labels import DISTANCES, facets, verdict_labels
 from harness.report.text import printable
-from harness.store.folder import Run
+from harness.store.folder import StoredRun
 from harness.store.moved import from_here, with_tensor_file
 from harness.store.results import Result
 from harness.store.settings import Settings
@@ -76,7 +76,7 @@ def _rerun_options(settings: Settings) -> list[str]:
     return words
 
 
-def page_data(run: Run, more_labels: Mapping[tuple[str, str], Sequence[str]]) -> str:
+def page_data(run: StoredRun, more_labels: Mapping[tuple[str, str], Sequence[str]]) -> str:
     """JSON in which each distinct value is stored once, and rows hold numbers. `more_labels` are by a result's key."""
     values: dict[Hashable, int] = {}
     rows = [

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from harness.errors import counted, one_of
-from harness.store.folder import Run
+from harness.store.folder import StoredRun
 from harness.store.results import Result
 
 _LIBRARIES = {"torch": "PyTorch", "paddle": "Paddle"}
@@ -26,20 +26,20 @@ def short_name(side: str) -> str:
     return PurePath(side).name
 
 
-def reference_name(run: Run) -> str:
+def reference_name(run: StoredRun) -> str:
     """A recording holds PyTorch's own results, so it is PyTorch."""
     name = "torch" if run.info.environment["recording"] else run.info.settings.reference
     return _REFERENCES.get(name) or f"the module {short_name(name)}"
 
 
-def is_failure(run: Run, result: Result) -> bool:
+def is_failure(run: StoredRun, result: Result) -> bool:
     """A call that PyTorch itself rejects is not held against the candidate. Any other reference must answer."""
     if result.status == "reference_error":
         return run.info.settings.reference_kind != "pytorch"
     return result.status != "skipped" and not result.aligned
 
 
-def is_forward_only(run: Run) -> bool:
+def is_forward_only(run: StoredRun) -> bool:
     """By the flag, or because a side has no gradients to give."""
     return run.info.settings.forward_only or any(result.forward_only for result in run.results)
 
@@ -49,7 +49,7 @@ def _place(reference: Mapping[str, Any]) -> str:
     return f"{reference['device']} ({', '.join([reference['processor'], *switches])})"
 
 
-def environment_of(run: Run) -> str:
+def environment_of(run: StoredRun) -> str:
     """What a baseline is tied to. Versions of the candidate are not part of it: they are what is judged."""
     environment = run.info.environment
     reference = environment["reference"]
@@ -65,7 +65,7 @@ def environment_of(run: Run) -> str:
     return ", ".join(parts)
 
 
-def _reference(run: Run) -> str:
+def _reference(run: StoredRun) -> str:
     name, environment = run.info.settings.reference, run.info.environment
     torch = f"PyTorch {environment['reference']['torch']} on {_place(environment['reference'])}"
     if environment["recording"]:
@@ -80,7 +80,7 @@ def _reference(run: Run) -> str:
     return f"{_REFERENCES.get(name) or f'the module {name}'}" + (f" ({version})" if version else "")
 
 
-def facts(run: Run) -> list[tuple[str, str]]:
+def facts(run: StoredRun) -> list[tuple[str, str]]:
     """On what the run ran. The reference and the candidate come first."""
     settings, environment = run.info.settings, run.info.environment
     place = f"the GPU ({environment['gpu']})" if environment["gpu"] else "the host CPU, no GPU"
@@ -121,7 +121,7 @@ def skips(results: Iterable[Result], unsupported: Mapping[str, int] | None = Non
     return ["\n".join([f"{heading}, by reason:", *lines])]
 
 
-def cautions(run: Run) -> list[str]:
+def cautions(run: StoredRun) -> list[str]:
     """What the run's passes do not stand for."""
     sentences = []
     if is_forward_only(run):

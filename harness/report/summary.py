@@ -9,11 +9,9 @@ from harness.errors import counted
 from harness.report.labels import NO_CAUSE, NOT_COMPARED, causes_of, facets
 from harness.report.setting import cautions, facts, messages_of, reference_name, short_name, skips
 from harness.report.work_list import Item, work_lists
-from harness.store.folder import Run
+from harness.store.folder import StoredRun
 from harness.store.results import STATUSES, Result
 from harness.store.settings import BUILT_IN_CANDIDATES
-
-__all__ = ["NOT_COMPARED", "ModeSummary", "Residuals", "Summary", "facets", "messages_of", "skips", "summarise"]
 
 _DEFAULT_OPTIONS = {
     *("use_softmax=true", "values=normal", "axis=last", "weight=false", "smoothing=false"),
@@ -118,7 +116,7 @@ class Summary:
         return {f"What to change in {mode}": items for mode, items in self.plans.items()}
 
 
-def _mode_summary(run: Run, mode: str) -> ModeSummary:
+def _mode_summary(run: StoredRun, mode: str) -> ModeSummary:
     results = [result for result in run.results if result.mode == mode]
     label = {"fast": "flag off (fast)", "compatible": "flag on (compatible)"}[mode]
     return ModeSummary(
@@ -161,7 +159,7 @@ def residuals_by_cause(results: Iterable[Result]) -> list[Residuals]:
     ]
 
 
-def _alarms(run: Run) -> list[str]:
+def _alarms(run: StoredRun) -> list[str]:
     alarms = [run.superseded] if run.superseded else []
     if not run.complete:
         alarms.append(f"This run is unfinished: {run.missing:,} results are missing. Finish it with --resume.")
@@ -170,7 +168,7 @@ def _alarms(run: Run) -> list[str]:
     return alarms
 
 
-def _warnings(run: Run) -> list[str]:
+def _warnings(run: StoredRun) -> list[str]:
     warnings, reference = _alarms(run), run.info.environment["reference"]
     follows_this_cpu = run.info.settings.candidate == "kernels" and reference_name(run) == "PyTorch"
     if follows_this_cpu and reference["device"] == "cpu" and "AVX2" not in reference["processor"]:
@@ -178,7 +176,7 @@ def _warnings(run: Run) -> list[str]:
     return [*warnings, *cautions(run), *skips(run.results, run.info.unsupported)]
 
 
-def summarise(run: Run) -> Summary:
+def summarise(run: StoredRun) -> Summary:
     return Summary(
         modes=[_mode_summary(run, mode) for mode in run.info.settings.modes],
         residuals=residuals_by_cause(run.results),

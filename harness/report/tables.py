@@ -9,7 +9,7 @@ from harness.files import replacing
 from harness.report.setting import is_failure
 from harness.report.summary import Summary
 from harness.report.text import cell, one_line
-from harness.store.folder import Run
+from harness.store.folder import StoredRun
 from harness.store.results import COMPUTED, STATUSES, Result
 
 _COLUMNS = Result._fields[: Result._fields.index("experiments")]
@@ -35,7 +35,7 @@ def _errors(result: Result) -> list[object]:
     return [max(ours, default=None), max(theirs, default=None), " ".join(each)]
 
 
-def write_results_csv(run: Run) -> None:
+def write_results_csv(run: StoredRun) -> None:
     with replacing(run.folder / "results.csv") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow([*_COLUMNS, "candidate_error_eps", "reference_error_eps", "errors_eps", "backing"])
@@ -46,7 +46,7 @@ def write_results_csv(run: Run) -> None:
             writer.writerow([*row, *_errors(result), result.backing])
 
 
-def write_summary_csv(run: Run, summary: Summary) -> None:
+def write_summary_csv(run: StoredRun, summary: Summary) -> None:
     with replacing(run.folder / "summary.csv") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["mode", "cases", "compared", *STATUSES, "passed_by_luck", "bit_identical"])
@@ -55,7 +55,7 @@ def write_summary_csv(run: Run, summary: Summary) -> None:
             writer.writerow([mode.mode, sum(counts), mode.compared, *counts, mode.lucky, mode.bit_identical])
 
 
-def _junit_kind(run: Run, result: Result) -> str:
+def _junit_kind(run: StoredRun, result: Result) -> str:
     if result.aligned or result.status == "within_tolerance":
         return "passed"
     return "failure" if result.status in COMPUTED else "error" if is_failure(run, result) else "skipped"
@@ -71,7 +71,7 @@ def _add_suite(root: Element, name: str, kinds: Counter[str]) -> Element:
     return SubElement(root, "testsuite", {"name": name} | {key: str(count) for key, count in counts.items()})
 
 
-def write_junit(run: Run) -> None:
+def write_junit(run: StoredRun) -> None:
     root = Element("testsuites", name="zeroulp")
     for mode in run.info.settings.modes:
         results = [result for result in run.results if result.mode == mode]
@@ -90,7 +90,7 @@ def write_junit(run: Run) -> None:
         file.write("\n")
 
 
-def _write_classes(run: Run, folder: Path, results: list[Result]) -> None:
+def _write_classes(run: StoredRun, folder: Path, results: list[Result]) -> None:
     classes: dict[str, list[str]] = {name: [] for name in _PADDLEAPITEST_CLASSES.values()}
     for result in results:
         classes[_PADDLEAPITEST_CLASSES[result.status]].append(result.config)
@@ -102,7 +102,7 @@ def _write_classes(run: Run, folder: Path, results: list[Result]) -> None:
                 file.writelines(line + "\n" for line in run.unsupported_lines())
 
 
-def write_config_lines(run: Run) -> None:
+def write_config_lines(run: StoredRun) -> None:
     """The last mode's files lie in the run's folder. With two modes, fast's lie in fast/."""
     *others, main = run.info.settings.modes
     for mode in (main, *others):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from harness.errors import counted
 from harness.report.plan import Fix, plan_of_fixes
-from harness.store.folder import Run
+from harness.store.folder import StoredRun
 
 
 class Item(NamedTuple):
@@ -40,7 +40,7 @@ class Item(NamedTuple):
         return f"{self.cases}, {self.fix.finding.cause}, {self.proof}. {self.payoff}".strip()
 
 
-def work_lists(run: Run) -> dict[str, list[Item]]:
+def work_lists(run: StoredRun) -> dict[str, list[Item]]:
     """For each mode that has findings."""
     lists = {}
     for mode in run.info.settings.modes:

@@ -8,16 +8,16 @@ import torch
 
 from harness.cases.case import Case
 from harness.cases.inputs import inputs_of
-from harness.errors import UsageError
+from harness.errors import NoCounterpart, UsageError, error_text
 from harness.runner.admission import rejection, usable_memory
-from harness.sides.base import Backend, NoCounterpart, error_text
+from harness.sides.base import Side
 from harness.sides.environment import reference_environment, resolve_device
-from harness.sides.functional import reference_backend
+from harness.sides.functional import pytorch_side
 from harness.sides.gpu_health import is_cuda_error, is_out_of_memory, settle_gpu, usable_gpu_memory
 from harness.sides.recording import digest_of_inputs, digest_of_output, write_recording
 
 
-def _entry(reference: Backend, case: Case) -> dict[str, Any]:
+def _entry(reference: Side, case: Case) -> dict[str, Any]:
     assert case.call is not None
     inputs = inputs_of(case)
     entry = {"case_id": case.id, "inputs": digest_of_inputs(inputs)}
@@ -41,6 +41,6 @@ def record(cases: Sequence[Case], path: Path, device: str, meaning: str, max_ele
     device, memory = resolve_device(device), usable_memory()
     if device == "cuda":
         memory = min(memory, usable_gpu_memory(torch.cuda.get_device_properties(0).total_memory))
-    reference = reference_backend(device, meaning)
+    reference = pytorch_side(device, meaning)
     entries = (_entry(reference, case) for case in cases if rejection(case, max_elements, memory) is None)
     return write_recording(path, reference_environment(device, meaning), entries)

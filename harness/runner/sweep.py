@@ -13,10 +13,8 @@ from harness.runner.opening import check_folder, continued, started
 from harness.runner.request import Request
 from harness.runner.slot import Slot, Task
 from harness.runner.workforce import Workforce, workforce_of
-from harness.store.folder import Run, RunInfo, in_planned_order
+from harness.store.folder import RunInfo, StoredRun, in_planned_order
 from harness.store.results import COMPUTED, Result, result_of
-
-__all__ = ["Progress", "Request", "run_sweep"]
 
 Progress = Callable[[int, int], None]  # results so far, and results in all
 _Results = dict[tuple[str, str], Result]
@@ -77,9 +75,9 @@ def run_sweep(
     request: Request,
     announce: Callable[[RunInfo], None],
     progress: Progress,
-    then: Callable[[Run], None],
+    then: Callable[[StoredRun], None],
     slot: Slot | None = None,
-) -> Run:
+) -> StoredRun:
     """`then` gets the finished run while the folder is still locked.
 
     Given a `slot`, every case runs there, on this thread, and no worker starts. The caller closes it.
@@ -120,6 +118,6 @@ def run_sweep(
             folder.rewrite_journal(ordered)
         info = replace(info, finished=True, seconds=round(info.seconds + time.monotonic() - began, 1))
         folder.write_info(info)
-        run = Run(folder.path, info, ordered)
+        run = StoredRun(folder.path, info, ordered)
         then(run)
     return run

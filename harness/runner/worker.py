@@ -14,13 +14,9 @@ from harness.errors import UsageError
 from harness.runner import child
 from harness.runner.child import Spool
 from harness.runner.process import WorkerEnded, WorkerProcess
-from harness.runner.slot import BatchOutcome, Description, Slot, Task, check_alike
+from harness.runner.slot import BatchOutcome, Description, Task, check_alike
 from harness.store.results import Result, result_of
 from harness.store.settings import Settings
-
-__all__ = ["Description", "Harvest", "Slot", "Worker"]
-
-Harvest = BatchOutcome  # its name in the first release
 
 _START_SECONDS = 300.0  # for importing the candidate and building kernels, which no case's clock counts
 _OUTPUT_BYTES = 1500

@@ -4,10 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.errors import MalformedOutput, NoCounterpart, error_text
 from harness.ops import Call, Inputs, Outputs
-
-__all__ = ["Backend", "MalformedOutput", "NoCounterpart", "Script", "Side", "Traces", "error_text"]
 
 
 class Script(NamedTuple):
@@ -56,6 +53,3 @@ class Side(ABC):
     def script(self, call: Call) -> Script | None:
         """None if a reproducer needs zeroulp itself to run this side."""
         return None
-
-
-Backend = Side

@@ -6,6 +6,7 @@ Both go through the family's one mapping, so they are asked the same question.
 import inspect
 import pkgutil
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ import torch
 from harness.errors import MalformedOutput, MissingFunction, UsageError, ZeroulpError, brief, suggest
 from harness.ops import OPERATIONS, Call, Inputs, Outputs
 from harness.sides import autograd, foreign
+from harness.sides.as_paddle import put_as_paddle
 from harness.sides.base import Script, Side, Traces
 from harness.sides.plan import other_values, plan_of
 from harness.sides.signatures import fitted_arguments, fitted_options, parameters_of
@@ -33,7 +35,7 @@ _ADVICE = "Build it from torch operators or a torch.autograd.Function, or check 
 class _Library:
     """A side's functions, for one call."""
 
-    def __init__(self, side: "FunctionalBackend", call: Call, functions: Functions) -> None:
+    def __init__(self, side: "FunctionalSide", call: Call, functions: Functions) -> None:
         self._side, self._rank, self._functions = side, len(call.input.shape), functions
         self._given: set[int] = set()
         self._derived: list[tuple[str, torch.Tensor, torch.Tensor]] = []  # a role, the tensor, and what it held
@@ -77,7 +79,7 @@ class _Library:
         return result
 
 
-class FunctionalBackend(Side):
+class FunctionalSide(Side):
     def __init__(
         self, device: str, functions: Functions, meaning: str = "torch", trusted: bool = True, arrays: str = "torch"
     ) -> None:
@@ -105,7 +107,8 @@ class FunctionalBackend(Side):
         return {role: to_tensor(array, self.device) for role, array in arrays.items()}
 
     def run(self, call: Call, inputs: Inputs) -> Outputs:
-        library, put = _Library(self, call, self.functions), call.put if self.meaning == "torch" else call.put_as_paddle
+        library = _Library(self, call, self.functions)
+        put = call.put if self.meaning == "torch" else partial(put_as_paddle, call)
         others = other_values(call, inputs)
         try:
             results, overwritten = autograd.differentiate(
@@ -159,5 +162,5 @@ class FunctionalBackend(Side):
         return self.script_for(call, "", TORCH_NAMES) if self.trusted and self.meaning == "torch" else None
 
 
-def reference_backend(device: str, meaning: str) -> FunctionalBackend:
-    return FunctionalBackend(device, TORCH_FUNCTIONS, meaning)
+def pytorch_side(device: str, meaning: str) -> FunctionalSide:
+    return FunctionalSide(device, TORCH_FUNCTIONS, meaning)

@@ -6,7 +6,7 @@ from harness.kernels.compatible import Compatible
 from harness.kernels.fast import Fast
 from harness.sides.base import Side
 from harness.sides.environment import build_of, kernel_device, target_environment
-from harness.sides.functional import reference_backend
+from harness.sides.functional import pytorch_side
 from harness.sides.own_kernels import OwnKernels
 from harness.sides.prediction import Prediction
 from harness.sides.real_paddle import RealPaddle
@@ -25,7 +25,7 @@ def candidate_named(name: str, mode: str, device: str, target: dict[str, Any], r
 
 def reference_named(name: str, device: str, target: dict[str, Any], candidate: Side | None = None) -> Side:
     if name == "torch":
-        return reference_backend(device, target["meaning"])
+        return pytorch_side(device, target["meaning"])
     if name == "torch-cuda":
         predicted = target_environment(name, device, target["meaning"])
         return Prediction(kernel_device(device), Compatible(build_of(predicted)))

@@ -10,12 +10,36 @@ import numpy as np
 
 from harness.errors import Unsupported, UsageError, error_text
 from harness.ops import Call, Inputs, Outputs
+from harness.ops.dtypes import HALVES
+from harness.ops.norms.call import PARAMETERS, NormCall
 from harness.sides import foreign
 from harness.sides.base import Script, Side
 from harness.sides.floats import restore_settings
 from harness.sides.plan import other_values, plan_of
 from harness.sides.usage import use
 from harness.store.settings import FLAG
+
+_CPU_RANK, _LARGEST_EPSILON = 4, 0.001
+
+
+def _as_paddle_takes_it(call: Call, on_cpu: bool) -> Call:
+    """The same computation in Paddle's own shapes. Raises Unsupported at the limits of Paddle 3.3."""
+    if on_cpu and call.op == "fused_rms_norm":
+        raise Unsupported("Paddle's fused_rms_norm ends the process with an illegal instruction on some CPUs.")
+    if on_cpu and (call.op == "rms_norm" or (call.dtype in HALVES and call.op in ("mean", "logsumexp", "layer_norm"))):
+        raise Unsupported(f"Paddle has no {call.dtype} {call.op} on the CPU.")
+    if on_cpu and call.op == "logsumexp" and len(call.input.shape) > _CPU_RANK:
+        raise Unsupported(f"Paddle's logsumexp takes at most {_CPU_RANK} dimensions on the CPU.")
+    if not isinstance(call, NormCall):
+        return call
+    if call.centred and call.epsilon > _LARGEST_EPSILON:
+        raise Unsupported(f"Paddle's layer_norm refuses an epsilon above {_LARGEST_EPSILON}; PyTorch takes any.")
+    changes: dict[str, Any] = {call.operation.keywords["eps"]: call.epsilon}
+    for role in call.tensors.keys() & PARAMETERS:
+        changes[call.operation.roles[role]] = call.spec(role)._replace(shape=(call.spec(role).size,))
+    if call.centred and not call.first_axis:  # it needs a batch
+        changes["x"] = call.input._replace(shape=(1, *call.input.shape))
+    return call.rebind(**changes)
 
 
 def through_paddle(
@@ -102,7 +126,7 @@ class RealPaddle(Side):
     def _request(self, call: Call) -> dict[str, Any]:
         if call.operation.module == "paddle._C_ops":
             raise Unsupported(f"Paddle's {call.op} needs a process group of GPUs, which zeroulp does not start.")
-        taken = call.for_paddle(on_cpu=self._device == "cpu")
+        taken = _as_paddle_takes_it(call, on_cpu=self._device == "cpu")
         return {
             "function": f"{call.operation.module}.{call.op}",
             "roles": dict(call.operation.roles),

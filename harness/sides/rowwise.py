@@ -6,6 +6,7 @@ import numpy as np
 
 from harness.errors import MalformedOutput, Unsupported
 from harness.ops import Call, Inputs, Outputs
+from harness.ops.cutting import take
 from harness.sides.base import Side
 
 
@@ -38,7 +39,7 @@ class Rowwise(Side):
         if not axes:
             return self.side.run(call, inputs)
         axis, size = axes[0], call.input.shape[axes[0]]
-        parts = [self._joined(*call.take(inputs, axis, np.array([place])), axes[1:]) for place in range(size)]
+        parts = [self._joined(*take(call, inputs, axis, np.array([place])), axes[1:]) for place in range(size)]
         try:
             return {name: np.concatenate([p[name] for p in parts], call.axes_of(name).index(axis)) for name in parts[0]}
         except ValueError as error:

@@ -1,13 +1,6 @@
 """The calls for which PyTorch's bits are not a fixed target."""
 
-from harness.ops import Call
-
 EXPLANATIONS = {
     "atomics": "PyTorch adds this total by atomics, in an order that changes between runs, so a pass is luck.",
     "processor": "PyTorch's CPU exp and log are closed source, and may differ between processors.",
 }
-
-
-def instability(call: Call, cuda: bool) -> str:
-    """A key of EXPLANATIONS, or nothing."""
-    return call.instability(cuda)

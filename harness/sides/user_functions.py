@@ -10,7 +10,7 @@ from harness.errors import UsageError, brief, suggest
 from harness.ops import OPERATIONS, Call, Inputs, Outputs
 from harness.ops.manner import UPSTREAM
 from harness.sides.floats import FloatEnvironment, use_standard_floats
-from harness.sides.functional import FUNCTION_NAMES, FunctionalBackend, Functions
+from harness.sides.functional import FUNCTION_NAMES, FunctionalSide, Functions
 from harness.sides.poison import poisoned_arrays, poisoned_tensors
 from harness.sides.wiring import is_altered, is_pytorchs_own
 
@@ -43,7 +43,7 @@ def declared_roles(words: object) -> list[str]:
     return sorted({roles[word] for word in given})
 
 
-class UserFunctions(FunctionalBackend):
+class UserFunctions(FunctionalSide):
     def __init__(
         self, device: str, functions: Functions, arrays: str, floats: FloatEnvironment, overwrites: object = ()
     ) -> None:

@@ -47,7 +47,7 @@ class RunInfo:
 
 
 @dataclass(frozen=True)
-class Run:
+class StoredRun:
     folder: Path
     info: RunInfo
     results: list[Result]  # one for each case and mode, in the order of the plan
@@ -201,10 +201,10 @@ class RunFolder:
                 f"Cannot write {self.journal}: {error.strerror}. Free space, then use --resume."
             ) from error
 
-    def read(self) -> Run:
+    def read(self) -> StoredRun:
         info = self.read_info()
         results = in_planned_order(self.planned_ids(), info.settings.modes, self.read_journal())
-        return Run(self.path, info, results, superseded.reason(self.path))
+        return StoredRun(self.path, info, results, superseded.reason(self.path))
 
 
 def in_planned_order(ids: Sequence[str], modes: Sequence[str], results: dict[tuple[str, str], Result]) -> list[Result]:

@@ -17,8 +17,7 @@ def test_inputs_have_the_calls_shapes_and_do_not_depend_on_what_ran_before(one_c
 
     assert digest_of_inputs(inputs_of(one_case)) == digest_of_inputs(first)
     assert spec_of(first.upstream) == one_case.call.outputs[one_case.call.main_output]
-    for name, array in first.by_argument(one_case.call).items():
-        assert (None if array is None else spec_of(array)) == one_case.call.arguments[name]
+    assert {role: spec_of(array) for role, array in first.tensors.items()} == one_case.call.tensors
 
 
 @given(random_cases(apis=["cross_entropy", "nll_loss"], families=["normal", "masked"]))

@@ -22,7 +22,7 @@ from harness.kernels.compatible import Compatible
 from harness.runner import record
 from harness.sides import environment, gpu_health
 from harness.sides.environment import build_of, reference_environment, target_environment
-from harness.sides.functional import reference_backend
+from harness.sides.functional import pytorch_side
 from harness.sides.prediction import Prediction
 from tests.strategies import random_cases
 from tests.support import REFERENCE, ROOT, case, kernels, result_of, sides_of, write
@@ -62,7 +62,7 @@ def test_the_host_and_the_card_run_our_kernels_alike(numerics, one):
 
 @pytest.mark.gpu
 def test_live_pytorch_gives_the_predicted_bits():
-    assert check_prediction(reference_backend("cuda", "torch"), reference_environment("cuda", "torch"))[1] == []
+    assert check_prediction(pytorch_side("cuda", "torch"), reference_environment("cuda", "torch"))[1] == []
 
 
 @pytest.mark.gpu
@@ -117,7 +117,7 @@ def test_record_stores_no_trouble_of_the_device_as_pytorchs_limit(monkeypatch, t
     def run(call, inputs):
         raise error
 
-    monkeypatch.setattr(record, "reference_backend", lambda *_: SimpleNamespace(run=run))
+    monkeypatch.setattr(record, "pytorch_side", lambda *_: SimpleNamespace(run=run))
 
     with pytest.raises(UsageError, match="Cannot record"):
         record.record([case(shape=[2, 3])], tmp_path / "recording.jsonl", "cpu", "torch", None)

@@ -11,7 +11,7 @@ from benchmarks.diagnosis.random_programs import verdicts
 from harness.arithmetic.orders import Kept, Lanes, Pairs
 from harness.arithmetic.rescaling import Online
 from harness.arithmetic.storing import pseudo_code_of
-from harness.cases.inputs import generate, inputs_of
+from harness.cases.inputs import inputs_of
 from harness.diagnose.classify import diagnose
 from harness.diagnose.families import model_of
 from harness.diagnose.families.softmax.choices import BACKWARD_SUM
@@ -19,8 +19,9 @@ from harness.diagnose.lab import Lab
 from harness.diagnose.samples import observe
 from harness.diagnose.verify import Claim, prove
 from harness.findings import Finding
+from harness.ops.seeded import generate
 from harness.report.plan import plan_of_fixes
-from harness.sides.functional import FunctionalBackend
+from harness.sides.functional import FunctionalSide
 from harness.store.results import Result
 from tests.diagnose.pieces import with_backward
 from tests.support import REFERENCE, ROOT, case, needs_avx2
@@ -29,7 +30,7 @@ pytestmark = needs_avx2
 
 
 def lab_of(probe_budget=None, **functions):
-    return Lab(FunctionalBackend("cpu", functions, trusted=False), REFERENCE, probe_budget=probe_budget)
+    return Lab(FunctionalSide("cpu", functions, trusted=False), REFERENCE, probe_budget=probe_budget)
 
 
 def diagnosed(lab, api, **keys):

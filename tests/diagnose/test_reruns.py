@@ -10,12 +10,12 @@ from harness.diagnose import classify
 from harness.diagnose.calls import batches, manner
 from harness.diagnose.lab import Lab, Trial
 from harness.findings import Diagnosis
-from harness.sides.functional import FunctionalBackend
+from harness.sides.functional import FunctionalSide
 from tests.support import REFERENCE, case
 
 
 def side(softmax):
-    return FunctionalBackend("cpu", {"softmax": softmax}, trusted=False)
+    return FunctionalSide("cpu", {"softmax": softmax}, trusted=False)
 
 
 def trial_of(candidate, reference, **keys):

@@ -11,7 +11,10 @@ from tests.support import REFERENCE, case
 
 def test_an_error_is_in_epsilons_and_the_nearer_side_is_named():
     call = case("softmax", shape=[2], usage="no_grad").call
-    inputs, halves = Inputs(np.zeros(2, np.float32), np.ones(2, np.float32)), np.float32([0.5, 0.5])
+    inputs, halves = (
+        Inputs(tensors={"input": np.zeros(2, np.float32)}, upstream=np.ones(2, np.float32)),
+        np.float32([0.5, 0.5]),
+    )
 
     found = accuracy.measure(call, inputs, {"out": halves + 2**-22}, {"out": halves})
 

@@ -83,7 +83,8 @@ def test_every_torch_cuda_path_is_near_the_exact_value(part):
     chosen = [
         each
         for each in collect([ROOT / "configs/cuda_boundaries.yaml"]).cases[part::4]
-        if each.call.input.size <= 2_000_000 and not (each.call.dtype in HALVES and each.call.reduction != "none")
+        if each.call.input.size <= 2_000_000
+        and not (each.call.dtype in HALVES and each.call.arguments.get("reduction", "none") != "none")
     ]
 
     def error(each):
@@ -131,7 +132,9 @@ def test_every_backward_agrees_with_finite_differences(device, numerics):
         call, inputs, slopes = each.call, inputs_of(each), []
         inputs = replace(inputs, upstream=np.asarray(inputs.upstream + np.sign(inputs.upstream)))  # never tiny
         for nudge in step * np.eye(call.input.size).reshape(-1, *call.input.shape):
-            up, down = (backend.run(call, replace(inputs, x=inputs.x + d))[call.main_output] for d in (nudge, -nudge))
+            up, down = (
+                backend.run(call, inputs.changed(input=inputs.x + d))[call.main_output] for d in (nudge, -nudge)
+            )
             slopes.append(((up - down) * inputs.upstream).sum() / (2 * step))
 
         assert np.abs(slopes).max() > 1e-3, each.config

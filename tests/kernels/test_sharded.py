@@ -4,7 +4,6 @@ import numpy as np
 import psutil
 import pytest
 
-from harness.cases.case import shard_widths
 from harness.cases.collect import collect
 from harness.cases.inputs import inputs_of
 from harness.compare import compare
@@ -16,6 +15,7 @@ from harness.kernels import NUMERICS, c_softmax_with_cross_entropy_grad
 from harness.kernels.torch_cuda import TorchCuda
 from harness.ops import Slices, rebind
 from harness.ops.dtypes import FLOATS
+from harness.ops.slices import shard_widths
 from tests.support import REFERENCE, ROOT, case, cases, kernels, needs_avx2
 
 API = "c_softmax_with_cross_entropy"

@@ -6,7 +6,6 @@ from harness.cases.inputs import inputs_of
 from harness.compare import compare
 from harness.ops import OPERATIONS
 from harness.sides.recording import Recording, compare_with_digests
-from harness.sides.stability import instability
 from tests.strategies import random_cases
 from tests.support import REFERENCE, ROOT, case, kernels, needs_avx2
 
@@ -20,7 +19,7 @@ def comparison(one_case, device=None, numerics="torch-cpu"):
 @settings(max_examples=1200)
 @given(random_cases(tuple(OPERATIONS), manners=True))
 def test_random_calls_have_pytorchs_bits(device, one_case):
-    assume(not instability(one_case.call, cuda=False))  # PyTorch's closed-source exp and log
+    assume(not one_case.call.instability(cuda=False))  # PyTorch's closed-source exp and log
 
     outcome = comparison(one_case, device)
 
@@ -57,7 +56,7 @@ def test_the_other_numerics_do_not_pass_by_accident(numerics):
 
 def test_the_default_sweep_has_the_recorded_bits_on_any_processor(device):
     recording, backend = Recording.read(ROOT / "configs/default.avx2.jsonl"), kernels("torch-cpu", device)
-    stable = [each for each in collect([]).cases if not instability(each.call, cuda=False)]
+    stable = [each for each in collect([]).cases if not each.call.instability(cuda=False)]
 
     def matches(each):
         inputs = inputs_of(each)

@@ -118,15 +118,15 @@ def test_a_candidate_that_does_not_load_stops_the_run_before_it_starts(zeroulp, 
     assert not (tmp_path / "run").exists()
 
 
-def test_a_dotted_module_is_a_candidate_and_what_it_lacks_is_skipped(zeroulp):
+def test_a_dotted_module_is_a_candidate_and_what_it_lacks_is_named(zeroulp):
     candidate(path="ours/losses.py")
     softmax = 'softmax(Tensor([3],"float32"))'
 
     out = zeroulp("run", "--case", line(), "--case", softmax, "--candidate", "ours.losses", "--out", "run").out
 
-    assert statuses_of("run") == ["strict_pass", "skipped"]
-    for text in (out, zeroulp("gate", "run").out):
-        assert "1 case skipped: the candidate has no softmax" in text
+    assert statuses_of("run") == ["strict_pass", "candidate_error"]
+    for text in (out, zeroulp("gate", "run", status=1).out):
+        assert "the candidate has no softmax" in text
 
 
 def test_cases_that_are_too_large_are_skipped_with_the_reason(zeroulp):

@@ -40,7 +40,7 @@ def test_the_recording_decides_and_not_the_pytorch_of_this_machine(zeroulp):
 
 def test_a_gpus_recording_selects_torch_cuda(zeroulp, monkeypatch):
     """The same digests, which are the torch-cuda kernels' own, pass only when the header says that a GPU made them."""
-    monkeypatch.setattr("harness.runner.record.reference_backend", lambda *_: kernels("torch-cuda"))
+    monkeypatch.setattr("harness.runner.record.pytorch_side", lambda *_: kernels("torch-cuda"))
     zeroulp("record", "--case", line(33, 1000), "--out", RECORDING, "--overwrite")
     run = ["run", "--case", line(33, 1000), "--reference", RECORDING, "--mode", "compatible", "--no-diagnose"]
 

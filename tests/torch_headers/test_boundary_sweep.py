@@ -102,4 +102,4 @@ def test_the_boundaries_of_sum_are_swept(calls, before, after):
     plans = [TorchCuda().sum_plan(Slices(*shape), "float32") for shape in (before, after)]
 
     assert len({(plan.threads_per_output, plan.vectorised) for plan in plans}) == 2
-    assert {before, after} <= {call.slices for call in calls if call.soft}
+    assert {before, after} <= {call.slices for call in calls if call.arguments.get("soft_label")}

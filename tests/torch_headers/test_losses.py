@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from harness import kernels
-from harness.backends.pinned_torch import from_tensor, to_tensor, torch
+from harness.backends.pinned_torch import torch
 from harness.cases.inputs import inputs_of
 from harness.compare import compare
 from harness.errors import Unsupported
 from harness.ops.dtypes import FLOATS, NUMPY, convert
 from harness.ops.manner import LAYOUTS
+from harness.sides.tensors import from_tensor, to_tensor
 from tests import support
 from tests.torch_headers.operators import cuda_operators
 from tests.torch_headers.values import cancelling, differing, generator, ordinary, placed

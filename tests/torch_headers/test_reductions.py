@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from harness import kernels
-from harness.backends.pinned_torch import from_tensor, to_tensor, torch
+from harness.backends.pinned_torch import torch
 from harness.devices.nvidia_math import nvidia_math
 from harness.errors import Unsupported
 from harness.kernels import torch_cuda_sum
 from harness.ops.dtypes import FLOATS, convert, widen
 from harness.ops.manner import LAYOUTS, Manner, Placement, packed_strides
+from harness.sides.tensors import from_tensor, to_tensor
 from tests.torch_headers import operators
 from tests.torch_headers.values import cancelling, differing, generator, ordinary, placed
 

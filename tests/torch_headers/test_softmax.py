@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from harness import kernels
-from harness.backends.pinned_torch import from_tensor, to_tensor
 from harness.kernels.compatible import Compatible
 from harness.kernels.plans import LaneMerge, Walk
 from harness.kernels.torch_cuda import TorchCuda
 from harness.ops.dtypes import FLOATS, NUMPY, convert
+from harness.sides.tensors import from_tensor, to_tensor
 from tests.torch_headers import operators
 from tests.torch_headers.values import cancelling, differing, generator, ordinary, peaked, placed
 

@@ -7,7 +7,7 @@ import mmap
 import numpy as np
 import pytest
 
-from harness.backends.pinned_torch import from_tensor, to_tensor, torch
+from harness.backends.pinned_torch import torch
 from harness.devices.host import host_device
 from harness.errors import Unsupported
 from harness.kernels import torch_cuda_sum
@@ -17,6 +17,7 @@ from harness.kernels.torch_cuda import TorchCuda
 from harness.kernels.torch_cuda_sum import sum_pieces
 from harness.ops import Slices
 from harness.ops.dtypes import FLOATS, NUMPY, accumulator
+from harness.sides.tensors import from_tensor, to_tensor
 from tests.torch_headers import operators
 from tests.torch_headers.operators import H100, SumLaunch
 from tests.torch_headers.values import cancelling, differing, generator, placed

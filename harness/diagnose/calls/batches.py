@@ -8,6 +8,7 @@ from harness.diagnose.calls.reruns import attempt, changed, differs_from_itself,
 from harness.diagnose.lab import Trial
 from harness.diagnose.verify import observed
 from harness.findings import Diagnosis, Finding
+from harness.ops.cutting import take
 from harness.sides.base import Side
 from harness.sides.rowwise import batch_axes
 
@@ -17,7 +18,7 @@ _ONE_BY_ONE = 64  # batch sizes up to this are all tried, and larger ones are bi
 def _first(candidate: Side, trial: Trial, axis: int, count: int) -> Trial | None:
     """The first `count` along an axis as a batch of their own, if that too differs from its samples alone."""
     places = np.arange(count)
-    call, inputs = trial.call.take(trial.inputs, axis, places)
+    call, inputs = take(trial.call, trial.inputs, axis, places)
     alone = {name: array.take(places, trial.call.axes_of(name).index(axis)) for name, array in trial.expected.items()}
     together = attempt(candidate, call, inputs)
     return Trial(call, inputs, together, alone) if together and changed(together, alone) else None

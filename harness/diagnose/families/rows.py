@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from harness.diagnose.changes import in_dtype, rows_in
+from harness.diagnose.changes import in_dtype
 from harness.diagnose.model import Ablation, Ask, Model
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, convert, widen
@@ -33,8 +33,7 @@ class RowModel(Model[_Call]):
         """The plainest call of this operation and layout, in another shape."""
 
     def _sizes(self) -> dict[str, int]:
-        shape = self.call.input.shape
-        return {SAMPLES: rows_in(self.call), CLASSES: math.prod(shape[axis] for axis in self.call.reduced_axes)}
+        return dict(zip(BOTH_AXES, super()._sizes().values(), strict=True))
 
     @cached_property
     def _axis_order(self) -> tuple[int, ...]:
@@ -43,12 +42,6 @@ class RowModel(Model[_Call]):
     @property
     def inner(self) -> int:
         return math.prod(self.call.input.shape[max(self.call.reduced_axes, default=0) + 1 :])
-
-    def view(self, name: str, array: Array) -> Array:
-        array = widen(array)
-        if array.shape == self.call.input.shape:
-            return array.transpose(self._axis_order).reshape(self.samples, self.classes)
-        return array.reshape((1, -1) if name.removesuffix("_grad") in ("weight", "bias") else (-1, 1))
 
     def tensor(self, rows: Array, dtype: str) -> Array:
         """The inverse of `view`, for an array with the input's shape."""

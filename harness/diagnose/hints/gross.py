@@ -14,7 +14,7 @@ from harness.findings import Finding
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, convert, epsilon, widen
 from harness.ops.exact import Exact, exact
-from harness.sides.base import Backend
+from harness.sides.base import Side
 
 
 def all_finite(outputs: Outputs) -> bool:
@@ -49,7 +49,7 @@ def shared_fault(call: Call, inputs: Inputs, expected: Outputs) -> str:
 
 
 def _cures(
-    lab: Lab, side: Backend, model: AnyModel | None, inputs: Inputs, is_wrong: Callable[[Trial, Exact], bool]
+    lab: Lab, side: Side, model: AnyModel | None, inputs: Inputs, is_wrong: Callable[[Trial, Exact], bool]
 ) -> list[Ablation]:
     cures = []
     with suppress(OverBudget):

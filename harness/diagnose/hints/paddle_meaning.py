@@ -9,6 +9,7 @@ from harness.findings import Finding
 from harness.ops import Outputs
 from harness.ops.dtypes import convert, epsilon, name_of, smallest_normal, widen
 from harness.ops.exact import Exact, exact
+from harness.sides.paddle_meaning import PADDLE_WORDS, paddle_meaning
 
 _ROUNDING = 16  # epsilons of the terms behind a value
 
@@ -28,19 +29,19 @@ def _misfits(outputs: Outputs, truth: Exact) -> tuple[str, ...]:
 
 def paddle_differences(lab: Lab, trial: Trial, truth: Exact, work: type) -> list[Finding]:
     """Empty unless the candidate fits Paddle's exact value and not PyTorch's. Names each point that the fit needs."""
-    call = trial.call
-    if lab.paddle_meaning or not call.PADDLE_WORDS or not _misfits(trial.actual, truth):
+    call, paddles = trial.call, paddle_meaning(trial.call, lab.device == "cpu")
+    points = [point for point in PADDLE_WORDS if hasattr(paddles, point)]
+    if lab.paddle_meaning or not points or not _misfits(trial.actual, truth):
         return []
 
     def misfits(meaning: Any) -> tuple[str, ...]:
         return _misfits(trial.actual, exact(call, trial.inputs, meaning, work))
 
-    paddles = call.paddle_meaning(lab.device == "cpu")
     if misfits(paddles):
         return []
     experiment = f"under Paddle's meaning it is within {_ROUNDING} epsilons of the exact value"
     return [
-        Finding("semantics", *words, outputs, experiment=experiment)
-        for point, words in call.PADDLE_WORDS.items()
+        Finding("semantics", *PADDLE_WORDS[point], outputs, experiment=experiment)
+        for point in points
         if (outputs := misfits(paddles._replace(**{point: paddles._field_defaults[point]})))
     ]

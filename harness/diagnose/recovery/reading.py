@@ -20,7 +20,7 @@ from harness.diagnose.lab import Lab
 from harness.diagnose.model import AnyModel, Ask, Inconclusive
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array
-from harness.sides.base import Backend
+from harness.sides.base import Side
 
 _MOST_TERMS, _MOST_TREES = 2100, 8
 _TABLE_ROWS = 100_000  # a table is read anew for every sample, and a smaller budget would not last
@@ -109,7 +109,7 @@ class _Rationed:
         return self.ask(call, inputs)
 
 
-def readings(lab: Lab, side: Backend, model: AnyModel, choice: Choice, program: Program) -> Iterator[Any]:
+def readings(lab: Lab, side: Side, model: AnyModel, choice: Choice, program: Program) -> Iterator[Any]:
     """Values for one choice. Half types hide both trees and tables, and take them from float32."""
     site, ask, dtype = program.decisions[choice].options, partial(lab.probe, side), model.call.dtype
     if dtype in HALVES:

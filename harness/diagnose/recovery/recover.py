@@ -17,15 +17,15 @@ from harness.diagnose.recovery.reading import readings
 from harness.diagnose.recovery.search import Search
 from harness.diagnose.samples import observe
 from harness.ops.dtypes import HALVES
-from harness.sides.base import Backend
+from harness.sides.base import Side
 
 
-def _inherited(lab: Lab, side: Backend, model: AnyModel) -> Recovered:
+def _inherited(lab: Lab, side: Side, model: AnyModel) -> Recovered:
     return carried_over(model.call, [(each.call, recover(lab, side, each)) for each in simpler_models(lab, model)])
 
 
 class _Recovery:
-    def __init__(self, lab: Lab, side: Backend, model: AnyModel) -> None:
+    def __init__(self, lab: Lab, side: Side, model: AnyModel) -> None:
         self.lab, self.side, self.model = lab, side, model
         self.inherited = _inherited(lab, side, model)
         self.assignment = self.inherited.assignment
@@ -184,7 +184,7 @@ class _Recovery:
             self.replayed.append(name)
 
 
-def recover(lab: Lab, side: Backend, model: AnyModel) -> Recovered:
+def recover(lab: Lab, side: Side, model: AnyModel) -> Recovered:
     """If the side refuses the call, this gives what its simpler calls showed."""
 
     def compute() -> Recovered:

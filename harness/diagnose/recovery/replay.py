@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from harness.arithmetic.choices import Assignment, Choice
 from harness.arithmetic.storing import pack
-from harness.cases.inputs import generate
 from harness.diagnose.draws import fitting_draws, fresh_draws, like_the_case, simpler_models
 from harness.diagnose.lab import Lab, Trial
 from harness.diagnose.model import AnyModel, Inconclusive
@@ -21,7 +20,8 @@ from harness.diagnose.verify import Claim, contradicted, prove
 from harness.errors import InvalidCall
 from harness.findings import Finding
 from harness.ops.dtypes import HALVES
-from harness.sides.base import Backend
+from harness.ops.seeded import generate
+from harness.sides.base import Side
 
 _EXTREMES = ("large", "very_negative")  # families of values
 
@@ -49,7 +49,7 @@ class Replay(NamedTuple):
 class _Attempt:
     """The best program so far for one side and one case."""
 
-    def __init__(self, lab: Lab, side: Backend, on_case: Sample, recovered: Recovered) -> None:
+    def __init__(self, lab: Lab, side: Side, on_case: Sample, recovered: Recovered) -> None:
         self.lab, self.side, self.on_case, self.model = lab, side, on_case, on_case.model
         self.recovered, self.assignment = recovered, recovered.assignment
         self.extremes = cache(self._on_extreme_inputs)

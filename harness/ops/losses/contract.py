@@ -5,10 +5,10 @@ from typing import Any
 
 from harness.errors import InvalidCall, one_of
 from harness.ops.arguments import TensorSpec
-from harness.ops.call import checked_axis
-from harness.ops.dtypes import FLOATS, LABELS, Array
-from harness.ops.infer import Shape, with_size, without_axis
-from harness.ops.slices import check_scores
+from harness.ops.call import check_scores, checked_axis
+from harness.ops.dtypes import FLOATS, LABELS
+from harness.ops.infer import with_size, without_axis
+from harness.ops.signature import Shape
 
 MAX_RANKS = 256
 
@@ -28,18 +28,6 @@ def _check_hard_label(label: TensorSpec, x: TensorSpec, axis: int, shapes: Seque
         )
     if x.shape[axis] == 0 and label.size:
         raise InvalidCall(f"the shape {list(x.shape)} has no classes on axis {axis}. Use at least one.")
-
-
-def check_indices(label: Array, classes: int, ignore_index: int) -> None:
-    """Takes a NumPy or a CuPy array."""
-    label = label.astype("int64", copy=False)
-    wrong = (label.view("uint64") >= classes) & (label != ignore_index)  # a negative one is huge unsigned
-    if wrong.any():
-        place = int(wrong.argmax())
-        raise InvalidCall(
-            f"label holds {int(label.reshape(-1)[place])} at flat position {place}, but there are {classes} classes. "
-            f"Use 0 to {classes - 1}, or ignore_index ({ignore_index})."
-        )
 
 
 def _check_soft_label(label: TensorSpec, x: TensorSpec, ignore_index: int) -> None:

@@ -9,7 +9,16 @@ from harness.ops.dtypes import Array, widen
 from harness.ops.inputs import Inputs
 from harness.ops.meaning import Meaning
 from harness.ops.rows import to_rows
-from harness.ops.softmax.exact import FROM_LOGS, Softmax, in_call_shapes, input_rows, log_slack, minus, softmax_of
+from harness.ops.softmax.exact import (
+    FROM_LOGS,
+    Softmax,
+    in_call_shapes,
+    input_rows,
+    log_slack,
+    minus,
+    softmax_of,
+    through_the_maximum,
+)
 from harness.ops.values import Value, root_of_squares, times, total
 
 if TYPE_CHECKING:
@@ -73,7 +82,8 @@ def _logit_slopes(softmax: Softmax, targets: _Targets, mass: Array, meaning: Mea
     slope = minus(softmax, mass, targets.weighted)
     if meaning.gradient == "p_minus_q":
         slope += softmax.p * mass * (1 / targets.shares.sum(axis=1, keepdims=True) - 1)
-    return Value(slope, root_of_squares(softmax.p * (FROM_LOGS * mass), targets.weighted), softmax.slack * np.abs(mass))
+    slack = through_the_maximum(softmax.slack * np.abs(mass), softmax.top, np.abs(mass))
+    return Value(slope, root_of_squares(softmax.p * (FROM_LOGS * mass), targets.weighted), slack)
 
 
 def _gradient(slopes: Value, factor: Array, kept: Array) -> Value:

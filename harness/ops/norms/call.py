@@ -2,21 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from harness.errors import InvalidCall
 from harness.ops import samples
 from harness.ops.arguments import TensorSpec
-from harness.ops.call import Call, Library, Tensor
+from harness.ops.call import Call, Library, Tensor, check_scores
 from harness.ops.draws import bell
-from harness.ops.dtypes import FLOATS, Array, accumulator, convert, epsilon
+from harness.ops.dtypes import Array, accumulator, convert, epsilon
 from harness.ops.inputs import Inputs
 from harness.ops.norms import contract
 from harness.ops.norms.exact import NormMeaning, exact_norm
 from harness.ops.registry import REQUIRED, Operation
-from harness.ops.slices import check_scores
 from harness.ops.values import Value
 
 PARAMETERS = ("weight", "bias", "input_bias")  # the roles that have one value for each place in a sample
@@ -31,10 +30,6 @@ class NormCall(Call):
     epsilon: float
 
     VALUES = (*samples.VALUES, "zero_weights")
-    PADDLE_WORDS: ClassVar = {
-        "epsilon": ("Epsilon", "rounds it to float32", "uses the call's"),
-        "frozen_weight": ("Backward pass", "leaves the weight out", "applies the weight"),
-    }
 
     @classmethod
     def bind(cls, operation: Operation, arguments: dict[str, Any]) -> Self:
@@ -62,10 +57,6 @@ class NormCall(Call):
         return {"eps": None, **arguments} if operation.name == "rms_norm" else arguments
 
     @classmethod
-    def sweep_keys(cls, operation: Operation) -> dict[str, tuple[str, ...]]:
-        return {"weight_dtype": (*FLOATS, "same")}
-
-    @classmethod
     def from_sweep(cls, operation: Operation, x: TensorSpec, keys: Mapping[str, Any]) -> dict[str, Any]:
         check_scores("input", x)
         if operation.name == "fused_rms_norm":
@@ -79,11 +70,10 @@ class NormCall(Call):
             normalised = (given,) if isinstance(given, int) else tuple(given)
             arguments = {"normalized_shape": normalised}
         wide = x.dtype if keys.get("weight_dtype", "same") == "same" else keys["weight_dtype"]
-        specs = {"weight": TensorSpec(normalised, wide), "bias": TensorSpec(normalised, wide)}
-        specs |= {"input_bias": TensorSpec(normalised, x.dtype), "residual": x}
+        axes = operation.signature.placed(x.shape, tuple(range(len(x.shape)))[-len(normalised) :])
         for role, name in operation.roles.items():
             if role != "input" and (keys.get(name) or operation.arguments[name].default is REQUIRED):
-                arguments[name] = specs[role]
+                arguments[name] = TensorSpec(axes.shape(role), wide if role in ("weight", "bias") else x.dtype)
         return arguments
 
     @property
@@ -101,10 +91,6 @@ class NormCall(Call):
     @property
     def functions(self) -> Sequence[str]:
         return ["layer_norm" if self.centred else "rms_norm"]
-
-    def full_shape(self, role: str) -> tuple[int, ...]:
-        """PyTorch's shape for a tensor, which Paddle may give flat."""
-        return self.normalised_shape if role in PARAMETERS else self.input.shape
 
     def check_values(self, values: str) -> None:
         if values == "zero_weights" and "weight" not in self.tensors:
@@ -125,7 +111,7 @@ class NormCall(Call):
 
     def put(self, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
         given = {
-            role: tensor if self.spec(role).shape == self.full_shape(role) else tensor.reshape(self.full_shape(role))
+            role: tensor if self.spec(role).shape == self.axes.shape(role) else tensor.reshape(self.axes.shape(role))
             for role, tensor in tensors.items()
         }
         x, shape = given["input"], self.input.shape
@@ -145,41 +131,3 @@ class NormCall(Call):
     @property
     def facets(self) -> dict[str, object]:
         return {role: role in self.tensors for role in ("weight", "bias") if role in self.operation.roles}
-
-    def paddle_meaning(self, on_cpu: bool) -> NormMeaning:
-        return NormMeaning(epsilon="float32", frozen_weight="left_out" if on_cpu and self.centred else "applied")
-
-    def for_paddle(self, on_cpu: bool) -> Self:
-        contract.check_for_paddle(self.op, self.dtype, self.epsilon, on_cpu)
-        changes: dict[str, Any] = {self.operation.keywords["eps"]: self.epsilon}
-        for role, spec in self.tensors.items():
-            if role in PARAMETERS:
-                changes[self.operation.roles[role]] = spec._replace(shape=(spec.size,))
-        if self.centred and not self.first_axis:  # it needs a batch
-            changes["x"] = self.input._replace(shape=(1, *self.input.shape))
-        return self.rebind(**changes)
-
-    def put_as_paddle(self, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        from harness.ops.softmax.as_paddle import with_value  # imports torch
-
-        call = self.rebind(**{self.operation.keywords["eps"]: float(np.float32(self.epsilon))})
-        outputs, meaning = call.put(library, tensors), self.paddle_meaning(on_cpu=not tensors["input"].is_cuda)
-        if meaning.frozen_weight == "left_out" and "weight" in tensors and "weight_grad" not in self.gradients:
-            unweighted = call.put(library, {**tensors, "weight": tensors["weight"].new_ones(self.spec("weight").shape)})
-            return {"out": with_value(unweighted["out"], outputs["out"])}
-        return outputs
-
-    def axes_of(self, name: str) -> tuple[int | None, ...]:
-        role, shape = name.removesuffix("_grad"), self.spec(name).shape
-        if shape != self.full_shape(role):
-            return (None,) * len(shape)
-        return self.reduced_axes if role in PARAMETERS else tuple(range(len(shape)))
-
-    def take(self, inputs: Inputs, axis: int, places: Array) -> tuple[Self, Inputs]:
-        inputs = inputs.changed(**{role: a.reshape(self.full_shape(role)) for role, a in inputs.tensors.items()})
-        return Call.take(self.fitted(inputs), inputs, axis, places)
-
-    def fitted(self, inputs: Inputs, **options: Any) -> Self:
-        if "normalized_shape" in self.arguments:
-            options.setdefault("normalized_shape", inputs.x.shape[-len(self.reduced_axes) :])
-        return super().fitted(inputs, **options)

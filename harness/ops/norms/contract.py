@@ -6,10 +6,8 @@ from typing import Any
 
 from harness.errors import InvalidCall, Unsupported
 from harness.ops.arguments import TensorSpec
+from harness.ops.call import check_scores
 from harness.ops.dtypes import HALVES
-from harness.ops.slices import check_scores
-
-_PADDLE_LARGEST_EPSILON = 0.001
 
 
 def first_axis_of(x: TensorSpec, arguments: Mapping[str, Any]) -> int:
@@ -53,13 +51,3 @@ def check_fused(x: TensorSpec, arguments: Mapping[str, Any]) -> None:
             raise InvalidCall(f"{name} is {added.dtype} beside {x.dtype} input. Use {x.dtype}.")
     if (residual := arguments["residual"]) and residual.size != x.size:
         raise InvalidCall(f"residual has the shape {list(residual.shape)}. Use that of x, {list(x.shape)}.")
-
-
-def check_for_paddle(op: str, dtype: str, epsilon: float, on_cpu: bool) -> None:
-    """The limits of Paddle 3.3 itself."""
-    if on_cpu and op == "fused_rms_norm":
-        raise Unsupported("Paddle's fused_rms_norm ends the process with an illegal instruction on some CPUs.")
-    if on_cpu and (op == "rms_norm" or dtype in HALVES):
-        raise Unsupported(f"Paddle has no {dtype} {op} on the CPU.")
-    if op == "layer_norm" and epsilon > _PADDLE_LARGEST_EPSILON:
-        raise Unsupported(f"Paddle's layer_norm refuses an epsilon above {_PADDLE_LARGEST_EPSILON}; PyTorch takes any.")

@@ -62,7 +62,7 @@ def _over_rows(terms: Value, dtype: str) -> Value:
 def exact_norm(call: "NormCall", inputs: Inputs, work: type, meaning: NormMeaning) -> dict[str, Value]:
     count, length = rows_shape(call)
     rows: Outputs = {
-        name: widen(array).astype(work).reshape(count if call.full_shape(name) == call.input.shape else 1, length)
+        name: widen(array).astype(work).reshape(count if name in ("input", "residual", "upstream") else 1, length)
         for name, array in inputs.arrays.items()
     }
     terms = [rows[role] for role in ("input", "input_bias", "residual") if role in rows]

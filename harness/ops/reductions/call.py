@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,13 +12,11 @@ from harness.ops.arguments import SpelledAxes, TensorSpec
 from harness.ops.call import Call, Library, Tensor, checked_axis
 from harness.ops.dtypes import FLOATS, HALVES, Array, canonical
 from harness.ops.inputs import Inputs
-from harness.ops.manner import UPSTREAM
 from harness.ops.reductions.exact import ReductionMeaning, exact_reduction
 from harness.ops.registry import Operation
 from harness.ops.values import Value
 
 _MASKS = ("masked", "masked_head", "masked_tail", "masked_slices")
-_PADDLE_CPU_RANK = 4
 _EXACT_TYPES = ("bool", "uint8", "int8", "int16", "int32", "int64")
 
 
@@ -43,13 +41,10 @@ def _mask(rng: np.random.Generator, shape: tuple[int, ...], values: str) -> Arra
 
 @dataclass(frozen=True)
 class ReductionCall(Call):
-    axes: tuple[int, ...]  # rising, and never negative
+    reduced: tuple[int, ...]  # rising, and never negative
     keepdim: bool
 
     VALUES = (*samples.VALUES, "very_negative", *_MASKS)
-    PADDLE_WORDS: ClassVar = {
-        "infinite_maximum": ("Slice with +inf, or only -inf", "gives NaN, as Paddle does", "gives that infinity"),
-    }
 
     @classmethod
     def from_paddle(
@@ -76,14 +71,14 @@ class ReductionCall(Call):
             reason = "an integer sum is exact in any order" if x.dtype in _EXACT_TYPES else "it is not a real float"
             raise Unsupported(f"{operation.name} of {x.dtype} is not compared: {reason}.")
         axes = _checked_axes(x, arguments["axis"])
-        shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape) if keepdim or axis not in axes)
+        shape = operation.signature.placed(x.shape, axes).shape("out", keepdim=keepdim)
         return cls(
             operation, arguments, x, {"out": TensorSpec(shape, arguments.get("dtype") or x.dtype)}, axes, keepdim
         )
 
     @property
     def reduced_axes(self) -> tuple[int, ...]:
-        return self.axes
+        return self.reduced
 
     def draw(self, rng: np.random.Generator, values: str) -> dict[str, Array]:
         x = samples.draw_rows(rng, self, values)
@@ -99,7 +94,7 @@ class ReductionCall(Call):
     def put(self, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
         given, options = self.arguments["axis"], {}
         if self.op == "logsumexp":  # PyTorch wants its axes named
-            given = given or self.axes or (0,)
+            given = given or self.reduced or (0,)
         else:
             options["dtype"] = library.dtype(self.arguments["dtype"])
         dim = given.kind(given) if isinstance(given, SpelledAxes) else given[0] if len(given or ()) == 1 else given
@@ -110,31 +105,9 @@ class ReductionCall(Call):
     def facets(self) -> dict[str, object]:
         if not self.sample_axes:
             return {"axis": "all"}
-        if len(self.axes) > 1:
+        if len(self.reduced) > 1:
             return {"axis": "several"}
-        return {"axis": "last" if self.axes[0] == len(self.input.shape) - 1 else "inner"}
+        return {"axis": "last" if self.reduced[0] == len(self.input.shape) - 1 else "inner"}
 
     def instability(self, cuda: bool) -> str:
         return "processor" if self.op == "logsumexp" and not cuda and self.dtype not in HALVES else ""
-
-    def paddle_meaning(self, on_cpu: bool) -> ReductionMeaning:
-        return ReductionMeaning(infinite_maximum="nan" if on_cpu and self.op == "logsumexp" else "kept")
-
-    def for_paddle(self, on_cpu: bool) -> Self:
-        if on_cpu and self.op != "sum" and self.dtype in HALVES:
-            raise Unsupported(f"Paddle has no {self.dtype} {self.op} on the CPU.")
-        if on_cpu and self.op == "logsumexp" and len(self.input.shape) > _PADDLE_CPU_RANK:
-            raise Unsupported(f"Paddle's logsumexp takes at most {_PADDLE_CPU_RANK} dimensions on the CPU.")
-        return self
-
-    def put_as_paddle(self, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        out = self.put(library, tensors)["out"]
-        if self.op != "logsumexp" or tensors["input"].is_cuda or not self.input.size:
-            return {"out": out}
-        return {"out": out * (out.detach() * 0 + 1)}  # 1, or NaN where the result is infinite
-
-    def axes_of(self, name: str) -> tuple[int | None, ...]:
-        every = range(len(self.input.shape))
-        if name not in ("out", UPSTREAM):
-            return tuple(every)
-        return tuple(None if axis in self.axes else axis for axis in every) if self.keepdim else self.sample_axes

@@ -9,7 +9,7 @@ from harness.ops.call import Call
 from harness.ops.dtypes import Array, convert, widen
 from harness.ops.inputs import Inputs
 from harness.ops.samples import from_rows, to_rows
-from harness.ops.softmax.exact import FROM_LOGS
+from harness.ops.softmax.exact import FROM_LOGS, through_the_maximum
 from harness.ops.values import Value, times, total
 
 
@@ -31,7 +31,8 @@ def _logsumexp(x: Array, g: Array, meaning: ReductionMeaning) -> tuple[Value, Va
     log_p = (x - shift) - log_sum
     gradient = g * np.exp(log_p)
     size = np.abs(gradient)
-    return Value(shift + log_sum, np.hypot(shift, log_sum), 1), Value(gradient, FROM_LOGS * size, times(size, -log_p))
+    slack = through_the_maximum(times(size, -log_p), x.argmax(axis=1) if x.size else x, np.abs(g))
+    return Value(shift + log_sum, np.hypot(shift, log_sum), 1), Value(gradient, FROM_LOGS * size, slack)
 
 
 def exact_reduction(call: Call, inputs: Inputs, work: type, meaning: ReductionMeaning) -> dict[str, Value]:

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from harness.ops.arguments import TensorSpec
-from harness.ops.call import Library, Tensor, checked_axis
+from harness.ops.call import Library, Tensor, check_scores, checked_axis
 from harness.ops.dtypes import INDICES, Array, convert
 from harness.ops.inputs import Inputs
-from harness.ops.meaning import PADDLE_CPU_CLAMP, Meaning
+from harness.ops.meaning import Meaning
 from harness.ops.registry import Operation
-from harness.ops.slices import SliceCall, check_scores
+from harness.ops.slices import SliceCall
 from harness.ops.softmax import logits
 from harness.ops.softmax.exact import exact_softmax
 from harness.ops.values import Value
@@ -21,10 +21,6 @@ from harness.ops.values import Value
 @dataclass(frozen=True)
 class SoftmaxCall(SliceCall):
     VALUES = logits.VALUES
-
-    # Programs written for the first release read a loss's fields from any call.
-    is_loss, label, weight, soft, nranks = False, None, None, False, 1
-    input_kind, reduction, ignore_index, smoothing = "logits", "none", -100, 0.0
 
     @classmethod
     def bind(cls, operation: Operation, arguments: dict[str, Any]) -> Self:
@@ -43,7 +39,7 @@ class SoftmaxCall(SliceCall):
 
     def draw(self, rng: np.random.Generator, values: str) -> dict[str, Array]:
         x, _ = logits.draw(rng, self, values)
-        if not self.differentiable:
+        if self.input.dtype in INDICES:
             return {"input": np.rint(x).astype(self.input.dtype).reshape(self.input.shape)}
         if values == "non_finite":
             logits.spoil(rng, x)
@@ -55,11 +51,3 @@ class SoftmaxCall(SliceCall):
     def put(self, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
         options = {"dim": self.arguments["axis"], "dtype": library.dtype(self.arguments["dtype"])}
         return {"out": library.call(self.op, self.input.shape, tensors["input"], **options)}
-
-    def paddle_meaning(self, on_cpu: bool) -> Meaning:
-        return Meaning(clamp=PADDLE_CPU_CLAMP if on_cpu else None)
-
-    def put_as_paddle(self, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        from harness.ops.softmax.as_paddle import clamped  # imports torch
-
-        return self.put(library, {"input": clamped(self, tensors["input"])})

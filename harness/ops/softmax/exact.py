@@ -22,6 +22,14 @@ class Softmax(NamedTuple):
     log_p: Array
     p: Array
     slack: Array  # of p: rounding its exponent moves it by the exponent's size, in epsilons
+    top: Array  # the place of each row's maximum
+
+
+def through_the_maximum(slack: Array, top: Array, size: Array) -> Array:
+    """Autograd sends a subtracted maximum the sum of its row's gradients, which is 0 but for roundings of that size."""
+    if slack.size:
+        slack[np.arange(len(slack)), top] += size[:, 0]
+    return slack
 
 
 def log_slack(call: SliceCall) -> int:
@@ -31,7 +39,7 @@ def log_slack(call: SliceCall) -> int:
 
 def softmax_of(x: Array, meaning: Meaning) -> Softmax:
     if not x.size:
-        return Softmax(x, x, x)
+        return Softmax(x, x, x, x)
     rows, top = np.arange(len(x)), x.argmax(axis=1)
     log_p = x - x[rows, top, None]
     if meaning.clamp is not None:
@@ -43,7 +51,7 @@ def softmax_of(x: Array, meaning: Meaning) -> Softmax:
     p[rows, top] += 1
     log_p -= np.log1p(others)
     p /= 1 + others
-    return Softmax(log_p, p, times(p, -log_p))
+    return Softmax(log_p, p, times(p, -log_p), top)
 
 
 def minus(softmax: Softmax, total: Array, terms: Array) -> Array:
@@ -75,7 +83,7 @@ def _log_softmax_gradient(softmax: Softmax, g: Array) -> Value:
     summed = total(g, 1)
     spread = root_of_squares(g, softmax.p * (FROM_LOGS * summed.exact))
     slack = (softmax.p + softmax.slack) * np.maximum(np.abs(summed.exact), summed.spread)
-    return Value(-minus(softmax, summed.exact, g), spread, slack)
+    return Value(-minus(softmax, summed.exact, g), spread, through_the_maximum(slack, softmax.top, summed.spread))
 
 
 def _softmax_gradient(softmax: Softmax, g: Array) -> Value:
@@ -84,6 +92,7 @@ def _softmax_gradient(softmax: Softmax, g: Array) -> Value:
     summed = total(terms, 1)
     size = root_of_squares(g, np.maximum(np.abs(summed.exact), summed.spread))
     slack = softmax.slack * size + softmax.p * total(g * softmax.slack, 1).spread
+    slack = through_the_maximum(slack, softmax.top, summed.spread)
     return Value(-minus(softmax, summed.exact, terms), softmax.p * size, slack)
 
 

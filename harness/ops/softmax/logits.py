@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from harness.ops.draws import bell, levels
-from harness.ops.dtypes import NUMPY, Array, accumulator, largest
+from harness.ops.dtypes import FLOATS, NUMPY, Array, accumulator, largest
 from harness.ops.slices import SliceCall, shard_widths
 
 _MASKS = ("masked", "masked_shard", "one_finite", "masked_head", "masked_tail")
@@ -72,7 +72,7 @@ def _add_peaks(rng: np.random.Generator, x: Array, labels: Array | None) -> None
 
 
 def _unmasked(rng: np.random.Generator, call: SliceCall, values: str) -> Array:
-    dtype, shape = call.input.dtype if call.differentiable else "float32", tuple(call.slices)
+    dtype, shape = call.input.dtype if call.input.dtype in FLOATS else "float32", tuple(call.slices)
     if values == "zeros":
         return np.zeros(shape, NUMPY[accumulator(dtype)])
     if values == "uniform":  # PaddleAPITest's own range
@@ -97,7 +97,7 @@ def draw(
     x, mask = _unmasked(rng, call, values), None
     if x.size and values == "peaked":
         _add_peaks(rng, x, labels)
-    if x.size and call.differentiable and values in _MASKS:
+    if x.size and call.input.dtype in FLOATS and values in _MASKS:
         mask = _mask(rng, call, values, labels, nranks)
         x[mask] = -np.inf
     return x, mask

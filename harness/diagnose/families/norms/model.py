@@ -20,9 +20,10 @@ from harness.diagnose.families.rows import RowModel
 from harness.diagnose.model import Ablation, Ask, Probe
 from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
-from harness.ops.dtypes import NUMPY, Array, convert, widen
+from harness.ops.dtypes import NUMPY, Array, convert
 from harness.ops.manner import UPSTREAM
 from harness.ops.norms.call import PARAMETERS, NormCall
+from harness.ops.seeded import generate
 
 # Formulas are first found in one of these shapes, since kernels often have another for long rows. Short rows
 # hide little behind their sums' order, and no count is a power of two, so 1 / n is not exact.
@@ -44,10 +45,6 @@ class NormModel(RowModel[NormCall]):
             "input_bias_grad": lambda: back.of_bias(back.of_input.to(norm.half)),
         }
         return {name: formula() for name, formula in formulas.items() if name in outputs}
-
-    def view(self, name: str, array: Array) -> Array:
-        is_parameter = name.removesuffix("_grad") in PARAMETERS
-        return widen(array).reshape(1 if is_parameter else self.samples, self.classes)
 
     def reshaped(self, samples: int, classes: int) -> NormCall:
         call = self.call
@@ -85,7 +82,6 @@ class NormModel(RowModel[NormCall]):
 
     def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
         """Epsilon shows only beside a small variance."""
-        from harness.cases.inputs import generate  # harness.cases loads every family, which may import this
 
         return [generate(self.call, "tiny", 0)] if self.call.input.shape in (_SHORT, _LONG) else []
 

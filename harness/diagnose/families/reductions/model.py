@@ -39,7 +39,7 @@ class ReductionModel(RowModel[ReductionCall]):
     def _torch_order(self) -> Order:
         call = self.call  # a half mean converts its input to float32 first
         halves = call.dtype in HALVES and call.op != "mean"
-        return program.torch_order(call.input.shape, call.axes, working_type(call.dtype), halves)
+        return program.torch_order(call.input.shape, call.reduced, working_type(call.dtype), halves)
 
     def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
         call, values = self.call, {}
@@ -104,7 +104,7 @@ class ReductionModel(RowModel[ReductionCall]):
             yield partial(self._answers, ask)
 
     def other_values(self, inputs: Inputs, x: Array) -> Iterator[Ablation]:
-        if self.call.dtype == "float16" and (largest := np.abs(x).sum(self.call.axes).max()) > 1 << 15:
+        if self.call.dtype == "float16" and (largest := np.abs(x).sum(self.call.reduced).max()) > 1 << 15:
             words = "with the input scaled down until no sum overflows float16"
             scaled = self.with_input(inputs, c.RANGE.stage, words, x * 2.0 ** (14 - np.ceil(np.log2(largest))))
             yield scaled._replace(known_fault=self._overflow) if self.call.op == "mean" else scaled
@@ -166,5 +166,5 @@ class LogSumExpModel(ReductionModel):
         return np.asarray(self._excess(self._on_rows(ask, triples(self.classes, i, j, k, 0, small, ABSENT))) > 0)
 
     def other_values(self, inputs: Inputs, x: Array) -> Iterator[Ablation]:
-        shifted = x - x.max(self.call.axes, keepdims=True)
+        shifted = x - x.max(self.call.reduced, keepdims=True)
         yield self.with_input(inputs, "Level of the input", "with each row's maximum subtracted first", shifted)

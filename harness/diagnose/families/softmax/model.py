@@ -20,7 +20,7 @@ from harness.diagnose.families.softmax.program import Rows, SoftmaxStage
 from harness.diagnose.model import CRUDEST, LARGE, Ablation, Ask, Probe
 from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec, bind
-from harness.ops.dtypes import HALVES, Array, convert, widen
+from harness.ops.dtypes import FLOATS, HALVES, Array, convert, widen
 from harness.ops.slices import SliceCall
 from harness.ops.softmax.call import SoftmaxCall
 
@@ -145,7 +145,7 @@ class LogitsModel(TakesLogits[_Call]):
 
     def ablations(self, inputs: Inputs) -> Iterator[Ablation]:
         x, varied = widen(inputs.x), partial(self.with_input, inputs)
-        if x.ndim and self.call.differentiable:
+        if x.ndim and self.call.input.dtype in FLOATS:
             clean = np.where(np.isnan(x) | (x == np.inf), 0, x)
             top = np.nan_to_num(clean.max(axis=self.call.axis, keepdims=True), neginf=0)
             if not np.isfinite(x).all():

@@ -1,16 +1,48 @@
-"""Paddle's losses, written with PyTorch's operators, for `--meaning paddle`."""
+"""Paddle's meaning of each call, written with PyTorch's operators, for `--meaning paddle`."""
 
 from collections.abc import Mapping
+from functools import singledispatch
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from harness.errors import NoCounterpart
+from harness.ops import Call
 from harness.ops.call import Library
 from harness.ops.losses.call import LossCall
 from harness.ops.losses.to_torch import to_torch_layout
-from harness.ops.meaning import PADDLE_LOG_OF_ZERO
-from harness.ops.softmax.as_paddle import clamped, with_value
+from harness.ops.meaning import PADDLE_CPU_CLAMP, PADDLE_LOG_OF_ZERO
+from harness.ops.norms import NormCall
+from harness.ops.reductions import ReductionCall
+from harness.ops.slices import SliceCall
+from harness.ops.softmax import SoftmaxCall
+from harness.sides.paddle_meaning import paddle_meaning
+
+
+class _WithValue(torch.autograd.Function):
+    """Gives `value` going forward, and passes the gradient to `x` untouched."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, value: Tensor) -> Tensor:
+        return value.clone()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient, None
+
+
+def _with_value(x: Tensor, value: Tensor) -> Tensor:
+    result: Tensor = _WithValue.apply(x, value.detach())  # type: ignore[no-untyped-call]
+    return result
+
+
+def _clamped(call: SliceCall, x: Tensor) -> Tensor:
+    if x.is_cuda or not x.numel():
+        return x
+    x = x.to(getattr(torch, call.dtype))
+    return _with_value(x, (x - x.amax(call.axis, keepdim=True)).clamp_min(PADDLE_CPU_CLAMP))
 
 
 def _or_one(denominator: Tensor) -> Tensor:
@@ -63,7 +95,7 @@ def _soft_loss(call: LossCall, library: Library, tensors: Mapping[str, Tensor]) 
     target = _soft_targets(call, label, x)
     if call.input_kind == "probabilities":
         losses = -(
-            target * with_value(x.log(), x.log().clamp_min(max(PADDLE_LOG_OF_ZERO, torch.finfo(x.dtype).min)))
+            target * _with_value(x.log(), x.log().clamp_min(max(PADDLE_LOG_OF_ZERO, torch.finfo(x.dtype).min)))
         ).sum(1)
     else:
         # Paddle's gradient is p - q, which is the derivative only where q sums to 1.
@@ -83,9 +115,38 @@ def _soft_loss(call: LossCall, library: Library, tensors: Mapping[str, Tensor]) 
     }
 
 
-def put(call: LossCall, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+@singledispatch
+def put_as_paddle(call: Call, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return call.put(library, tensors)
+
+
+@put_as_paddle.register
+def _softmax(call: SoftmaxCall, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return call.put(library, {"input": _clamped(call, tensors["input"])})
+
+
+@put_as_paddle.register
+def _loss(call: LossCall, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     if call.sharded:
         return call.put(library, tensors)
     if call.input_kind == "logits":
-        tensors = {**tensors, "input": clamped(call, tensors["input"])}
+        tensors = {**tensors, "input": _clamped(call, tensors["input"])}
     return (_soft_loss if call.soft or call.smoothing else _hard_loss)(call, library, tensors)
+
+
+@put_as_paddle.register
+def _reduction(call: ReductionCall, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    out = call.put(library, tensors)["out"]
+    if call.op != "logsumexp" or tensors["input"].is_cuda or not call.input.size:
+        return {"out": out}
+    return {"out": out * (out.detach() * 0 + 1)}  # 1, or NaN where the result is infinite
+
+
+@put_as_paddle.register
+def _norm(call: NormCall, library: Library, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    call = call.rebind(**{call.operation.keywords["eps"]: float(np.float32(call.epsilon))})
+    outputs, meaning = call.put(library, tensors), paddle_meaning(call, not tensors["input"].is_cuda)
+    if meaning.frozen_weight == "left_out" and "weight" in tensors and "weight_grad" not in call.gradients:
+        unweighted = call.put(library, {**tensors, "weight": torch.ones_like(tensors["weight"])})
+        return {"out": _with_value(unweighted["out"], outputs["out"])}
+    return outputs
