@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from harness.diagnose.changes import key_of
+from harness.diagnose.changes import key_of, rows_in
 from harness.diagnose.classify import diagnose
 from harness.diagnose.lab import OverBudget, Trial
 from harness.diagnose.model import Inconclusive
@@ -23,7 +23,8 @@ from harness.ops.manner import PLAIN
 from harness.ops.seeded import generate
 from harness.store.results import OutputError
 
-_SAMPLES, _LENGTH = 12, 23
+_SAMPLES, _MANY_SAMPLES, _LENGTH = 12, 300, 23
+_DRAWS = 8  # two orders often give one total
 _ROUNDING, _ROUNDING_IN_HALVES = 16, 2  # epsilons
 
 
@@ -37,7 +38,8 @@ def _small_calls(trial: Trial) -> Iterator[Call]:
     call, inputs = trial.call.made(**PLAIN._replace(gradients=trial.call.manner.gradients)._asdict()), trial.inputs
     call = call if trial.call.gradients else call.made(gradients="none")
     sizes = dict.fromkeys(range(len(call.input.shape)), 2)
-    sizes |= dict.fromkeys(call.sample_axes[:1], _SAMPLES) | dict.fromkeys(call.reduced_axes[-1:], _LENGTH)
+    samples = _MANY_SAMPLES if rows_in(call) > _MANY_SAMPLES and not call.axes_of(call.main_output) else _SAMPLES
+    sizes |= dict.fromkeys(call.sample_axes[:1], samples) | dict.fromkeys(call.reduced_axes[-1:], _LENGTH)
     for axis in sorted(sizes, key=lambda axis: -trial.call.input.shape[axis]):
         call, inputs = take(call, inputs, axis, np.arange(sizes[axis]) % call.input.shape[axis])
     yield call
@@ -50,9 +52,10 @@ def _diagnosed(sides: Sides, mode: str, call: Call) -> Diagnosis | None:
     lab = sides.labs[mode]
     with suppress(Inconclusive, OverBudget, Unsupported):
         lab.start_case()
-        trial = lab.trial(call, generate(call, "normal", 0))
-        if trial.failing and (diagnosis := diagnose(lab, trial)).evidence == "proven":
-            return diagnosis
+        for seed in range(1 if call.axes_of(call.main_output) else _DRAWS):
+            if (trial := lab.trial(call, generate(call, "normal", seed))).failing:
+                diagnosis = diagnose(lab, trial)
+                return diagnosis if diagnosis.findings else None
     return None
 
 
