@@ -132,7 +132,9 @@ def test_an_install_compares_a_function_and_a_users_cuda_file(installed, tmp_pat
 @needs_avx2
 def test_breaking_the_order_of_one_sum_turns_our_own_gate_red_and_names_the_cause(source):
     plans = source / "harness/kernels/torch_cpu.py"
-    plans.write_text(plans.read_text().replace('Tree.CHAIN if dtype == "float64" else Tree.HALVE', "Tree.HALVE"))
+    before, found, after = plans.read_text().partition('LaneMerge.CHAIN if dtype == "float64" else ')
+    assert found
+    plans.write_text(before + after)
     command = [sys.executable, "run_compare.py"]
     run(*command, "run", "--device", "cpu", "--mode", "compatible", "--out", "broken", cwd=source)
 

@@ -11,6 +11,7 @@ from harness.cases.inputs import inputs_of
 from harness.ops.cutting import take
 from harness.ops.exact import exact
 from harness.sides.functional import pytorch_side
+from harness.sides.paddle_meaning import paddle_meaning
 from harness.sides.real_paddle import RealPaddle
 from tests.diagnose.distances import errors_in_epsilons
 from tests.support import REFERENCE, case, cases, result_of, sides_of, write
@@ -160,7 +161,7 @@ def test_paddle_has_the_meaning_that_is_named_for_it_and_not_pytorchs(api, keys)
     pytest.importorskip("paddle")
     one_case = case(api, shape=[4, 9], dtype="float64", **keys)
     call, inputs = one_case.call, inputs_of(one_case)
-    paddles, pytorchs = exact(call, inputs, call.paddle_meaning(on_cpu=True)).values, exact(call, inputs).values
+    paddles, pytorchs = exact(call, inputs, paddle_meaning(call, on_cpu=True)).values, exact(call, inputs).values
 
     def agree(outputs, values):
         return all(np.allclose(outputs[name], values[name], 1e-12, 1e-12, equal_nan=True) for name in values)

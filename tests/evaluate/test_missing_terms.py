@@ -8,7 +8,7 @@ from harness.report.limits import broken_limits
 from tests.evaluate.formulas import FORMULAS, RoundsOnce
 from tests.support import ROOT
 
-MAX_ERROR, AS_ACCURATE = {"float16": 2, "bfloat16": 2, "float32": 16, "float64": 16}, 4
+MAX_ERROR, AS_ACCURATE = {"float16": 2, "bfloat16": 2, "float32": 16, "float64": 16}, 2
 ROWS = 6
 
 
@@ -42,7 +42,7 @@ def measured(kernel, op, arguments, options):
 def test_these_are_the_limits_of_the_manual():
     manual = (ROOT / "docs/ci.md").read_text()
 
-    assert "--max-error 16 --max-error halves=2" in manual and "--as-accurate 4" in manual
+    assert "--max-error 16 --max-error halves=2" in manual and "--as-accurate 2" in manual
 
 
 @pytest.mark.parametrize("classes", [133, 32000, pytest.param(151936, marks=pytest.mark.slow)])

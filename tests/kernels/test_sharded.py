@@ -13,7 +13,7 @@ from harness.distributed.threads import run_ranks
 from harness.errors import InvalidCall, RankError
 from harness.kernels import NUMERICS, c_softmax_with_cross_entropy_grad
 from harness.kernels.torch_cuda import TorchCuda
-from harness.ops import Slices, rebind
+from harness.ops import Slices
 from harness.ops.dtypes import FLOATS
 from harness.ops.slices import shard_widths
 from tests.support import REFERENCE, ROOT, case, cases, kernels, needs_avx2
@@ -86,7 +86,7 @@ def test_uneven_shards_change_no_bit(numerics, widths, dtype):
 def test_fast_does_depend_on_the_number_of_ranks():
     one_case = case(API, shape=[40, 300], nranks=4)
     outputs = [
-        kernels("fast").run(call, inputs_of(one_case)) for call in (one_case.call, rebind(one_case.call, nranks=1))
+        kernels("fast").run(call, inputs_of(one_case)) for call in (one_case.call, one_case.call.rebind(nranks=1))
     ]
 
     assert compare(*outputs).status == "mismatch"
