@@ -141,6 +141,7 @@ def test_breaking_the_order_of_one_sum_turns_our_own_gate_red_and_names_the_caus
     message = run(*command, "gate", "broken", "--baseline", BASELINE, cwd=source, status=1)
 
     broken = [row for row in rows_of(source / "broken") if row["status"] != "strict_pass" and not row["unstable"]]
-    assert {(row["dtype"], row["cause"]) for row in broken} == {("float64", "reduction_order")}
+    assert all('"float64"' in row["config"] for row in broken)  # as the input's dtype, or as the one that it runs in
+    assert {row["cause"] for row in broken} == {"reduction_order"}
     assert f"cases that stopped passing: {len(broken)} ({len(broken)} reduction_order)" in message
     assert broken[0]["case_id"] in message and "um over classes: the candidate" in message

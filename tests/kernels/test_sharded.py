@@ -57,7 +57,7 @@ def test_torch_cuda_gives_its_unsharded_bits_too(device, classes):
     for each in cases(API, shape=[[3, classes]], nranks=[3, 8], dtype=list(FLOATS), label_smoothing=[0.0, 0.1]):
         inputs, keys = inputs_of(each), {"shape": [3, classes], "dtype": each.call.dtype}
         loss = case(label="hard_keepdim", reduction="none", label_smoothing=each.call.smoothing, **keys).call
-        softmax = backend.run(case("softmax", **keys).call, replace(inputs, label=None, upstream=inputs.x))["out"]
+        softmax = backend.run(case("softmax", **keys).call, inputs.changed(label=None, upstream=inputs.x))["out"]
 
         outcome = compare(backend.run(each.call, inputs), backend.run(loss, inputs) | {"softmax": softmax})
 

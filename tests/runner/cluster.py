@@ -1,5 +1,6 @@
 """A real Ray cluster on loopback, without its dashboard process."""
 
+import secrets
 import socket
 import subprocess
 import sys
@@ -86,6 +87,9 @@ def local_cluster():
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as short:
         for name, value in LOCAL.items():
             patch.setenv(name, value)
+        patch.setenv(
+            "RAY_AUTH_TOKEN", secrets.token_hex(32)
+        )  # Ray wants one, and would keep its own in the home folder
         patch.delenv("RAY_ADDRESS", raising=False)
         pytest.importorskip("ray")
         patch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)  # it reads the variable on import
