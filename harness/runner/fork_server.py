@@ -26,6 +26,7 @@ _ATTEMPTS = 3
 _starting = threading.RLock()
 # Left alone, glibc hands each freed array back to the system, and the next one's pages are faulted in again.
 _HEAP = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
+_HEAP["THP_MEM_ALLOC_ENABLE"] = "1"  # PyTorch then asks for huge pages, which halves its time on a large tensor
 
 
 @contextmanager
