@@ -71,7 +71,7 @@ def marked(page):
 
 
 @needs_avx2
-@pytest.mark.parametrize("page", map(marked, PAGES))
+@pytest.mark.parametrize("page", list(map(marked, PAGES)))
 def test_the_commands_work_and_print_what_the_page_quotes(page, zeroulp, capsys):
     for folder in ("examples", "configs"):
         shutil.copytree(ROOT / folder, folder)

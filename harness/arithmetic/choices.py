@@ -25,6 +25,8 @@ class Choice:
     last_resort: bool = False  # it brings so many more choices that it could imitate any other
     incidental: tuple[Any, ...] = ()  # values that come of writing a formula with a library's operators
     unfaithful: tuple[Any, ...] = ()  # values that are another function, though only on some inputs
+    # What to say when the evidence fits all of these values. The first entry that applies is taken.
+    shared: Mapping[tuple[Any, ...], str] = field(default_factory=dict)
 
     @cached_property
     def values(self) -> tuple[Any, ...]:

@@ -32,7 +32,7 @@ def launch_sizes(count: int, width: int) -> list[int]:
 def _teams(threads: int, width: int, online: bool = False) -> Iterator[Order]:
     """Threads that load vectors meet by shuffles. Those that each walk a column more often meet in shared memory."""
     if width > 1:
-        lanes = [Lanes(threads, shuffles(threads), width, "single", None if online else Halve())]
+        lanes = [Lanes(threads, shuffles(threads), width, "single", Chain() if online else Halve())]
     else:
         lanes = [Lanes(threads, join) for join in dict.fromkeys([Halve(), shuffles(threads)])]
     yield from map(Online, lanes) if online else lanes
@@ -47,6 +47,8 @@ def teams(site: SumSite, width: int) -> Iterator[Order]:
             fused: Literal["", "all"] = "all" if site.terms == "products" else ""
             yield Lanes(threads, shuffles(threads), width, "single", fused=fused)
         yield from _teams(threads, 1 if site.terms == "exponentials" else width)
+    if site.terms == "exponentials" and site.count > 1024 * width:  # llm.c's fused classifier
+        yield from (Lanes(threads, WARPS, width, "backwards") for threads in _THREADS[:5:-1])
 
 
 def _split_sums(site: SumSite, width: int) -> Iterator[Order]:

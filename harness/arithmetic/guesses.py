@@ -17,6 +17,7 @@ from harness.arithmetic.orders import (
     Chain,
     Compensated,
     Halve,
+    Head,
     Kept,
     Lanes,
     Leftover,
@@ -29,7 +30,8 @@ from harness.arithmetic.orders import (
 from harness.arithmetic.rescaling import OfLogs, Online
 from harness.arithmetic.rounding import NARROWER
 
-_ENDS: tuple[Literal["single", "aligned"], ...] = ("single", "aligned")
+_HEADS: tuple[Head, ...] = ("", "single")
+_FUSED_MERGES: tuple[Literal["smaller", "first", "second"], ...] = ("smaller", "first", "second")
 _JOINS = (Halve(), Chain(), Pairs(), Tiles(2, Chain(), Halve()))
 _BLOCK_JOINS = (WARPS, Halve(), Chain(), Pairs(), Tiles(32, Halve(), Chain()), Tiles(32, Pairs(), Chain()))
 
@@ -78,9 +80,9 @@ def _rare_lanes(lanes: int, count: int, register: int) -> Iterator[Order]:
             yield from (Lanes(lanes, join, 4), Lanes(lanes, join, 4, pack=Chain()))
     if 2 * lanes < count <= lanes * MOST_STEPS and 8 <= lanes <= 256:
         yield from (Lanes(lanes, join, within=Compensated()) for join in (shuffles(lanes), Pairs(), Chain()))
-    for width, ends, pack in product((register // 2, 8), _ENDS, (None, Chain())):
+    for width, head, pack in product((register // 2, 8), _HEADS, (None, Chain())):
         if lanes * width < 2 * count and width < count and lanes.bit_count() == 1:
-            yield Lanes(lanes, shuffles(lanes), width, ends, pack)
+            yield Lanes(lanes, shuffles(lanes), width, "single", pack, head=head)
 
 
 def _tiles_and_parts(count: int, register: int) -> Iterator[Order]:
@@ -127,16 +129,24 @@ def _online(order: Order, count: int) -> Iterator[Order]:
     if order == Chain():
         shapes = [Lanes(1)]
     elif order in (Halve(), Pairs()):
-        shapes = [Tiles(size, order, order) for size in _powers(1, count)]
+        shapes = [Tiles(size, order, order) for size in _powers(1, count) if count <= MOST_STEPS * size]
     elif isinstance(order, Parts):
         shapes = [Tiles(-(-count // order.count), order.within, order.across)]
     for shape in shapes:
-        if count <= MOST_STEPS * (shape.count * shape.width if isinstance(shape, Lanes) else shape.size):
-            yield from (Online(shape, merge, fused) for merge in ("running", "local") for fused in (False, True))
-            if isinstance(shape, Tiles):
-                yield Online(shape, "once")
-            elif shape.count > 1:
-                yield from (Online(shape, merge, two_passes=True) for merge in ("running", "local"))
+        onlines = [Online(shape, merge, fused) for merge in ("running", "local") for fused in (False, True)]
+        yield from onlines
+        if shape.across != Chain():
+            yield from (Online(shape, "local", True, fused_merge=which) for which in _FUSED_MERGES)
+        if isinstance(shape, Tiles):
+            yield Online(shape, "once")
+            if isinstance(shape.within, Lanes) and shape.size >= 8 * shape.within.count:  # a block for each tile
+                for within in (Online(shape.within, merge) for merge in ("running", "local")):
+                    yield from (Online(replace(shape, within=within), merge) for merge in ("once", "local"))
+            continue
+        if shape.width > 1 and not shape.pack:
+            yield from (replace(online, by_vector=True) for online in onlines)
+        if shape.count > 1:
+            yield from (Online(shape, merge, two_passes=True) for merge in ("running", "local"))
 
 
 def _of_exponentials(order: Order, tree: Order, count: int) -> Iterator[Order]:
@@ -146,8 +156,9 @@ def _of_exponentials(order: Order, tree: Order, count: int) -> Iterator[Order]:
     yield from _online(tree, count)
     if isinstance(tree, Tiles) and count <= 64 * tree.size:
         yield from (OfLogs(tree), OfLogs(tree, by_logaddexp=True))
-    if order == Accumulator("float64"):
-        yield Accumulator("float64", until="log")
+    if isinstance(order, Accumulator) and order.dtype == "float64":
+        yield replace(order, until="log")
+        yield from (Online(Lanes(1), wide=until) for until in ("sum", "log"))
 
 
 def variants(order: Order, site: SumSite) -> Iterator[Order]:
@@ -181,7 +192,7 @@ def neighbours(order: Order, site: SumSite) -> Iterator[Order]:
         yield order.across
     elif isinstance(order, Lanes) and site.count > 8:
         for width in dict.fromkeys([register_lanes(site.dtype) // 2, 8]):  # a half type has 8 terms in a vector
-            for ends in _ENDS:
+            for head in _HEADS:
                 if site.terms == "products" and site.count <= order.count * MOST_STEPS:
-                    yield Lanes(order.count, order.across, width, ends, fused="all")
-                yield Lanes(order.count, order.across, width, ends)
+                    yield Lanes(order.count, order.across, width, "single", fused="all", head=head)
+                yield Lanes(order.count, order.across, width, "single", head=head)

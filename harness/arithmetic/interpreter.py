@@ -63,14 +63,16 @@ class _Rows(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def _rows_of(axes: Axes, sizes: tuple[int, ...], inner: int, result: Axes, along: Axes) -> _Rows:
+def _rows_of(axes: Axes, sizes: tuple[int, ...], inner: int, first_row: int, result: Axes, along: Axes) -> _Rows:
     """`sizes` starts with the number of draws."""
     others = [axis for axis in axes if axis not in along]
     order = (0, *(1 + axes.index(axis) for axis in (*others, *along)))
     lengths = {axis: sizes[1 + axes.index(axis)] if axis in result else 1 for axis in others}
     if along != axes[-1:]:
         inner = math.prod(lengths[axis] for axis in axes[axes.index(along[-1]) + 1 :])
-    place = Place(np.tile(np.arange(math.prod(lengths.values())), sizes[0]), inner)
+    count = math.prod(lengths.values())
+    first = first_row * count // sizes[1] if axes[0] in result else 0
+    place = Place(np.tile(np.arange(first, first + count), sizes[0]), inner)
     return _Rows(order, tuple(np.argsort(order).tolist()), (sizes[0], *lengths.values()), place)
 
 
@@ -95,11 +97,12 @@ class Interpreter:
     """Runs programs on several draws of one call's inputs.
 
     Each array is (draws, *the program's axes), with a length of 1 along an axis that it lacks. `samples` is the size
-    of the first axis, and `inner` the distance in the side's memory between neighbours along the last.
+    of the first axis, and `inner` the distance in the side's memory between neighbours along the last. For a piece of a
+    larger tensor, `first_row` is where it starts.
     """
 
-    def __init__(self, inputs: Mapping[str, Array], samples: int, inner: int = 1) -> None:
-        self.inputs, self.inner = inputs, inner
+    def __init__(self, inputs: Mapping[str, Array], samples: int, inner: int = 1, first_row: int = 0) -> None:
+        self.inputs, self.inner, self.first_row = inputs, inner, first_row
         lengths: list[int] = np.max([array.shape for array in inputs.values()], 0).tolist()
         self.draws, self._sizes = lengths[0], (lengths[0], samples, *lengths[2:])
         self._numbers: dict[tuple[Any, ...], int] = {}  # equal steps on equal operands share one
@@ -147,7 +150,7 @@ class Interpreter:
             return self.inputs[step.details[0]]
         if step.op is Op.CONSTANT:
             return np.full((1,) * len(self._sizes), step.details[0], step.dtype)
-        rows = _rows_of(axes, self._sizes, self.inner, step.axes, step.along)
+        rows = _rows_of(axes, self._sizes, self.inner, self.first_row, step.axes, step.along)
         flat, details = [self._as_rows(operand, rows) for operand in operands], step.details
         if any(map(is_table, details)):
             self.tables_read += 1

@@ -18,10 +18,25 @@ from harness.arithmetic.rounding import Array, cast, fused_chain
 
 Deal: TypeAlias = Callable[..., Array]  # Lanes._dealt
 
-_ENDS = {
-    "padded": " taking vectors of {}",
-    "single": " taking vectors of {} and then the leftover terms",
-    "aligned": " taking aligned vectors of {}",
+Ends: TypeAlias = Literal["padded", "single", "rounds", "first_lane", "backwards"]
+Head: TypeAlias = Literal["", "single", "first_lane", "masked", "own_lanes", "round"]
+
+# What becomes of the terms at the end of a row that do not fill a vector.
+ENDS: dict[Ends, str] = {
+    "padded": "",
+    "single": " and then the leftover terms",
+    "rounds": " while all lanes get one, and then single terms",
+    "first_lane": " and then the leftover terms in the first lane",
+    "backwards": ", from the last vector to the first",
+}
+# What becomes of the terms before a row's first aligned address.
+HEADS: dict[Head, str] = {
+    "": "",
+    "single": "singly",
+    "first_lane": "in the first lane",
+    "masked": "as a masked vector",
+    "own_lanes": "singly, in the lanes that their addresses give",
+    "round": "in one round of single terms",
 }
 _FUSED = {"": "", "all": ", fusing each product", "leftover": ", fusing the products of the last partial block"}
 
@@ -260,17 +275,21 @@ class Lanes(Order):
     count: int
     across: Order = Halve()
     width: int = 1  # terms dealt at a time
-    # What does not fill a vector: it is padded; or dealt singly; or so are the terms before the first aligned address.
-    ends: Literal["padded", "single", "aligned"] = "padded"
+    ends: Ends = "padded"
     pack: Order | None = None  # adds up the terms of one deal before the lane gets them
     within: Order = Chain()
     fused: Literal["", "all", "leftover"] = ""  # the products that are not rounded before they are added
+    head: Head = ""
 
     @property
     def words(self) -> str:
         words = f"in {self.count} lanes" if self.count > 1 else "first to last" if self.width == 1 else "in one lane"
         if self.width > 1:
-            words += _ENDS[self.ends].format(self.width)
+            words += f" taking vectors of {self.width}{ENDS[self.ends]}"
+        elif self.ends == "backwards":
+            words += ", from the last term to the first"
+        if self.head:
+            words += f", after the unaligned first terms {HEADS[self.head]}"
         if self.pack:
             words += f", each vector summed {self.pack.inner_words}"
         if self.within != Chain():
@@ -283,26 +302,48 @@ class Lanes(Order):
             return f"{words}, then at distances {f'{top} to 1' if self.across == Halve() else f'1 to {top}'}"
         return f"{words}, then the lanes {self.across.inner_words}" if self.count > 2 else words
 
-    def _dealt(self, terms: Array, filler: float = 0, *, head: int = 0) -> Array:
-        """What each lane takes at each step, as (..., lanes, steps, width). `head` terms are dealt singly first."""
-        count, outer, width = terms.shape[-1], terms.shape[:-1], self.width
-        tail = count if self.ends == "padded" else count - (count - head) % width
+    def _steps(self, terms: Array, size: int, filler: float, skipped: int = 0) -> Array:
+        """As (..., steps, lanes, width), with `size` terms in each deal and the first `skipped` places empty."""
+        whole = padded(terms, skipped, -(skipped + terms.shape[-1]) % (self.count * size), filler)
+        return padded(whole.reshape(*terms.shape[:-1], -1, self.count, size), 0, self.width - size, filler)
 
-        def steps(part: Array, size: int) -> Array:
-            whole = padded(part, 0, -part.shape[-1] % (self.count * size), filler)
-            return padded(whole.reshape(*outer, -1, self.count, size), 0, width - size, filler)
+    def _in_the_first_lane(self, terms: Array, filler: float) -> Array:
+        spread = padded(terms[..., None], 0, self.count - 1, filler)
+        return self._steps(spread.reshape(*terms.shape[:-1], -1), 1, filler)
 
-        stretches = (terms[..., :head], 1), (terms[..., head:tail], width), (terms[..., tail:], 1)
-        parts = [steps(part, size) for part, size in stretches if part.size]
+    def _dealt(self, terms: Array, filler: float = 0, *, unaligned: int = 0) -> Array:
+        """What each lane takes at each step, as (..., lanes, steps, width)."""
+        count, width, parts = terms.shape[-1], self.width, []
+        if self.ends == "backwards":
+            empty = -count % (self.count * width) // width * width
+            return self._steps(terms, width, filler, empty)[..., ::-1, :, :].swapaxes(-2, -3)
+        shift = -unaligned % width
+        if self.head == "masked":
+            terms = padded(terms, shift, 0, filler)
+        elif unaligned:
+            head, terms = np.split(
+                terms, [max(self.count - shift, unaligned) if self.head == "round" else unaligned], -1
+            )
+            if self.head == "first_lane":
+                parts.append(self._in_the_first_lane(head, filler))
+            else:
+                parts.append(self._steps(head, 1, filler, 0 if self.head == "single" else shift))
+        left = terms.shape[-1] % {"padded": 1, "rounds": self.count * width}.get(self.ends, width)
+        body, tail = terms[..., : terms.shape[-1] - left], terms[..., terms.shape[-1] - left :]
+        if body.size:
+            parts.append(self._steps(body, width, filler))
+        if left:
+            is_serial = self.ends == "first_lane"
+            parts.append(self._in_the_first_lane(tail, filler) if is_serial else self._steps(tail, 1, filler))
         return (parts[0] if len(parts) == 1 else np.concatenate(parts, -3)).swapaxes(-2, -3)
 
     def by_alignment(self, count: int, place: Place, total: Callable[[Array | slice, Deal], Array]) -> Array:
         """Calls total(rows, deal) for each set of rows that are dealt alike."""
-        if self.ends != "aligned" or count % self.width == 0:
+        if not self.head or count % self.width == 0:
             return total(slice(None), self._dealt)
         heads = np.minimum(-place.rows * count % self.width, count)
         groups = [np.flatnonzero(heads == head) for head in np.unique(heads)]
-        totals = [total(rows, partial(self._dealt, head=int(heads[rows[0]]))) for rows in groups]
+        totals = [total(rows, partial(self._dealt, unaligned=int(heads[rows[0]]))) for rows in groups]
         return np.concatenate(totals)[np.argsort(np.concatenate(groups))]
 
     def add(self, terms: Array, place: Place) -> Array:

@@ -90,10 +90,24 @@ def _listed(tree: Tree, site: SumSite) -> Iterator[Order]:
     return (order for order in orders if np.array_equal(order.add(terms, place), sums))
 
 
+def as_tiles(tree: Tree, size: int) -> Tiles | None:
+    """If every tile of this size is summed alone, and as the first is."""
+    terms, site = np.arange(tree.count), SumSite(size, "float32")
+    if not _is_subtree(tree, terms[:size]):
+        return None
+    within, across = _among(tree, terms[:size]), _among(tree, terms[::size])
+    order = Tiles(size, pattern_of(within, site), pattern_of(across, site._replace(count=across.count)))
+    return order if _same(tree, iter([order])) else None
+
+
 def pattern_of(tree: Tree, site: SumSite) -> Order:
     """Nested loops with exactly this tree, or else the tree itself."""
     lanes = register_lanes(site.dtype)
+    if tree.count <= 2:
+        return Chain()
     if order := _same(tree, _listed(tree, site)) or _pattern(tree, lanes, _DEPTH):
         return order
     backwards = _pattern(_among(tree, np.arange(tree.count)[::-1]), lanes, _DEPTH)
-    return Reversed(backwards) if backwards else tree
+    if backwards:
+        return Reversed(backwards)
+    return (tree.count > 32 and as_tiles(tree, 32)) or tree

@@ -8,8 +8,8 @@ from harness.arithmetic.orders import Accumulator, Chain, Kept, Lanes, Leftover,
 from harness.arithmetic.rescaling import OfLogs, Online
 
 _PLAIN_FIELDS: dict[type, dict[str, Any]] = {
-    Lanes: {"fused": "", "pack": None, "within": Chain()},
-    Online: {"fused": False, "two_passes": False},
+    Lanes: {"fused": "", "pack": None, "within": Chain(), "head": ""},
+    Online: {"fused": False, "fused_merge": "", "two_passes": False, "by_vector": False},
     OfLogs: {"padded": False},
 }
 _WRAPPED_FIELD: dict[type, str] = {Tiles: "within", Leftover: "body"}
@@ -17,7 +17,9 @@ _WRAPPED_FIELD |= dict.fromkeys((Online, OfLogs, Kept, Reversed, Accumulator), "
 
 
 def plainer(order: Any) -> Iterator[Order]:
-    if isinstance(order, Online | OfLogs | Kept):
+    if isinstance(order, Online) and order.wide:
+        yield Accumulator("float64", until=order.wide)
+    elif isinstance(order, Online | OfLogs | Kept):
         yield order.order
     if isinstance(order, Accumulator) and order.until == "log":
         yield Accumulator(order.dtype, order.order)

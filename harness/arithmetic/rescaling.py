@@ -2,12 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
-from harness.arithmetic.orders import Chain, Deal, Halve, Lanes, Order, Pairs, Place, Tiles, in_runs, padded, tiles_of
+from harness.arithmetic.orders import (
+    Accumulator,
+    Chain,
+    Deal,
+    Halve,
+    Lanes,
+    Order,
+    Pairs,
+    Place,
+    Tiles,
+    chain,
+    in_runs,
+    padded,
+    tiles_of,
+)
 from harness.arithmetic.rounding import Array, fma, through_torch
 
 Exp = Callable[[Array, Place], Array]
@@ -24,6 +39,10 @@ def _lowest(x: Array) -> float:
     return float(np.finfo(x.dtype).min)
 
 
+def _in_float32(exp: Exp, x: Array, place: Place) -> Array:
+    return exp(x.astype(np.float32), place).astype(x.dtype)
+
+
 @dataclass(frozen=True)
 class Online(Order):
     """Each lane of `order`, or its one walk over the tiles, keeps a maximum beside its sum."""
@@ -34,28 +53,43 @@ class Online(Order):
     merge: Literal["running", "local", "once"] = "running"
     fused: bool = False  # sum * scale + terms is one fma
     two_passes: bool = False  # each lane finds its maximum first, so only the lanes' sums are rescaled
+    # Which of two sums is scaled by an fma when they merge. smaller: the one with the smaller maximum.
+    fused_merge: Literal["", "first", "second", "smaller"] = ""
+    by_vector: bool = False  # the maximum grows once for each vector, as it always does where vectors are summed alone
+    wide: Literal["", "sum", "log"] = ""  # the sum is a float64, until when Accumulator says. Then `x` is one too
 
     @property
     def words(self) -> str:
+        fusing = f", fusing the {self.fused_merge} sum's scaling at a merge" if self.fused_merge else ""
         if self.two_passes:
             when = "at every merge" if self.merge == "local" else "once at the end"
-            return f"{self.order.words}; each lane from its own maximum, rescaled {when}"
-        return f"{self.order.words}; {_MERGES[self.merge]}{' by an fma' if self.fused else ''}"
+            return f"{self.order.words}; each lane from its own maximum, rescaled {when}{fusing}"
+        order = Accumulator("float64", until=self.wide) if self.wide else self.order
+        how = f"{' by an fma' if self.fused else ''}{', once for each vector' if self.by_vector else ''}"
+        return f"{order.words}; {_MERGES[self.merge]}{how}{fusing}"
 
     def add(self, terms: Array, place: Place) -> Array:
         return self.order.add(terms, place)
 
     def add_exponentials(self, x: Array, exp: Exp, place: Place) -> Array:
+        if self.wide:
+            exp = partial(_in_float32, exp)
         if isinstance(self.order, Tiles):
             return self._tiles(self.order, x, exp, place)
         lanes = self.order
 
         def total(rows: Array | slice, deal: Deal) -> Array:
             at, packs = Place(place.rows[rows], place.inner), deal(x[rows], -np.inf)
+            if not (lanes.pack or self.by_vector):
+                packs = packs.reshape(*packs.shape[:-2], -1, 1)
             maxima = np.maximum.accumulate(reduce(np.maximum, np.moveaxis(packs, -1, 0), x.dtype.type(_lowest(x))), -1)
             if self.two_passes:
                 maxima = np.broadcast_to(maxima[..., -1:], maxima.shape)
-            sums = (lanes.pack or Chain()).add(exp(packs - maxima[..., None], at), at)
+            terms = exp(packs - maxima[..., None], at)
+            if lanes.pack:
+                sums = lanes.pack.add(terms, at)
+            else:
+                sums, maxima = terms.reshape(*terms.shape[:-2], -1), np.repeat(maxima, terms.shape[-1], -1)
             sums, maxima = self._walk(sums, maxima, exp, at), maxima[..., -1]
             if self.merge == "local":
                 return self._in_pairs(lanes.across, sums, maxima, exp, at)
@@ -66,13 +100,24 @@ class Online(Order):
     def _step(self, total: Array, scale: Array, terms: Array) -> Array:
         return fma(total, scale, terms) if self.fused else np.asarray(total * scale + terms)
 
+    def _merged(self, a: Array, a_scale: Array, b: Array, b_scale: Array) -> Array:
+        if not self.fused_merge:
+            return np.asarray(a * a_scale + b * b_scale)
+        fuses_a = a_scale < b_scale if self.fused_merge == "smaller" else self.fused_merge == "first"
+        return np.where(fuses_a, fma(a, a_scale, b * b_scale), fma(b, b_scale, a * a_scale))
+
     def _walk(self, sums: Array, maxima: Array, exp: Exp, place: Place) -> Array:
         """Adds `sums` in order; each is relative to the running maximum beside it."""
-        total = sums[..., 0]
-        if sums.shape[-1] > 1:
-            scales = exp(maxima[..., :-1] - maxima[..., 1:], place)
-            for step in range(1, sums.shape[-1]):
-                total = self._step(total, scales[..., step - 1], sums[..., step])
+        count = sums.shape[-1]
+        if count == 1:
+            return sums[..., 0]
+        scales = exp(maxima[..., :-1] - maxima[..., 1:], place)
+        rescaled = (1 + np.flatnonzero((scales != 1).reshape(-1, count - 1).any(0))).tolist()
+        total = chain(sums[..., : min(rescaled, default=count)])
+        for step, end in pairwise([*rescaled, count]):
+            total = self._step(total, scales[..., step - 1], sums[..., step])
+            if end > step + 1:  # a long walk rarely meets a new maximum, and adds quickly in between
+                total = chain(np.concatenate([total[..., None], sums[..., step + 1 : end]], -1))
         return total
 
     def _in_pairs(self, join: Order, sums: Array, maxima: Array, exp: Exp, place: Place) -> Array:
@@ -93,7 +138,7 @@ class Online(Order):
         while half := sums.shape[-1] // 2:
             a, b = (np.s_[..., :half], np.s_[..., half:]) if join == Halve() else (np.s_[..., ::2], np.s_[..., 1::2])
             top = np.maximum(maxima[a], maxima[b])
-            sums = self._step(sums[a], exp(maxima[a] - top, place), sums[b] * exp(maxima[b] - top, place))
+            sums = self._merged(sums[a], exp(maxima[a] - top, place), sums[b], exp(maxima[b] - top, place))
             maxima = top
         return sums[..., 0]
 

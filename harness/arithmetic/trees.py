@@ -15,6 +15,7 @@ Pair: TypeAlias = tuple[int, int]
 # For arrays of terms i, j and k: are j and k added to each other before either meets i?
 # The answers may have a second axis, with one for each row of a kernel whose rows differ.
 Questions: TypeAlias = Callable[[Array, Array, Array], Array]
+MOST_TERMS = 2100  # of a tree that is read whole. Of a longer sum only the loops are read
 
 
 class NotATree(Exception):

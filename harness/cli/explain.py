@@ -15,8 +15,8 @@ from harness.cases.lines import read_stored_line
 from harness.cli.console import say, say_table
 from harness.compare import bits, compare, index_text, number, ulp_distance, unequal
 from harness.devices.user.inspection import Inspection, inspected
-from harness.diagnose.classify import WHOLE_ELEMENTS
 from harness.diagnose.lab import Lab, Trial
+from harness.diagnose.model import WHOLE_ELEMENTS
 from harness.diagnose.reproducer import script
 from harness.diagnose.shrink import shrink
 from harness.diagnose.verify import observed

@@ -6,5 +6,6 @@ verify.py is the one place that may say "proven". All else only proposes:
     recovery/   each side's arithmetic as a program, guessed or read from the side
     hints/      what can still be said without a proof
 
-lab.py runs the sides and counts the cost. model.py is what a family of operations must tell the diagnosis.
+large.py takes a case that is too large to experiment on. lab.py runs the sides and counts the cost.
+model.py is what a family of operations must tell the diagnosis.
 """

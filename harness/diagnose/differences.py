@@ -1,7 +1,8 @@
 """The choices in which two programs differ, as findings, with the main one first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from harness.arithmetic.describe import deed
 from harness.arithmetic.functions import FUNCTIONS
 from harness.arithmetic.library_orders import TorchSum
 from harness.arithmetic.orders import Accumulator, Compensated, Kept, Lanes, Order, Reversed
+from harness.arithmetic.program import Program
 from harness.arithmetic.trees import Nested, tree_of
 from harness.diagnose.lab import Trial
 from harness.diagnose.locate import where
@@ -58,8 +60,9 @@ class _Switch:
         self.reference = self.model.program(base, names).decisions[choice]
         self.is_forward = choice in self.model.program(base, forward).decisions
         self.on_case = case.misfits(self.program)
-        self.misfits = self.on_case if any(self.on_case.values()) else samples[-1].misfits(self.program)
-        self.touched = tuple(name for name in names if self.misfits.get(name))
+        misfits = chain([self.on_case], (sample.misfits(self.program) for sample in samples[1:]))
+        self.misfits = next((each for each in misfits if any(each.get(name) for name in trial.failing)), self.on_case)
+        self.touched = tuple(name for name in names if self.misfits.get(name) and name in trial.failing)
         replayed = case.replay(self.program)
         pairs = {name: (replayed[name][0], case.outputs[name][0]) for name in self.touched}
         self.gross = {name: pair for name, pair in pairs.items() if is_gross(*pair, self.model.dtypes[name])}
@@ -100,11 +103,20 @@ class _Switch:
         return is_rounding, _is_incidental(self.choice, self.value), not self.is_forward, -effects[0], -effects[1]
 
 
-def described(trial: Trial, base: Assignment, switches: Assignment, samples: Sequence[Sample]) -> list[Finding]:
+def described(trial: Trial, base: Assignment, switches: Assignment, samples: Sequence[Sample]) -> dict[Choice, Finding]:
     """`base` is the reference's program, and `samples` are its outputs, on the case first."""
     ranks = []
     for choice, value in switches.items():
         switch = _Switch(trial, base, choice, value, samples)
         finding = switch.finding()
-        ranks.append((switch.rank(finding), finding))
-    return [finding for _, finding in sorted(ranks, key=lambda ranked: ranked[0])]
+        ranks.append((switch.rank(finding), choice, finding))
+    return {choice: finding for _, choice, finding in sorted(ranks, key=lambda ranked: ranked[0])}
+
+
+def shared_deed(choice: Choice, program: Program, fits: Callable[[Assignment], bool]) -> str:
+    """What is true of a side under every value of a listed choice that `fits` the evidence as well as its own."""
+    own, default, options = program.decisions[choice]
+    alike = [value for value in options if value == own or fits({choice: value})]
+    if shared := next((words for values, words in choice.shared.items() if set(values) <= set(alike)), None):
+        return shared
+    return ", or ".join(dict.fromkeys(deed(choice, value) for value in ([own] if own == default else alike)))

@@ -11,7 +11,7 @@ import numpy as np
 from harness.arithmetic.choices import Assignment, Choice, SumSite
 from harness.arithmetic.orders import Order
 from harness.arithmetic.program import Axes, Program
-from harness.arithmetic.trees import Questions
+from harness.arithmetic.trees import MOST_TERMS, Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import key_of, resized, retyped
 from harness.findings import Finding
@@ -19,10 +19,12 @@ from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, widen
 from harness.ops.manner import UPSTREAM
 from harness.ops.signature import Shape
+from harness.sides.cuda_orders import CudaOrders
 
 LARGE = 1 << 17  # elements. A larger case is first recovered on a part of its batch
+WHOLE_ELEMENTS = 1 << 22  # a larger case is diagnosed on a slice, and replayed in pieces
 CRUDEST = 0.05  # relative. No function or number format in use is further off
-_ALLOWANCE = 1 << 28
+_ALLOWANCE, _FOR_LONG_ROWS = 1 << 28, 8
 _MOST_PROGRAMS = 512  # kept for one call. A search that fails writes thousands
 _INPUT_NAMES = {"input": "x", UPSTREAM: "g"}
 
@@ -82,6 +84,7 @@ class Model(ABC, Generic[_Call]):
         self.classes: int = lengths[-1]  # the terms of a sum along the last axis
         # The interpreter's work that searches may still ask for, so that a failing one on a large call ends soon.
         self.allowance = _ALLOWANCE // (4 if call.dtype in HALVES else 1)
+        self.allowance *= _FOR_LONG_ROWS if self.classes > MOST_TERMS else 1
         self.dtypes = {name: call.spec(name).dtype for name in (*call.outputs, *call.gradients)}
         self._programs = _programs_of(type(self), key_of(call))
 
@@ -102,6 +105,10 @@ class Model(ABC, Generic[_Call]):
         return w.input(_INPUT_NAMES.get(role, role), self.call.spec(role).dtype, self._axes_of(role))
 
     def view(self, name: str, array: Array) -> Array:
+        """`shaped`, in the type that it is computed in."""
+        return self.shaped(name, widen(array))
+
+    def shaped(self, name: str, array: Array) -> Array:
         """A tensor, output or gradient over the program's axes, with a length of 1 along those that it lacks."""
         if name not in self._views:
             entry, names = self.call.entry_of(name), self._axes_of(name)
@@ -112,7 +119,7 @@ class Model(ABC, Generic[_Call]):
             ]
             self._views[name] = self.call.axes.shape(*entry), order, lengths
         shape, order, lengths = self._views[name]
-        return widen(array).reshape(shape).transpose(order).reshape(lengths)
+        return array.reshape(shape).transpose(order).reshape(lengths)
 
     def arrays(self, inputs: Inputs) -> dict[str, Array]:
         """The program's inputs: x, the upstream gradient g, and the other tensors by role."""
@@ -185,6 +192,18 @@ class Model(ABC, Generic[_Call]):
     def sharp_draws(self, rng: np.random.Generator) -> list[Inputs]:
         """Inputs on which a wrong function is unlikely to pass. A proof must hold on them too."""
         return []
+
+    def sharpened(self, choice: Choice, inputs: Inputs, way: int, rng: np.random.Generator) -> Inputs:
+        """Ordinary inputs, changed so that this choice is likely to decide an output. `way` is 1 or 2."""
+        return inputs
+
+    def draws_that_tell_meanings_apart(self, choice: Choice, inputs: Inputs) -> list[Inputs]:
+        """Ordinary inputs, changed so that a meaning that is only close to the named one gives other results."""
+        return []
+
+    def on_cuda(self, orders: CudaOrders) -> Assignment:
+        """The choices of PyTorch's CUDA build, where they are not its CPU build's."""
+        return {}
 
     def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
         yield from ()

@@ -13,9 +13,9 @@ from harness.cases.case import Case
 from harness.cases.inputs import inputs_of
 from harness.compare import Comparison, Tolerance, compare, digest
 from harness.devices.user.inspection import Inspection, inspected
-from harness.diagnose.classify import WHOLE_ELEMENTS
 from harness.diagnose.hints.gross import shared_fault
 from harness.diagnose.lab import Trial
+from harness.diagnose.model import WHOLE_ELEMENTS
 from harness.diagnose.verify import observed
 from harness.errors import (
     InvalidCall,

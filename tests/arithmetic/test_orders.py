@@ -119,7 +119,9 @@ def test_lanes_add_as_a_loop_over_their_terms_does(count, lanes, width, ends):
                 sums[(place - start) // size % lanes] += terms[row, place]
         return sum(sums)
 
-    assert Lanes(lanes, Chain(), width, ends).add(terms, Place(np.arange(4))).tolist() == [*map(by_a_loop, range(4))]
+    aligned = ends == "aligned"
+    order = Lanes(lanes, Chain(), width, "single" if aligned else ends, head="single" if aligned else "")
+    assert order.add(terms, Place(np.arange(4))).tolist() == [*map(by_a_loop, range(4))]
 
 
 def test_an_fma_takes_a_reversed_axis_of_one():

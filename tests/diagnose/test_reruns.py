@@ -48,7 +48,7 @@ def test_a_rerun_that_raises_does_not_prove_nondeterminism():
 
 def test_a_case_too_large_to_replay_is_still_run_again(monkeypatch):
     monkeypatch.setattr(classify, "WHOLE_ELEMENTS", 100)
-    monkeypatch.setattr(classify, "SLICE_ELEMENTS", 50)
+    monkeypatch.setattr(classify, "LARGE", 50)
     calls = count(1)
     candidate = side(lambda x, dim: F.softmax(x, dim) * torch.tensor(1 + (len(x) > 20) * next(calls) * 2.0**-20))
 

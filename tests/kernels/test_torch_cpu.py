@@ -21,7 +21,11 @@ def comparison(one_case, device=None, numerics="torch-cpu"):
 def test_random_calls_have_pytorchs_bits(device, one_case):
     assume(not one_case.call.instability(cuda=False))  # PyTorch's closed-source exp and log
 
-    outcome = comparison(one_case, device)
+    try:
+        outcome = comparison(one_case, device)
+    except RuntimeError as error:
+        assume("grad_input must be contiguous" not in str(error))  # PyTorch's nll_loss refuses some valid strides
+        raise
 
     assert outcome.identical_but_for_nans, f"{one_case.config}: {outcome}"
 

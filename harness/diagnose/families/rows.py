@@ -2,12 +2,13 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from harness.arithmetic.trees import MOST_TERMS, Questions
 from harness.diagnose.changes import in_dtype
 from harness.diagnose.model import Ablation, Ask, Model
 from harness.ops import Call, Inputs, Outputs
@@ -56,6 +57,27 @@ class RowModel(Model[_Call]):
     def many_samples(self) -> int:
         """As many as one call of questions about a tree should have."""
         return max(8, min(1024, _TALL_ELEMENTS // self.classes))
+
+    def ways_to_ask(self, about: Callable[[Self, Ask], Questions], ask: Ask) -> Iterator[Questions]:
+        """Another shape needs fewer calls, but an order may depend on the number of rows, and on the row."""
+        own, is_long = about(self, ask), self.classes > MOST_TERMS
+
+        def of_every_row(*terms: Array) -> Array:
+            return own(*(np.repeat(each, self.samples) for each in terms)).reshape(-1, self.samples)
+
+        if is_long:  # loops are read from one row, since the others may start at unaligned addresses
+            yield about(self.in_shape(1, self.classes), ask)
+            if self.samples > 1:
+                yield own
+            if 1 < self.samples <= 16 and self.classes % 8:
+                yield lambda *terms: of_every_row(*terms)[:, 0]
+            return
+        if self.many_samples > 4 * self.samples:
+            yield about(self.in_shape(self.many_samples, self.classes), ask)
+        if self.classes <= MOST_CALLS * self.samples:
+            yield own
+        if self.samples > 1 and self.classes <= 140 and self.call.input.size <= 1 << 12:
+            yield of_every_row
 
     def on_rows(self, ask: Ask, *arrays: Array) -> Outputs:
         """The outputs for any number of rows, asked for in this call's shape. `arrays` are those of `inputs`."""

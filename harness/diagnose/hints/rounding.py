@@ -1,35 +1,59 @@
-"""Differences in rounding that were seen on other inputs, on a simpler call or on a probe, though not proven here."""
+"""Differences in rounding that were seen on other inputs, on a simpler call or on a probe, though not proven here.
 
-from collections.abc import Iterator
+A mechanism is named only with the evidence that a proof needs. Otherwise a sentence says what a probe showed.
+"""
+
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from harness.arithmetic.choices import Choice
-from harness.arithmetic.describe import deed
+from harness.arithmetic.choices import Assignment, Choice
 from harness.arithmetic.program import differences
+from harness.arithmetic.trees import MOST_TERMS
 from harness.compare import unequal
 from harness.diagnose.changes import key_of
 from harness.diagnose.differences import described
 from harness.diagnose.draws import probes_of, simpler_models
+from harness.diagnose.families.rows import ANOTHER_ORDER
+from harness.diagnose.hints.width import other_widths
 from harness.diagnose.lab import Lab, OverBudget, Trial
 from harness.diagnose.model import AnyModel, Inconclusive
-from harness.diagnose.recovery.recover import recover
-from harness.diagnose.recovery.replay import Replay
+from harness.diagnose.recovery.replay import Replay, established
 from harness.diagnose.samples import is_gross, observe
 from harness.findings import Finding
 from harness.ops import Call
 from harness.ops.dtypes import HALVES
 
 
-def switches(trial: Trial, replay: Replay, names: list[str], experiment: str) -> list[Finding]:
-    """The differences between the two programs that move these outputs of the case."""
-    model = replay.model
-    theirs, ours = (model.program(each, names) for each in replay.assignments)
+def switches(
+    trial: Trial, replay: Replay, names: list[str], assignments: Sequence[Assignment]
+) -> dict[Choice, Finding]:
+    """The differences between two programs that move these outputs of the case."""
+    theirs, ours = (replay.model.program(each, names) for each in assignments)
     base, own = theirs.assignment | ours.assignment, replay.on_case[1].only(names)
     sample = replace(own, outputs=own.replay(ours))
     values = {choice: pair[0] for choice, pair in differences(theirs, ours).items()}
-    return [f._replace(experiment=experiment) for f in described(trial, base, values, [sample]) if f.outputs]
+    return {choice: finding for choice, finding in described(trial, base, values, [sample]).items() if finding.outputs}
+
+
+def _in_the_same_call(lab: Lab, trial: Trial, replay: Replay) -> list[Finding]:
+    proof = replay.proof or (established(lab, replay.model) if replay.replayed else None)
+    if not proof:
+        return []
+    experiment = (
+        f"a replay gives both sides' {' and '.join(replay.replayed)} on ordinary inputs, and needs each of these"
+    )
+    moving = switches(trial, replay, replay.replayed, proof.assignments)
+    found = []
+    for choice, finding in proof.findings.items():
+        if choice.kind == "order" and replay.model.classes > MOST_TERMS and not replay.proof:
+            finding = finding._replace(candidate=ANOTHER_ORDER, reference="")  # it may be wrong about a row's ends
+        if choice in moving:
+            found.append(
+                finding._replace(evidence="indicated", experiment=experiment, outputs=moving[choice].outputs, detail="")
+            )
+    return found
 
 
 def _lineage(lab: Lab, model: AnyModel) -> list[AnyModel]:
@@ -42,14 +66,14 @@ def _lineage(lab: Lab, model: AnyModel) -> list[AnyModel]:
 
 
 def _in_a_simpler_call(lab: Lab, call: Call, model: AnyModel) -> dict[Choice, Finding]:
-    simpler, pair = model.call, [recover(lab, side, model) for side in (lab.candidate, lab.reference)]
-    names = [name for name in model.outputs if all(name in each.replayed for each in pair)]
-    how = f"in {simpler.dtype}" if simpler.dtype != call.dtype else "with fewer options"
-    experiment = f"a replay has it for the same call {how}"
+    simpler, proof = model.call, established(lab, model)
+    how = "with fewer options" if simpler.input.shape == call.input.shape else "with fewer rows"
+    how = f"in {simpler.dtype}" if simpler.dtype != call.dtype else how
+    experiment, detail = f"a replay needs it for the same call {how}", f"That was shown {how}."
     return {
-        choice: Finding(choice.cause, choice.stage, deed(choice, theirs), deed(choice, ours), experiment=experiment)
-        for choice, (theirs, ours) in differences(*(model.program(each.assignment, names) for each in pair)).items()
-        if choice.cause != "semantics"
+        choice: finding._replace(evidence="indicated", experiment=experiment, detail=detail)
+        for choice, finding in (proof.findings.items() if proof else ())
+        if finding.cause not in ("semantics", "non_finite")
     }
 
 
@@ -57,13 +81,12 @@ def _on_probes(lab: Lab, model: AnyModel) -> dict[Choice, Finding]:
     found: dict[Choice, Finding] = {}
     experiment = f"the sides differ on {model.call.dtype} inputs where nothing else can round"
     with suppress(Inconclusive):
-        for probe in probes_of(lab, model):
-            sides = (lab.candidate, lab.reference)
-            theirs, ours = (observe(lab, side, model, probe.draws).outputs[probe.output] for side in sides)
-            may_be_gross = probe.choice.cause == "formula" or model.call.dtype in HALVES
-            is_fair = (may_be_gross or not is_gross(theirs, ours, "float16")) and probe.seen_through not in found
-            if is_fair and unequal(probe.lens(theirs), probe.lens(ours)).any():
-                found[probe.choice] = Finding(probe.choice.cause, probe.choice.stage, probe.seen, experiment=experiment)
+        for choice, output, draws, seen, lens, _, seen_through in probes_of(lab, model):
+            theirs, ours = (observe(lab, side, model, draws).outputs[output] for side in (lab.candidate, lab.reference))
+            may_be_gross = choice.cause == "formula" or model.call.dtype in HALVES
+            is_fair = (may_be_gross or not is_gross(theirs, ours, "float16")) and seen_through not in found
+            if is_fair and unequal(lens(theirs), lens(ours)).any():
+                found[choice] = Finding(choice.cause, choice.stage, seen, "", (output,), experiment=experiment)
     return found
 
 
@@ -77,25 +100,19 @@ def _elsewhere(lab: Lab, model: AnyModel) -> Iterator[tuple[Choice, Finding]]:
 
 
 def within_rounding(lab: Lab, trial: Trial, replay: Replay) -> list[Finding]:
-    model, own = replay.model, list[Finding]()
-    if names := replay.replayed:
-        experiment = f"a replay gives both sides' {' and '.join(names)} on ordinary inputs, but not all of this case"
-        own = switches(trial, replay, names, experiment)
-    explained = [name for name in trial.failing if any(name in finding.outputs for finding in own)]
-    if explained == trial.failing:
-        return own
+    model, found = replay.model, list[Finding]()
 
-    def choices_affecting(outputs: list[str]) -> set[Choice]:
-        return set(model.program(replay.assignments[1], outputs).decisions if outputs else ())
+    def unexplained() -> list[str]:
+        return [name for name in trial.failing if not any(name in finding.outputs for finding in found)]
 
-    relevant = choices_affecting([*model.totals, *trial.failing]) - choices_affecting(explained)
-    forward = [name for name in trial.failing if name in trial.call.outputs]
-    # A difference in the forward pass comes first, unless the case's own findings have one.
-    leading = choices_affecting(forward) if set(forward).isdisjoint(explained) else set()
-    before, after = list[Finding](), list[Finding]()  # findings from elsewhere, around the case's own
     with suppress(OverBudget):
-        for choice, finding in _elsewhere(lab, model):
-            is_new = all((f.cause, f.stage) != (finding.cause, finding.stage) for f in (*before, *own, *after))
-            if choice in relevant and is_new:
-                (before if choice in leading else after).append(finding)
-    return [*before, *own, *after]
+        found += _in_the_same_call(lab, trial, replay)
+        with suppress(Inconclusive):
+            found += other_widths(lab, model, trial, unexplained())
+        names = unexplained()
+        reach = {name: model.program(replay.assignments[1], [name]).decisions for name in names}
+        for choice, finding in _elsewhere(lab, model) if names else ():
+            outputs = tuple(name for name in finding.outputs if choice in reach.get(name, ()))
+            if outputs and all((f.cause, f.stage) != (finding.cause, finding.stage) for f in found):
+                found.append(finding._replace(outputs=outputs))
+    return sorted(found, key=lambda finding: trial.call.outputs.keys().isdisjoint(finding.outputs))  # forward first

@@ -15,6 +15,7 @@ class Recovered(NamedTuple):
     failed_by_rows: frozenset[str] = frozenset()
     settled: frozenset[Choice] = frozenset()  # the choices behind the replayed outputs
     settled_by_rows: frozenset[Choice] = frozenset()
+    is_far: bool = False  # no program came near its results
 
 
 def _from_another_dtype(known: Recovered, simpler: Recovered) -> Recovered:
@@ -34,6 +35,8 @@ def _from_the_same_dtype(known: Recovered, simpler: Recovered, same_shape: bool)
 def carried_over(call: Call, simpler_calls: list[tuple[Call, Recovered]]) -> Recovered:
     known = Recovered({})
     for other, simpler in simpler_calls:
+        if simpler.is_far and other.input.shape != call.input.shape:
+            continue  # a kernel that is written for long rows may be plain wrong on short ones
         if other.dtype == call.dtype:
             known = _from_the_same_dtype(known, simpler, other.input.shape == call.input.shape)
         else:

@@ -4,17 +4,19 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from harness.arithmetic.choices import Choice, SumSite
 from harness.arithmetic.functions import FUNCTIONS, Table
+from harness.arithmetic.loops import read_loops
 from harness.arithmetic.orders import ByRow, Order
 from harness.arithmetic.patterns import pattern_of
 from harness.arithmetic.program import Program
 from harness.arithmetic.rounding import epsilon
-from harness.arithmetic.trees import NotATree, Questions, read_tree
+from harness.arithmetic.trees import MOST_TERMS, NotATree, Questions, read_tree
 from harness.diagnose.changes import key_of, rows_in
 from harness.diagnose.lab import Lab
 from harness.diagnose.model import AnyModel, Ask, Inconclusive
@@ -22,7 +24,8 @@ from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array
 from harness.sides.base import Side
 
-_MOST_TERMS, _MOST_TREES = 2100, 8
+_MOST_TREES = 8
+_ROWS_FOR_LOOPS, _FEWEST_FOR_LOOPS = 8000, 100
 _TABLE_ROWS = 100_000  # a table is read anew for every sample, and a smaller budget would not last
 _CRUDEST = 2.0**-6  # relative. A table that is further off would hide another function
 _STEPS = np.arange(1, 65)  # every type holds these arguments exactly
@@ -109,20 +112,38 @@ class _Rationed:
         return self.ask(call, inputs)
 
 
-def readings(lab: Lab, side: Side, model: AnyModel, choice: Choice, program: Program) -> Iterator[Any]:
-    """Values for one choice. Half types hide both trees and tables, and take them from float32."""
-    site, ask, dtype = program.decisions[choice].options, partial(lab.probe, side), model.call.dtype
-    if dtype in HALVES:
+def _loops(site: SumSite, questions: Questions, most: int) -> tuple[Order, ...]:
+    found = []
+    with suppress(Inconclusive):
+        found.extend(islice(read_loops(site.count, questions), most))
+    return tuple(chain.from_iterable(found))
+
+
+def _orders(lab: Lab, side: Side, model: AnyModel, choice: Choice, site: SumSite) -> Iterator[Order]:
+    rationed, allowed = _Rationed(partial(lab.probe, side)), lab.affordable(1 << 40, 6)
+    if site.count not in model.sizes.values() or site.count < 3:  # a padded row has terms that no question reaches
         return
-    if not isinstance(site, SumSite):
-        if choice.kind in _TYPICAL and lab.affordable(_TABLE_ROWS, 1) == _TABLE_ROWS:
-            reads = model.tables(choice, ask, program.assignment)
-            yield from filter(None, (_table(choice.kind, dtype, read) for read in reads))
-        return
-    unpadded, rationed = site.count in model.sizes.values(), _Rationed(ask)
-    allowed = lab.affordable(1 << 40, 6)
-    if unpadded and 3 <= site.count <= _MOST_TERMS and site.count * site.count.bit_length() <= allowed:
-        for way, questions in enumerate(model.questions(choice, rationed)):
-            rationed.rows, key = allowed, (side is lab.candidate, key_of(model.call), choice, site, way)
+    is_short = site.count <= MOST_TERMS and site.count * site.count.bit_length() <= allowed
+    for way, questions in enumerate(model.questions(choice, rationed)):
+        key = side is lab.candidate, key_of(model.call), choice, site, way
+        if is_short:
+            rationed.rows = allowed
             if order := lab.remember(key, partial(_order, site, questions)):
                 yield order
+        elif site.count > MOST_TERMS and allowed >= _FEWEST_FOR_LOOPS:
+            earlier = 0
+            for most in (1, 3):  # the later attempts ask many more questions
+                rationed.rows = min(allowed, _ROWS_FOR_LOOPS)
+                orders = lab.remember((key, most), partial(_loops, site, questions, most))
+                yield from orders[earlier:]
+                earlier = len(orders)
+
+
+def readings(lab: Lab, side: Side, model: AnyModel, choice: Choice, program: Program) -> Iterator[Any]:
+    """Values for one choice. A half type hides a table, which then comes from float32."""
+    site, dtype = program.decisions[choice].options, model.call.dtype
+    if isinstance(site, SumSite):
+        yield from _orders(lab, side, model, choice, site)
+    elif choice.kind in _TYPICAL and dtype not in HALVES and lab.affordable(_TABLE_ROWS, 1) == _TABLE_ROWS:
+        reads = model.tables(choice, partial(lab.probe, side), program.assignment)
+        yield from filter(None, (_table(choice.kind, dtype, read) for read in reads))

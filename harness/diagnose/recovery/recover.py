@@ -5,8 +5,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from harness.arithmetic.choices import Assignment, Choice
+from harness.arithmetic.choices import Assignment, Choice, SumSite
 from harness.arithmetic.orders import Accumulator
+from harness.arithmetic.trees import MOST_TERMS
 from harness.diagnose.changes import key_of
 from harness.diagnose.draws import fitting_draws, probes_of, simpler_models, times_for_totals
 from harness.diagnose.lab import Lab
@@ -18,16 +19,30 @@ from harness.diagnose.recovery.search import Search
 from harness.diagnose.samples import observe
 from harness.ops.dtypes import HALVES
 from harness.sides.base import Side
+from harness.sides.cuda_orders import cuda_orders_of
+
+_FEW_ROWS = 48  # with one result a row, a wrong order often fits so many
 
 
-def _inherited(lab: Lab, side: Side, model: AnyModel) -> Recovered:
-    return carried_over(model.call, [(each.call, recover(lab, side, each)) for each in simpler_models(lab, model)])
+def expected_of(lab: Lab, side: Side, model: AnyModel) -> Assignment:
+    """A side's program before any experiment: that of PyTorch on a GPU, or else the default one."""
+    orders = cuda_orders_of(side, is_pytorch_on_a_gpu=side is lab.reference and lab.device != "cpu")
+    return model.on_cuda(orders) if orders else {}
+
+
+def inherited(lab: Lab, side: Side, model: AnyModel) -> Recovered:
+    """What the simpler calls showed. Where they were as expected, this call is expected to be so too."""
+    simpler = [(each, recover(lab, side, each)) for each in simpler_models(lab, model)]
+    known = carried_over(model.call, [(each.call, recovered) for each, recovered in simpler])
+    if all(recovered.assignment == expected_of(lab, side, each) for each, recovered in simpler):
+        return known._replace(assignment=expected_of(lab, side, model))
+    return known
 
 
 class _Recovery:
     def __init__(self, lab: Lab, side: Side, model: AnyModel) -> None:
         self.lab, self.side, self.model = lab, side, model
-        self.inherited = _inherited(lab, side, model)
+        self.inherited = inherited(lab, side, model)
         self.assignment = self.inherited.assignment
         self.sample = observe(lab, side, model, fitting_draws(lab, model))
         self.read = partial(readings, lab, side, model)
@@ -81,6 +96,7 @@ class _Recovery:
             settled=self._behind(self.replayed) | self.known_trees,
             settled_by_rows=self.inherited.settled_by_rows | self._behind(rows),
             failed_by_rows=(failed - totals) | (self.inherited.failed_by_rows & totals),
+            is_far=not self.hopeless.isdisjoint(self.model.call.outputs),
         )
 
     def _waiting(self, include_failed: bool = False) -> list[str]:
@@ -116,7 +132,8 @@ class _Recovery:
     def _settle_trees(self) -> None:
         """Finds each sum's order on probes: inputs on which only that order affects the output."""
         fit = self._search(self.model.outputs).fit(self.assignment)
-        may_hide_an_order = self.model.call.dtype in HALVES
+        has_few_rows = self.sample.interpreter.draws * self.model.samples < _FEW_ROWS and bool(self.assignment)
+        may_hide_an_order = has_few_rows or self.model.call.dtype in HALVES
         if self.hopeless or not (fit.misfit or may_hide_an_order):
             return
         trees: dict[Choice, Any] = {}
@@ -130,13 +147,20 @@ class _Recovery:
 
     def _tree_on(self, probe: Probe, start: Assignment) -> Any:
         sample = observe(self.lab, self.side, self.model, probe.draws).only([probe.output], probe.lens)
-        found = Search([sample], {probe.choice}.__contains__, self.read).run(start, Effort.THOROUGH)
-        if probe.choice not in found.program.decisions:
+        search = Search([sample], {probe.choice}.__contains__, self.read)
+        fit = search.fit(start)
+        if probe.choice not in fit.program.decisions:
             return None
-        if not found.misfit:
-            return found.program.assignment[probe.choice]
+        site = fit.program.decisions[probe.choice].options
+        if isinstance(site, SumSite) and site.count > MOST_TERMS:  # reading its loops costs less than many guesses
+            fit = search.run(start, Effort.QUICK)
+            fit = search.by_reading(probe.choice, fit) if fit.misfit else fit
+        if fit.misfit:
+            fit = search.run(start, Effort.THOROUGH)
+        if not fit.misfit:
+            return fit.program.assignment[probe.choice]
         # With an inaccurate log no guess matches the probe, but the tree can still be read.
-        return next(self.read(probe.choice, found.program), None)
+        return next(self.read(probe.choice, fit.program), None)
 
     def _draw_more_totals(self) -> None:
         times = times_for_totals(self.lab, self.model)
@@ -190,6 +214,6 @@ def recover(lab: Lab, side: Side, model: AnyModel) -> Recovered:
     def compute() -> Recovered:
         with suppress(Inconclusive):
             return _Recovery(lab, side, model.for_call(model.call)).run()  # with an allowance of its own
-        return _inherited(lab, side, model)
+        return inherited(lab, side, model)
 
     return lab.remember((side is lab.candidate, key_of(model.call)), compute)

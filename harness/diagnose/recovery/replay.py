@@ -5,25 +5,32 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
 
-from harness.arithmetic.choices import Assignment, Choice
+from harness.arithmetic.choices import Assignment, Choice, SumSite
+from harness.arithmetic.program import differences
 from harness.arithmetic.storing import pack
-from harness.diagnose.draws import fitting_draws, fresh_draws, like_the_case, simpler_models
+from harness.arithmetic.trees import MOST_TERMS
+from harness.diagnose.changes import key_of
+from harness.diagnose.draws import draw_count, fitting_draws, fresh_draws, like_the_case, ordinary_draws, simpler_models
 from harness.diagnose.lab import Lab, Trial
-from harness.diagnose.model import AnyModel, Inconclusive
+from harness.diagnose.model import AnyModel, Inconclusive, is_wide
 from harness.diagnose.recovery.alternatives import Effort
+from harness.diagnose.recovery.deciding import deciding_draws
 from harness.diagnose.recovery.knowledge import Recovered
 from harness.diagnose.recovery.reading import readings
-from harness.diagnose.recovery.recover import recover
+from harness.diagnose.recovery.recover import expected_of, recover
 from harness.diagnose.recovery.search import Search
 from harness.diagnose.samples import Sample, interpreter_for, observe
-from harness.diagnose.verify import Claim, contradicted, prove
+from harness.diagnose.verify import Claim, Contest, Proof, contradicted, prove
 from harness.errors import InvalidCall
 from harness.findings import Finding
+from harness.ops import Inputs
 from harness.ops.dtypes import HALVES
 from harness.ops.seeded import generate
 from harness.sides.base import Side
+from harness.sides.prediction import Prediction
 
 _EXTREMES = ("large", "very_negative")  # families of values
+_ORDINARY = 3  # the series of draws that stand for a case, where there is none
 
 
 class Replay(NamedTuple):
@@ -31,8 +38,12 @@ class Replay(NamedTuple):
 
     assignments: list[Assignment]
     on_case: list[Sample]
-    replayed: list[str]  # the outputs whose bits both programs give on ordinary inputs
-    proven: Sequence[Finding] = ()
+    replayed: list[str]  # the outputs whose bits both programs give on the inputs that they were fitted to
+    proof: Proof | None = None
+
+    @property
+    def proven(self) -> list[Finding]:
+        return list(self.proof.findings.values()) if self.proof and self.proof.is_complete else []
 
     @property
     def model(self) -> AnyModel:
@@ -56,6 +67,10 @@ class _Attempt:
         self._read = partial(readings, lab, side, self.model)
         self._is_half = self.model.call.dtype in HALVES
         self._effort = Effort.SHORT if self._is_half else Effort.COMMON
+
+    @property
+    def is_known(self) -> bool:
+        return self.assignment == expected_of(self.lab, self.side, self.model)
 
     def _on_extreme_inputs(self) -> list[Sample]:
         samples, call = [], self.model.call
@@ -96,6 +111,9 @@ class _Attempt:
         closed = {choice for choice in by_rows if choice.kind == "listed" and not choice.rare}
         search = Search(draws, lambda choice: choice not in closed, self._read, unusual_inputs=True)
         fit = search.run(self.assignment, self._effort)
+        for choice, decision in fit.program.decisions.items():
+            if fit.misfit and isinstance(decision.options, SumSite) and decision.options.count > MOST_TERMS:
+                fit = search.by_reading(choice, search.fit(self.assignment))
         return None if fit.misfit else fit.assignment
 
     def _fitted_to_the_case(self, samples: list[Sample], start: Assignment, barred: set[Choice]) -> Assignment:
@@ -108,60 +126,121 @@ class _Attempt:
 
     def mend(self, refuted: Claim) -> None:
         """The draws that refuted the claim are no longer fresh, so the program may now be fitted to them."""
-        names = list(refuted.fresh.outputs)
+        names = list(refuted.fresh[0].outputs)
         case = self.on_case.only(names)
         if self.is_far(names):
-            self.end_large_error([case, refuted.fresh])
+            self.end_large_error([case, *refuted.fresh])
             if self.is_far(names) or refuted._replace(assignment=self.assignment).holds():
                 return
         earlier = observe(self.lab, self.side, self.model, fitting_draws(self.lab, self.model))
-        draws = [refuted.fresh, earlier.only(names)]
+        draws = [*refuted.fresh, earlier.only(names)]
         if (fitted := self._fitted_to_draws(draws)) is not None:
             self.assignment = self._uncontradicted(partial(self._fitted_to_the_case, [case, *draws], fitted))
 
 
 def _of_the_reference(lab: Lab, on_case: Sample) -> Recovered:
-    """Skips the search if the default program matches the simplest call and the case. It is still verified."""
+    """Skips the search if the expected program matches the simplest call and the case. It is still verified."""
     model = simplest = on_case.model
+    expected = expected_of(lab, lab.reference, model)
+    matches = on_case.is_given_by(model.program(expected, model.outputs))
+    if matches and isinstance(lab.reference, Prediction):
+        return Recovered(expected, replayed=frozenset(model.outputs))
     while simpler := simpler_models(lab, simplest):
         simplest = simpler[-1]
     root = recover(lab, lab.reference, simplest)
-    is_default = root.replayed and not root.assignment and not root.failed
-    if is_default and on_case.is_given_by(model.program({}, model.outputs)):
-        return Recovered({}, replayed=frozenset(model.outputs))
+    is_expected = root.replayed and root.assignment == expected_of(lab, lab.reference, simplest) and not root.failed
+    if is_expected and matches:
+        return Recovered(expected, replayed=frozenset(model.outputs))
     return recover(lab, lab.reference, model)
 
 
-def _claims(lab: Lab, trial: Trial, attempts: list[_Attempt], replayed: list[str], series: int) -> list[Claim]:
-    model, failing = attempts[0].model, trial.failing
-    # Outputs on which the sides agree are checked too, if both programs match them on the case.
-    names = [name for name in replayed if name in failing or all(attempt.gives(name) for attempt in attempts)]
-    draws = fresh_draws(lab, model, trial, series)
-    interpreter, claims = interpreter_for(model, draws), []
-    for attempt in attempts:
-        fresh = Sample.of(model, interpreter, [lab.run(attempt.side, trial.call, draw) for draw in draws])
-        claims.append(Claim(attempt.assignment, attempt.on_case.only(names), fresh.only(failing), attempt.extremes))
-    return claims
+class _Inquiry:
+    """Both sides' claims for one case, and the fresh inputs of one series that they are held to."""
+
+    def __init__(self, lab: Lab, trial: Trial, attempts: list[_Attempt], replayed: list[str], series: int) -> None:
+        self.lab, self.trial, self.attempts, self.model = lab, trial, attempts, attempts[0].model
+        self.failing, self.series = trial.failing, series
+        # Outputs on which the sides agree are checked too, if both programs match them on the case.
+        names = [name for name in replayed if name in self.failing or all(attempt.gives(name) for attempt in attempts)]
+        self.claims = [
+            Claim(each.assignment, each.on_case.only(names), [], each.extremes, each.is_known) for each in attempts
+        ]
+        draws = fresh_draws(lab, self.model, trial, series)
+        choices = differences(*(claim.program() for claim in self.claims))
+        apart = [each for choice in choices for each in self.model.draws_that_tell_meanings_apart(choice, draws[0])]
+        self._observe(draws + apart)
+
+    def _observe(self, draws: list[Inputs]) -> None:
+        interpreter = interpreter_for(self.model, draws)
+        for attempt, claim in zip(self.attempts, self.claims, strict=True):
+            results = [self.lab.run(attempt.side, self.trial.call, draw) for draw in draws]
+            claim.fresh.append(Sample.of(self.model, interpreter, results).only(self.failing))
+
+    def sharpen(self, contests: Sequence[Contest]) -> bool:
+        if self.model.call.dtype in HALVES:  # most differences hardly ever show there, and are costly to look for
+            contests = [contest for contest in contests if contest.matters_to_the_case]
+        if is_wide(self.model) and self.model.totals:
+            contests = [contest for contest in contests if not self.is_won_elsewhere(contest)]
+        draws = deciding_draws(self.lab, self.model, contests, self.series)
+        if draws:
+            self._observe(draws)
+        return bool(draws)
+
+    def is_won_elsewhere(self, contest: Contest) -> bool:
+        choice, own = contest.choice, contest.programs[0].decisions[contest.choice]
+        for simpler in simpler_models(self.lab, self.model):
+            program = simpler.program(contest.claim.assignment, simpler.outputs)
+            is_alike = simpler.call.dtype == self.model.call.dtype and choice in program.decisions
+            if is_alike and (choice.kind != "order" or program.decisions[choice].options == own.options):
+                proof = established(self.lab, simpler)
+                if proof and contest.key in proof.won:
+                    return True
+        return False
+
+    def verdict(self) -> Proof | None:
+        proof = prove(self.trial, self.claims[0], self.claims[1], self)
+        outcome = "give" if proof else "miss"
+        self.lab.notes.append(f"On the case and on fresh inputs the programs {outcome} both sides' bits.")
+        if proof and not proof.is_complete:
+            self.lab.notes.append("A choice that the case needs decides too few fresh results to be named.")
+        return proof
 
 
-def _proof(lab: Lab, trial: Trial, attempts: list[_Attempt], replayed: list[str]) -> Sequence[Finding]:
+def _proof(lab: Lab, trial: Trial, attempts: list[_Attempt], replayed: list[str]) -> Proof | None:
     """A refuted program is mended once, and must then hold on new draws."""
-
-    def verdict(claims: list[Claim]) -> Sequence[Finding]:
-        proven = prove(trial, *claims)
-        outcome = "give" if proven else "miss"
-        lab.notes.append(f"On the case and on fresh inputs the programs {outcome} both sides' bits.")
-        return proven
-
-    claims = _claims(lab, trial, attempts, replayed, series=1)
-    if proven := verdict(claims):
-        return proven
-    for attempt, claim in zip(attempts, claims, strict=True):
+    first = _Inquiry(lab, trial, attempts, replayed, series=1)
+    if proof := first.verdict():
+        return proof
+    for attempt, claim in zip(attempts, first.claims, strict=True):
         if not claim.holds():
             attempt.mend(claim)
-    if all(attempt.assignment == claim.assignment for attempt, claim in zip(attempts, claims, strict=True)):
-        return ()
-    return verdict(_claims(lab, trial, attempts, replayed, series=2))
+    if all(attempt.assignment == claim.assignment for attempt, claim in zip(attempts, first.claims, strict=True)):
+        return None
+    return _Inquiry(lab, trial, attempts, replayed, series=2).verdict()
+
+
+def established(lab: Lab, model: AnyModel) -> Proof | None:
+    """What holds for a call on ordinary inputs, in those outputs that both sides' programs give."""
+
+    def compute() -> Proof | None:
+        notes, lab.notes = lab.notes, []
+        try:
+            pair = [recover(lab, side, model) for side in (lab.candidate, lab.reference)]
+            names = [name for name in model.outputs if all(name in each.replayed for each in pair)]
+            draws = ordinary_draws(lab, model, draw_count(lab, model, names), _ORDINARY) if names else []
+            best: Trial | None = None
+            for draw in draws:  # a total often agrees by chance
+                trial = lab.trial(model.call, draw).differing_only_in(names)
+                best = max(best or trial, trial, key=lambda each: len(each.failing))
+                if len(best.failing) == len(names):
+                    break
+            return replay(lab, model, best).proof if best and best.failing else None
+        except Inconclusive:
+            return None
+        finally:
+            lab.notes = notes
+
+    return lab.remember(("established", key_of(model.call)), compute)
 
 
 def replay(lab: Lab, model: AnyModel, trial: Trial) -> Replay:
@@ -176,12 +255,12 @@ def replay(lab: Lab, model: AnyModel, trial: Trial) -> Replay:
         lab.notes.append(f"So far the {who}'s recovered program {' and '.join(outcomes)}.")
     replayed = [name for name in model.outputs if all(name in attempt.recovered.replayed for attempt in attempts)]
 
-    proven: Sequence[Finding] = ()
+    proof = None
     if set(trial.failing) <= set(replayed):
-        proven = _proof(lab, trial, attempts, replayed)
+        proof = _proof(lab, trial, attempts, replayed)
     else:  # a proof is impossible, but some choice may still explain a large error
         for attempt in attempts:
             if attempt.is_far(model.outputs):
                 others = observe(lab, attempt.side, model, like_the_case(model, trial, 0))
                 attempt.end_large_error([attempt.on_case, others])
-    return Replay([attempt.assignment for attempt in attempts], [actual, expected], replayed, proven)
+    return Replay([attempt.assignment for attempt in attempts], [actual, expected], replayed, proof)

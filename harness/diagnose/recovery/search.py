@@ -125,6 +125,14 @@ class Search:
         switches = ({c: order for c, order in launch.items() if c in movable} for launch in launches)
         return _best((self.fit({**fit.assignment, **each}) for each in switches if each), fit)
 
+    def by_reading(self, choice: Choice, fit: Fit) -> Fit:
+        """The first reading that matches exactly, however many there are. Otherwise `fit`."""
+        allowance = self.model.allowance
+        tries = (self.fit({**fit.assignment, choice: value}) for value in self.read(choice, fit.program))
+        found = next((each for each in tries if not each.misfit), fit)
+        self.model.allowance = allowance
+        return found
+
     def is_far(self, fit: Fit) -> bool:
         return any(sample.lens is None and sample.far_from(fit.program) for sample in self.samples)
 
@@ -134,7 +142,7 @@ class Search:
 
     def _allow(self, effort: Effort) -> None:
         elements = sum(sample.elements for sample in self.samples)
-        self._replays_left = max(30, _REPLAYS[effort] * _SMALL // max(elements, _SMALL))
+        self._replays_left = max(60, _REPLAYS[effort] * _SMALL // max(elements, _SMALL))
 
     def _open(self, fit: Fit) -> list[Choice]:
         """The choices to try: formulas first, as a wrong one hides all else, and other meanings after formulas."""

@@ -1,5 +1,7 @@
 """The points at which kernels for a loss differ, after the softmax stage. The first value of a list is PyTorch's."""
 
+from dataclasses import replace
+
 from harness.arithmetic.choices import Choice, formula_choice, meaning_choice, order_choice, rounding_choice
 
 IGNORED = meaning_choice(
@@ -34,6 +36,16 @@ DENOMINATOR = meaning_choice(
     elements="divides by rows times classes",
     targets_by_class="divides by the sum of dot(label, weight), taken once for each class",
     one="does not divide",
+)
+DENOMINATOR = replace(
+    DENOMINATOR,
+    shared={
+        ("samples", "kept"): "divides by the number of rows",
+        ("samples", "all_weights"): DENOMINATOR.deeds["samples"],
+        ("standard", "kept"): "divides by the number of rows that are not ignored",
+        ("standard", "all_weights"): "divides by the total weight of the rows",
+        ("elements", "targets_by_class"): DENOMINATOR.deeds["elements"],
+    },
 )
 UNIFORM_COUNT = meaning_choice(
     "Ignored rows",
@@ -127,7 +139,13 @@ MEAN = formula_choice(
     each_reciprocal="multiplies each loss by the denominator's reciprocal before adding them",
 )
 MEAN_WIDTH = Choice(
-    "Mean", "precision", deeds={"same": "rounds its totals before it divides", "float64": "adds and divides in float64"}
+    "Mean",
+    "precision",
+    deeds={
+        "same": "rounds its totals before it divides",
+        "float64": "adds and divides in float64",
+        "wide": "divides its totals before it rounds them to the half type",
+    },
 )
 SCALE = formula_choice(
     "Backward pass of the mean",

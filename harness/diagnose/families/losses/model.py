@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from harness.arithmetic.choices import Choice, SumSite
+from harness.arithmetic.choices import Assignment, Choice, SumSite
 from harness.arithmetic.guesses import listed_orders
-from harness.arithmetic.orders import Order, Parts
+from harness.arithmetic.orders import Kept, Lanes, Order, Parts
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import rebound, resized, with_options
@@ -17,14 +18,15 @@ from harness.diagnose.families.losses import choices as c
 from harness.diagnose.families.losses import probes, substitutes
 from harness.diagnose.families.losses.gradient import LossWithGradient
 from harness.diagnose.families.rows import CLASSES, MOST_CALLS
-from harness.diagnose.families.softmax.choices import BACKWARD_SUM, CLASS_SUM
+from harness.diagnose.families.softmax.choices import BACKWARD_SUM, CLASS_SUM, again
 from harness.diagnose.families.softmax.model import LogitsModel
 from harness.diagnose.families.softmax.program import SoftmaxStage
 from harness.diagnose.model import LARGE, Ablation, Ask, Model, Probe, is_wide
-from harness.ops import GRADIENT, Call, Inputs, Outputs, TensorSpec
+from harness.ops import GRADIENT, Call, Inputs, Outputs, Slices, TensorSpec
 from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
 from harness.ops.infer import with_size, without_axis
 from harness.ops.losses.call import LossCall
+from harness.sides.cuda_orders import CudaOrders
 
 _FEW_CLASSES = 16
 
@@ -122,6 +124,26 @@ class LossModel(LogitsModel[LossCall]):
         tensors = {"input": self.tensor(x, call.dtype), "label": label}
         return Inputs(tensors=tensors, upstream=convert(np.ones(loss.shape), loss.dtype))
 
+    def focus_of(self, inputs: Inputs, rng: np.random.Generator) -> Array:
+        return super().focus_of(inputs, rng) if self.call.soft else self.arrays(inputs)["label"][:, 0]
+
+    def sharpened(self, choice: Choice, inputs: Inputs, way: int, rng: np.random.Generator) -> Inputs:
+        is_own = choice.kind == "order" and choice is not CLASS_SUM
+        return inputs if is_own else super().sharpened(choice, inputs, way, rng)
+
+    def on_cuda(self, orders: CudaOrders) -> Assignment:
+        call, stage = self.call, super().on_cuda(orders)
+        rows = Slices(self.samples // self.inner, self.classes, self.inner)
+        by_samples, total = orders.sum(Slices(1, self.samples, 1), call.dtype), orders.nll_total(call)
+        own: dict[Choice, Any] = {again("for the softmax output", choice): value for choice, value in stage.items()}
+        own |= {c.TERMS_SUM: orders.sum(rows, call.dtype), c.UNIFORM_SUM: by_samples, c.WEIGHT_SUM: total}
+        if call.soft:
+            whole = orders.sum(Slices(1, call.input.size, 1), call.dtype)
+            return {**stage, **own, c.BATCH_SUM: whole, c.MEAN: "reciprocal", c.SCALE: "reciprocal"}
+        fuses = call.weight and call.dtype not in HALVES and isinstance(total, Lanes)
+        own[c.BATCH_SUM] = replace(total, fused="all") if fuses else total
+        return {**stage, **own, c.UNIFORM_WEIGHT_SUM: Kept(by_samples), c.MEAN_WIDTH: "wide"}
+
     def ordinary_values(self, inputs: Inputs) -> str:
         """Draws ignore no row if the case ignores none, so a kernel without ignore_index can be proven."""
         return "normal" if self.call.soft or self.row_groups(inputs)["ignored rows"].any() else "none_ignored"
@@ -157,6 +179,8 @@ class LossModel(LogitsModel[LossCall]):
         call = self.call
         if not self._ignores_a_class:
             yield from super().questions(choice, ask)
+        if call.dtype in HALVES:
+            return
         if choice is c.BATCH_SUM and self._is_plain_total and self.samples <= probes.MOST_SAMPLES:
             yield from (partial(probes.about_the_batch, self, ask, large) for large in probes.large_losses(call.dtype))
         if choice is c.SHARE_SUM and call.soft and call.reduction == "none" and 3 < self.classes <= probes.MOST_SAMPLES:

@@ -9,7 +9,7 @@ from harness.arithmetic.choices import Choice, SumSite
 from harness.arithmetic.functions import FUNCTIONS
 from harness.arithmetic.guesses import register_lanes
 from harness.arithmetic.library_orders import NllCascade, TorchSum
-from harness.arithmetic.orders import Accumulator, Kept, Order
+from harness.arithmetic.orders import Accumulator, Kept, Lanes, Order
 from harness.arithmetic.program import Axes, Op
 from harness.arithmetic.rounding import working_type
 from harness.arithmetic.writing import Value, Writer, line
@@ -253,16 +253,27 @@ class Loss(Targets):
         return Accumulator(self.rows.half, NllCascade()) if self.rows.half else NllCascade()
 
     @cached_property
-    def _wide(self) -> bool:
-        return self.call.reduction == "mean" and self.x.dtype == "float32" and self.w.choose(c.MEAN_WIDTH) == "float64"
+    def _mean_width(self) -> str:
+        if self.call.reduction != "mean" or self.x.dtype != "float32":
+            return "same"
+        return str(self.w.choose(c.MEAN_WIDTH, among=None if self.every_step else ("same", "float64")))
 
     def _total(self, choice: Choice, terms: Value, default: Order) -> Value:
         """Over the samples, and over the classes too if the terms have them."""
-        w, terms = self.w, terms.cast("float64") if self._wide else terms
+        w, factors = self.w, None
+        is_weighted_nll = not self.call.soft and self.weighting == "per_class" and terms.step == self.nll.step
+        may_fuse = is_weighted_nll and not self.every_step and self._mean_width == "same"
+        terms = terms.cast("float64") if self._mean_width == "float64" else terms
         count = math.prod(w.sizes[axis] for axis in terms.axes)
         kept = self.kept if count == w.sizes[SAMPLES] else None
-        order = w.order(choice, default, SumSite(count, terms.dtype, skips=kept is not None))
-        return w.rounding(c.TOTALS, w.reduce(terms.axes, order, terms, kept).to(w.every_step))
+        order = w.order(
+            choice, default, SumSite(count, terms.dtype, "products" if may_fuse else "plain", kept is not None)
+        )
+        if may_fuse and isinstance(order, Lanes) and order.fused:
+            terms, factors = self.masked(self.surprise), self.label_weight
+        total = w.reduce(terms.axes, order, terms, factors, kept)
+        stays_wide = self._mean_width == "wide" and choice in (c.BATCH_SUM, c.WEIGHT_SUM)
+        return w.rounding(c.TOTALS, total if stays_wide else total.to(w.every_step))
 
     def _count(self, marks: Value | None) -> Value:
         if marks is None:
@@ -310,6 +321,8 @@ class Loss(Targets):
             return total.named("total") if summed is terms else total
 
         how, n = self.w.choose(c.MEAN), self.uniform_denominator if choice is c.UNIFORM_SUM else self.denominator
+        if self._mean_width == "wide" and choice is c.BATCH_SUM:
+            n = self._nonzero(self._denominator(c.WEIGHT_SUM, self._batch_order))
         return mean_of(terms, add, n, how, is_stored=not self.call.soft)  # for soft labels it is a Python number
 
     @line

@@ -56,7 +56,10 @@ EPSILON_VALUE = Choice(
     "Epsilon",
     "semantics",
     deeds={"given": "uses the call's", "float32": "rounds it to float32", "stored": "uses that of the input's dtype"}
-    | {value: f"uses {value:g} in place of the call's" for value in (1e-5, 1e-6, 1e-8, 1e-12)},
+    | {
+        value: f"uses {value:g} in place of the call's"
+        for value in (1e-5, 1e-6, 1e-3, 1e-4, 1e-7, 1e-8, 1e-9, 1e-10, 1e-12)
+    },
 )
 EPSILON_FMA = _fusing("Epsilon", "its addition with the multiplication by 1 / n")
 RSQRT = Choice("Reciprocal root", "math_function", "rsqrt")

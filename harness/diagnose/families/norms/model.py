@@ -20,7 +20,7 @@ from harness.diagnose.families.rows import RowModel
 from harness.diagnose.model import Ablation, Ask, Probe
 from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
-from harness.ops.dtypes import NUMPY, Array, convert
+from harness.ops.dtypes import HALVES, NUMPY, Array, convert, widen
 from harness.ops.manner import UPSTREAM
 from harness.ops.norms.call import PARAMETERS, NormCall
 from harness.ops.seeded import generate
@@ -85,6 +85,20 @@ class NormModel(RowModel[NormCall]):
 
         return [generate(self.call, "tiny", 0)] if self.call.input.shape in (_SHORT, _LONG) else []
 
+    def draws_that_tell_meanings_apart(self, choice: Choice, inputs: Inputs) -> list[Inputs]:
+        """Rows so small that any epsilon outweighs their variance."""
+        if choice not in (c.EPSILON, c.EPSILON_VALUE):
+            return []
+        x = np.random.default_rng(0).standard_normal(inputs.x.shape)
+        scales = (2.0**-10, 2.0**-20) if self.call.dtype == "float16" else (2.0**-10, 2.0**-20, 2.0**-40)
+        return [self.inputs(x * scale, widen(inputs.upstream)) for scale in scales]
+
+    def sharpened(self, choice: Choice, inputs: Inputs, way: int, rng: np.random.Generator) -> Inputs:
+        """A bias hides the last bits of what it is added to."""
+        if "bias" not in inputs.tensors or choice.stage == c.BIAS.stage:
+            return inputs
+        return inputs.changed(bias=np.zeros_like(inputs.tensors["bias"]))
+
     def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
         yield from probes.probes(self, rng, draws)
 
@@ -103,13 +117,15 @@ class NormModel(RowModel[NormCall]):
         yield from teams_or_pieces(site, 1)
 
     def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
+        if self.call.dtype in HALVES:
+            return
         if choice in (c.WEIGHT_SUM, c.BIAS_SUM):
             name = "weight_grad" if choice is c.WEIGHT_SUM else "bias_grad"
             if name in self.call.gradients and self.samples <= 16 * self.classes:
                 yield partial(probes.about_the_rows, self, ask, name)
         elif self.classes > 3 and choice is (c.MEAN_SUM if self.call.centred else c.SQUARES_SUM):
-            tall = self.in_shape(self.many_samples, self.classes)
-            yield partial(probes.about_the_mean if self.call.centred else probes.about_the_squares, tall, ask)
+            about = probes.about_the_mean if self.call.centred else probes.about_the_squares
+            yield from self.ways_to_ask(lambda model, ask: partial(about, model, ask), ask)
 
     def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
         if choice is c.RSQRT and known.get(c.EPSILON) == "inside" and known.get(c.EPSILON_VALUE) == "given":

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from harness.arithmetic.choices import Choice, SumSite
+from harness.arithmetic.choices import Assignment, Choice, SumSite
+from harness.arithmetic.functions import FUNCTIONS
 from harness.arithmetic.gpu_orders import teams_or_pieces, vector_width
 from harness.arithmetic.orders import Order
 from harness.arithmetic.program import Op
@@ -13,20 +14,30 @@ from harness.arithmetic.rounding import epsilon, working_type
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import rebound
-from harness.diagnose.families.mean import DIVISION
+from harness.diagnose.families.mean import BACKWARD_DIVISION, DIVISION
 from harness.diagnose.families.reductions import choices as c
 from harness.diagnose.families.reductions import probes, program
-from harness.diagnose.families.rows import ANOTHER_ORDER, BOTH_AXES, CLASSES, MOST_CALLS, SAMPLES, RowModel
+from harness.diagnose.families.rows import ANOTHER_ORDER, BOTH_AXES, CLASSES, SAMPLES, RowModel
 from harness.diagnose.families.softmax import choices as softmax
-from harness.diagnose.families.softmax.probes import ABSENT, SMALL, triples
-from harness.diagnose.model import Ablation, Ask, Probe
+from harness.diagnose.families.softmax.probes import (
+    ABSENT,
+    SMALL,
+    few_likely_classes,
+    near_the_last_bit,
+    sharp_logits,
+    some_at_the_ends,
+    triples,
+)
+from harness.diagnose.model import LARGE, Ablation, Ask, Probe
 from harness.findings import Finding
-from harness.ops import GRADIENT, Call, Inputs, TensorSpec
+from harness.ops import GRADIENT, Call, Inputs, Slices, TensorSpec
 from harness.ops.dtypes import HALVES, Array, convert, widen
 from harness.ops.reductions.call import ReductionCall
+from harness.sides.cuda_orders import CudaOrders
 
 # Formulas and functions are first found in this one shape. Its count is no power of two, so 1 / n is not exact.
 _STANDARD = (256, 27)
+_SHARP_ROWS = 16
 
 
 class ReductionModel(RowModel[ReductionCall]):
@@ -95,13 +106,19 @@ class ReductionModel(RowModel[ReductionCall]):
         return np.asarray(self._on_rows(ask, probes.signed_triples(self.classes, i, j, k, self.call.dtype)) != 0)
 
     def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
-        """A tall shape needs few calls, but an order may depend on the shape."""
-        if self.call.dtype != self.call.input.dtype:
-            return
-        if self.many_samples > 4 * self.samples and self.inner == 1:
-            yield partial(self.in_shape(self.many_samples, self.classes)._answers, ask)
-        if self.classes <= MOST_CALLS * self.samples:
-            yield partial(self._answers, ask)
+        if self.call.dtype == self.call.input.dtype:
+            yield from self.ways_to_ask(lambda model, ask: partial(model._answers, ask), ask)
+
+    def sharpened(self, choice: Choice, inputs: Inputs, way: int, rng: np.random.Generator) -> Inputs:
+        if choice is not c.ORDER or self.call.input.dtype not in HALVES:
+            return inputs
+        x = probes.cancelling(rng, (self.samples, self.classes), self.call.input.dtype)
+        return inputs.changed(input=self.tensor(x, self.call.input.dtype))
+
+    def on_cuda(self, orders: CudaOrders) -> Assignment:
+        order = orders.sum(Slices(self.samples // self.inner or 1, self.classes, self.inner), self.call.input.dtype)
+        functions = {softmax.EXP: FUNCTIONS["cuda.expf"], softmax.LOG: FUNCTIONS["cuda.logf"]}
+        return {c.ORDER: order, DIVISION: "reciprocal", BACKWARD_DIVISION: "reciprocal", **functions}
 
     def other_values(self, inputs: Inputs, x: Array) -> Iterator[Ablation]:
         if self.call.dtype == "float16" and (largest := np.abs(x).sum(self.call.reduced).max()) > 1 << 15:
@@ -145,13 +162,17 @@ class LogSumExpModel(ReductionModel):
 
     def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
         dtype, shape = self.call.dtype, (draws, self.samples, self.classes)
-        if self.classes < 2 or dtype in HALVES:
+        if self.classes < 2:
             return
 
         def drawn(x: Array) -> list[Inputs]:
             return [self.inputs(rows) for rows in x]
 
-        yield Probe(c.ORDER, "out", drawn(probes.near_the_last_bit(rng, shape, dtype)), ANOTHER_ORDER, self._excess)
+        x = near_the_last_bit(rng, shape, dtype)
+        np.put_along_axis(x, some_at_the_ends(rng, self.classes, (*shape[:-1], 1)), 0, -1)
+        yield Probe(c.ORDER, "out", drawn(x), ANOTHER_ORDER, self._excess)
+        if dtype in HALVES:
+            return
         x = np.where(rng.random(shape) < rng.random((*shape[:2], 1)), 0, ABSENT)
         x[..., 0] = 0
         yield Probe(softmax.LOG, "out", drawn(x), "gives another log(n) on rows of n zeros", fits=False)
@@ -161,8 +182,22 @@ class LogSumExpModel(ReductionModel):
             seen = "gives other exponentials on rows whose sum is 1"
             yield Probe(softmax.EXP, GRADIENT, drawn(x), seen, fits=False)
 
+    def sharpened(self, choice: Choice, inputs: Inputs, way: int, rng: np.random.Generator) -> Inputs:
+        focus = rng.integers(self.classes, size=self.samples)
+        x = sharp_logits(choice, way, rng, focus, self.classes, self.call.dtype)
+        return inputs.changed(input=self.tensor(x, self.call.input.dtype))
+
+    def sharp_draws(self, rng: np.random.Generator) -> list[Inputs]:
+        """An ordinary row hides its exponentials' last bits in their sum, and the log's behind the maximum."""
+        if self.call.dtype in HALVES or self.call.input.size > LARGE:
+            return []
+        count = min(-(-_SHARP_ROWS // self.samples), _SHARP_ROWS // 2)
+        focus = rng.integers(self.classes, size=(count, self.samples))
+        return [self.inputs(few_likely_classes(rng, each, self.classes)) for each in focus]
+
     def _answers(self, ask: Ask, i: Array, j: Array, k: Array) -> Array:
-        small = np.log(SMALL * epsilon(self.call.dtype)).astype(self.call.dtype)
+        work = working_type(self.call.dtype)
+        small = np.log(SMALL * epsilon(work)).astype(work)
         return np.asarray(self._excess(self._on_rows(ask, triples(self.classes, i, j, k, 0, small, ABSENT))) > 0)
 
     def other_values(self, inputs: Inputs, x: Array) -> Iterator[Ablation]:

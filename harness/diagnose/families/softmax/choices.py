@@ -69,6 +69,7 @@ LARGEST_TERM = formula_choice(
     "Logarithm of the sum",
     added="takes the log of all the terms",
     apart="leaves the maximum's 1 out of the sum, and takes log1p",
+    ties_apart="leaves every maximum out of the sum, and takes log1p(sum / ties) + log(ties)",
 )
 LOG1P = Choice("Logarithm of the sum", "math_function", "log1p")
 LOG_SUM = rounding_choice("Logarithm", "log(sum)")

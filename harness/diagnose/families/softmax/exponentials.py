@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from harness.arithmetic.choices import Choice, SumSite
-from harness.arithmetic.orders import Order
+from harness.arithmetic.functions import FUNCTIONS
+from harness.arithmetic.orders import Accumulator, Order
 from harness.arithmetic.program import Op
 from harness.arithmetic.rescaling import Online
 from harness.arithmetic.writing import Value, Writer, line
@@ -24,6 +25,8 @@ class Defaults(NamedTuple):
 
 class SumOfExponentials:
     """`own` gives the choice that stands for one of the softmax's here."""
+
+    takes_log = True  # of the sum, for its result
 
     def __init__(self, w: Writer, x: Value, axis: str, defaults: Defaults, own: Callable[[Choice], Choice]) -> None:
         self.w, self.x, self.axis, self.defaults, self.own = w, x, axis, defaults, own
@@ -66,7 +69,12 @@ class SumOfExponentials:
 
     def sum_of(self, terms: Value) -> Value:
         if isinstance(order := self.order, Online) and terms is self.row_exponentials:
-            return self.w.along(self.axis, Op.ONLINE, self.row, order, self.exp).to(self.w.every_step)
+            total = self.w.along(
+                self.axis, Op.ONLINE, self.row.cast("float64") if order.wide else self.row, order, self.exp
+            )
+            return (total.cast(terms.dtype) if order.wide == "sum" else total).to(self.w.every_step)
+        if isinstance(order, Accumulator) and order.until == "log":
+            terms = terms.cast(order.dtype)
         return self.w.reduce((self.axis,), order, terms).to(self.w.every_step)
 
     @line
@@ -77,7 +85,19 @@ class SumOfExponentials:
         return self.w.function(self.own(c.LOG), value, self.axis, self.defaults.log).cast(self.x.dtype)
 
     def _log_of_the_sum(self) -> Value:
-        return self.log(self.sum)
+        w = self.w
+        how = (
+            w.choose(self.own(c.LARGEST_TERM)) if self.takes_log and w.choose(self.own(c.MAXIMUM)) == "row" else "added"
+        )
+        if how == "added":
+            return self.log(self.sum)
+        is_top = w.along(self.axis, Op.IS_ARGMAX, self.row) if how == "apart" else w.equal(self.row, self.maximum)
+        others = self.sum_of(w.where(is_top, 0.0, self.row_exponentials)).named("others")
+        ties = None if how == "apart" else w.along(self.axis, Op.COUNT, is_top).cast(others.dtype).named("ties")
+        log = w.function(c.LOG1P, others / ties if ties else others, self.axis, FUNCTIONS["torch.log1p"]).cast(
+            self.x.dtype
+        )
+        return log + self.log(ties) if ties else log
 
     @line
     def log_sum(self) -> Value:

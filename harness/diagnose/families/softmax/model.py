@@ -7,12 +7,13 @@ from typing import TypeVar
 import numpy as np
 
 from harness.arithmetic.choices import Assignment, Choice, SumSite
+from harness.arithmetic.functions import FUNCTIONS
 from harness.arithmetic.gpu_orders import teams, vector_width
 from harness.arithmetic.orders import Order
 from harness.arithmetic.trees import Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import rebound
-from harness.diagnose.families.rows import BOTH_AXES, CLASSES, MOST_CALLS
+from harness.diagnose.families.rows import BOTH_AXES, CLASSES
 from harness.diagnose.families.softmax import choices as c
 from harness.diagnose.families.softmax import probes, tables
 from harness.diagnose.families.softmax.logits import TakesLogits
@@ -23,6 +24,7 @@ from harness.ops import GRADIENT, Call, Inputs, TensorSpec, bind
 from harness.ops.dtypes import FLOATS, HALVES, Array, convert, widen
 from harness.ops.slices import SliceCall
 from harness.ops.softmax.call import SoftmaxCall
+from harness.sides.cuda_orders import CudaOrders
 
 _Call = TypeVar("_Call", bound=SliceCall)
 
@@ -67,19 +69,6 @@ class LogitsModel(TakesLogits[_Call]):
         in_float32_only = self.call.dtype in HALVES and all(call.dtype == "float32" for call in simpler)
         return [standard, *simpler] if in_float32_only or not simpler else simpler  # it shows the half roundings
 
-    def ways_to_ask(self, question: Callable[..., Array], ask: Ask) -> Iterator[Questions]:
-        """A tall shape needs few calls, but an order may depend on the number of rows, and on the row."""
-        if self.many_samples > 4 * self.samples:
-            yield partial(question, self.in_shape(self.many_samples, self.classes), ask)
-        if self.classes <= MOST_CALLS * self.samples:
-            yield partial(question, self, ask)
-
-        def of_every_row(*terms: Array) -> Array:
-            return question(self, ask, *(np.repeat(each, self.samples) for each in terms)).reshape(-1, self.samples)
-
-        if self.samples > 1 and self.classes <= 140 and self.call.input.size <= 1 << 12:
-            yield of_every_row
-
     def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
         if self.is_plain and self.classes > 256 and self.call.dtype not in HALVES:
             # An online sum's rescaling is lost among many terms, and shows in a few that share a lane.
@@ -98,8 +87,26 @@ class LogitsModel(TakesLogits[_Call]):
         """An ordinary row hides one exponential's last bit in its sum, and the log's behind the logit."""
         if not (self.log and self.is_plain) or self.call.dtype in HALVES or self.call.input.size > LARGE:
             return []
-        x, focus = probes.few_likely_classes(rng, self.samples, self.classes)
-        return [self.inputs(x, focus)]
+        focus = rng.integers(self.classes, size=self.samples)
+        return [self.inputs(probes.few_likely_classes(rng, focus, self.classes), focus)]
+
+    def focus_of(self, inputs: Inputs, rng: np.random.Generator) -> Array:
+        """For each row, a class whose result will show."""
+        return rng.integers(self.classes, size=self.samples)
+
+    def sharpened(self, choice: Choice, inputs: Inputs, way: int, rng: np.random.Generator) -> Inputs:
+        if not self.has_softmax or self.call.input.dtype not in FLOATS or self.classes < 2:
+            return inputs
+        x = probes.sharp_logits(choice, way, rng, self.focus_of(inputs, rng), self.classes, self.call.dtype)
+        return inputs.changed(input=self.tensor(x, self.call.input.dtype))
+
+    def on_cuda(self, orders: CudaOrders) -> Assignment:
+        exp, half = FUNCTIONS["cuda.expf"], self.call.dtype if self.call.dtype in HALVES else None
+        return {
+            **{c.EXP: exp, c.SECOND_EXP: exp, c.LOG: FUNCTIONS["cuda.logf"], c.SUM: None, c.LOG_SUM: None, c.PARKED: 0},
+            **{c.CLASS_SUM: orders.softmax(self.call), c.BACKWARD_SUM: orders.softmax_backward(self.call)},
+            **{c.PROBABILITY: "divide", c.SOFTMAX_BACKWARD: "products_fused", c.PRODUCTS: half},
+        }
 
     def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
         if self.is_plain and self.classes > 1:
@@ -179,5 +186,5 @@ class SoftmaxModel(LogitsModel[SoftmaxCall]):
 
     def questions(self, choice: Choice, ask: Ask) -> Iterator[Questions]:
         yield from super().questions(choice, ask)
-        if choice is c.BACKWARD_SUM and self.is_plain and self.classes > 3:
+        if choice is c.BACKWARD_SUM and self.is_plain and self.classes > 3 and self.call.dtype not in HALVES:
             yield from self.ways_to_ask(probes.about_the_backward_sum, ask)

@@ -5,12 +5,14 @@ exponential is too small to matter, so the sum depends on its order alone.
 """
 
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from harness.arithmetic.choices import Choice
 from harness.arithmetic.rounding import epsilon, working_type
+from harness.arithmetic.trees import Questions
 from harness.diagnose.families.rows import ANOTHER_ORDER
 from harness.diagnose.families.softmax import choices as c
 from harness.diagnose.families.softmax.logits import Logits
@@ -23,6 +25,9 @@ from harness.ops.dtypes import HALVES, Array, convert, widen
 ABSENT = -1000.0  # a logit whose exponential is 0. With -inf, a tile of them could give NaN
 SMALL = 0.35  # of an epsilon: lost when added to 1 alone, and kept when two are added first
 MOST_TERMS = 1 << 14  # with more, a crude exp's errors would reach the sum's last bit
+_MOST_IN_A_HALF = 48  # a half type holds only so many whole epsilons
+_ENDS, _LONG = 8, 2048
+_NEGLIGIBLE = -60.0  # a logit that no sum notices, and that is yet too high for a clamp or a subnormal
 
 
 def at(values: Array, focus: Array) -> Array:
@@ -52,17 +57,23 @@ def _on_a_boundary(logits: Array, dtype: str, rng: np.random.Generator) -> Array
     return logits
 
 
+def some_at_the_ends(rng: np.random.Generator, classes: int, shape: tuple[int, ...]) -> Array:
+    """A class for each row. Many are among the first or the last, which loops treat apart."""
+    anywhere, kind = rng.integers(classes, size=shape), rng.integers(4, size=shape)
+    near = anywhere % min(_ENDS, classes)
+    return np.select([kind == 0, (kind == 1) | ((kind == 2) & (classes > _LONG))], [classes - 1 - near, near], anywhere)
+
+
 def forward_probes(model: Logits, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
     dtype, output, shape = model.call.dtype, model.call.main_output, (draws, model.samples, model.classes)
-    focus = rng.integers(model.classes, size=shape[:2])
-    focus.reshape(-1)[::4] = model.classes - 1 - focus.reshape(-1)[::4] % 8 % model.classes  # where leftovers are
+    focus = some_at_the_ends(rng, model.classes, shape[:2])
     is_focus = np.arange(model.classes) == focus[..., None]
 
     def drawn(x: Array) -> list[Any]:
         return [model.inputs(rows, each) for rows, each in zip(x, focus, strict=True)]
 
-    x = np.log(rng.uniform(0.05, 1.45, shape) * epsilon(working_type(dtype)))
-    x[is_focus | (rng.random(shape) > MOST_TERMS / model.classes)] = ABSENT
+    x = near_the_last_bit(rng, shape, dtype)
+    x[is_focus] = ABSENT
     if dtype in HALVES and model.classes > 7:
         x[:, ::2] = _on_a_boundary(x, dtype, rng)[:, ::2] if model.log else x[:, ::2]
         x = x if model.log else _on_a_boundary(x, dtype, rng)
@@ -92,13 +103,42 @@ def forward_probes(model: Logits, rng: np.random.Generator, draws: int) -> Itera
         yield Probe(c.LOG_FORMULA, output, drawn(x), seen, is_off, fits=False)
 
 
-def few_likely_classes(rng: np.random.Generator, samples: int, classes: int) -> tuple[Array, Array]:
-    """Logits with a maximum of 0 and two more near it, and the class of each maximum."""
-    x, rows, focus = rng.uniform(-24, -20, (samples, classes)), np.arange(samples), rng.integers(classes, size=samples)
-    for place in rng.integers(classes, size=(2, samples)):
-        x[rows, place] = rng.uniform(-0.7, 0, samples)
+def few_likely_classes(rng: np.random.Generator, focus: Array, classes: int, rest: float = -22) -> Array:
+    """Logits with a maximum of 0 at the focus, and two more near it."""
+    x, rows = rng.uniform(rest - 2, rest + 2, (len(focus), classes)), np.arange(len(focus))
+    for place in rng.integers(classes, size=(2, len(focus))):
+        x[rows, place] = rng.uniform(-0.7, 0, len(focus))
     x[rows, focus] = 0
-    return x, focus
+    return x
+
+
+def near_the_last_bit(rng: np.random.Generator, shape: tuple[int, ...], dtype: str, absent: float = ABSENT) -> Array:
+    """Logits whose exponentials are near the last bit of 1. Loops treat a row's ends apart, so those all count."""
+    classes, most = shape[-1], _MOST_IN_A_HALF if dtype in HALVES else MOST_TERMS
+    is_kept = rng.random(shape, np.float32) < most / classes
+    is_kept[..., :_ENDS] = is_kept[..., -_ENDS:] = True
+    x = np.full(shape, absent)
+    x[is_kept] = np.log(rng.uniform(0.05, 1.45, np.count_nonzero(is_kept)) * epsilon(working_type(dtype)))
+    return x
+
+
+def sharp_logits(choice: Choice, way: int, rng: np.random.Generator, focus: Array, classes: int, dtype: str) -> Array:
+    """Rows on which this choice often decides a result."""
+    shape, rows = (len(focus), classes), np.arange(len(focus))
+    if choice.kind != "order":
+        return few_likely_classes(rng, focus, classes, _NEGLIGIBLE)
+    if way == 1 and dtype not in HALVES:  # an online sum's rescaling shows in a few terms that share a few lanes
+        x, stride = np.full(shape, _NEGLIGIBLE), 1 << max(classes.bit_length() - 3, 0)
+        for lane in rng.integers(min(stride, 64), size=rng.integers(1, 4)):
+            x[:, lane::stride] = rng.uniform(-1, 0, x[:, lane::stride].shape)
+        x[rows, focus] = rng.uniform(-1, 0, len(rows))
+        return x - x.max(1, keepdims=True)
+    x = near_the_last_bit(rng, shape, dtype, _NEGLIGIBLE)
+    if way == 1 and classes > 7:
+        x[rows, focus] = _NEGLIGIBLE
+        x = np.maximum(_on_a_boundary(x, dtype, rng), _NEGLIGIBLE)
+    x[rows, focus] = 0
+    return x
 
 
 def triples(count: int, i: Array, j: Array, k: Array, large: Any, small: Any, rest: float = 0) -> Array:
@@ -113,26 +153,72 @@ def fourth(i: Array, j: Array, k: Array) -> Array:
     return np.asarray(((classes != i) & (classes != j) & (classes != k)).argmax(0))
 
 
-def about_the_sum(model: Logits, ask: Ask, i: Array, j: Array, k: Array) -> Array:
+def _with_a_witness(model: Logits, ask: Ask) -> Questions:
+    """For a softmax in bfloat16. A far smaller class has a probability on a rounding boundary, which one bit moves."""
+    unit, count = epsilon("float32"), model.classes
+    tops, lows = (
+        np.unique(widen(convert(v, "bfloat16"))) for v in (np.geomspace(2**-9, 0.25, 2000), np.arange(-80, -30, 0.1))
+    )
+    probabilities = np.exp((lows[:, None] - tops).astype(np.float64))
+    past_a_boundary = np.frexp(probabilities)[0] * 256 % 1 - 0.5
+    nearest = np.argsort(np.abs(past_a_boundary - 128 * unit), None)[:12]
+    low, top = (v[each] for v, each in zip((lows, tops), np.unravel_index(nearest, probabilities.shape), strict=True))
+    x = np.full((2, len(top), count), ABSENT)
+    x[..., 0], x[..., 1], x[1, :, 2] = top, low, top + np.log(2 * SMALL * unit)
+    alone, nudged = model.on_rows(ask, x.reshape(-1, count), np.zeros(2 * len(top), int))["out"][:, 1].reshape(2, -1)
+    if (alone == nudged).all():
+        raise Inconclusive("the last bit of its sum does not show")
+    best = int((alone != nudged).argmax())
+
+    def questions(i: Array, j: Array, k: Array) -> Array:
+        x, witness = (
+            triples(count, i, j, k, top[best], top[best] + np.float32(np.log(SMALL * unit)), ABSENT),
+            fourth(i, j, k),
+        )
+        x[np.arange(len(x)), witness] = low[best]
+        return np.asarray(at(model.on_rows(ask, x, i)["out"], witness) != alone[best])
+
+    return questions
+
+
+def _with_a_step(model: Logits, ask: Ask) -> Questions:
     """A poor log may not show the sum's last bit, so term j first brings the sum to where one more bit does show."""
-    unit, output, steps = epsilon(model.call.dtype), model.call.main_output, np.arange(8)
+    work, output, steps = working_type(model.call.dtype), model.call.main_output, np.arange(8)
     x = np.full((len(steps), model.classes), ABSENT)
-    x[:, 0], x[:, 1] = 0, np.log((steps + SMALL) * unit)
+    x[:, 0], x[:, 1] = 0, np.log((steps + SMALL) * epsilon(work))
     results = model.on_rows(ask, x, 0 * steps)[output][:, 0]
+    if (results == results[0]).all():
+        raise Inconclusive("the last bit of its sum does not show")
     step = int((results[1:] != results[:-1]).argmax())
-    x = triples(model.classes, i, j, k, 0, np.log(SMALL * unit).astype(model.call.dtype), ABSENT)
-    x[np.arange(len(x)), j] = np.log((step + SMALL) * unit)
-    return np.asarray(at(model.on_rows(ask, x, i)[output], i) != results[step])
+
+    def questions(i: Array, j: Array, k: Array) -> Array:
+        x = triples(model.classes, i, j, k, 0, np.log(SMALL * epsilon(work)).astype(work), ABSENT)
+        x[np.arange(len(x)), j] = np.log((step + SMALL) * epsilon(work))
+        return np.asarray(at(model.on_rows(ask, x, i)[output], i) != results[step])
+
+    return questions
 
 
-def about_the_backward_sum(model: Logits, ask: Ask, i: Array, j: Array, k: Array) -> Array:
+def about_the_sum(model: Logits, ask: Ask) -> Questions:
+    """The side is calibrated when the first question is asked."""
+    needs_a_witness = model.call.dtype == "bfloat16" and not model.log and model.classes > 3
+    calibrated = cache(partial(_with_a_witness if needs_a_witness else _with_a_step, model, ask))
+    return lambda i, j, k: calibrated()(i, j, k)
+
+
+def about_the_backward_sum(model: Logits, ask: Ask) -> Questions:
     """The terms are upstream gradients, and a fourth class, which has none, shows their sum."""
-    dtype, witness = model.call.dtype, fourth(i, j, k)
-    g = triples(model.classes, i, j, k, 1, np.array(SMALL * epsilon(dtype), dtype))
-    logit = np.array(ABSENT if model.log else 0, dtype)
-    x = triples(model.classes, i, j, k, logit, logit, ABSENT)
-    x[np.arange(len(x)), witness] = 0
-    return np.asarray(np.abs(at(model.on_rows(ask, x, witness, g)[GRADIENT], witness)) > (1 if model.log else 1 / 16))
+    dtype = model.call.dtype
+
+    def questions(i: Array, j: Array, k: Array) -> Array:
+        witness, logit = fourth(i, j, k), np.array(ABSENT if model.log else 0, dtype)
+        g = triples(model.classes, i, j, k, 1, np.array(SMALL * epsilon(dtype), dtype))
+        x = triples(model.classes, i, j, k, logit, logit, ABSENT)
+        x[np.arange(len(x)), witness] = 0
+        total = np.abs(at(model.on_rows(ask, x, witness, g)[GRADIENT], witness))
+        return np.asarray(total > (1 if model.log else 1 / 16))
+
+    return questions
 
 
 def crude_functions(model: Logits, ask: Ask) -> Iterator[tuple[Choice, float]]:

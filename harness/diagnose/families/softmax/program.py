@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from harness.arithmetic.choices import Choice
 from harness.arithmetic.functions import FUNCTIONS, WithLeftovers
 from harness.arithmetic.guesses import register_lanes
-from harness.arithmetic.orders import Accumulator, Chain, Halve, Lanes, Leftover, Order
+from harness.arithmetic.orders import Chain, Halve, Lanes, Leftover, Order
 from harness.arithmetic.program import Op
 from harness.arithmetic.rescaling import OfLogs
 from harness.arithmetic.rounding import HALVES
@@ -61,7 +61,7 @@ class SoftmaxStage(SumOfExponentials):
     """`purpose` tells a second stage's choices from the first's."""
 
     def __init__(self, w: Writer, x: Value, axis: str, rows: Rows, purpose: str = "") -> None:
-        self.given, self.rows, own = x, rows, partial(c.again, purpose)
+        self.given, self.rows, self.takes_log, own = x, rows, rows.log, partial(c.again, purpose)
         if x.dtype == "float32" and w.choose(own(c.STAGE_WIDTH)) == "float64":
             x = x.cast("float64")
         super().__init__(w, w.rounding(own(c.INPUT), x).named("x"), axis, _defaults(rows), own)
@@ -83,19 +83,6 @@ class SoftmaxStage(SumOfExponentials):
     def _difference(self) -> Value:
         z, limit = super()._difference(), self.w.choose(self.own(c.CLAMP))
         return self.w.larger(z, float(limit)) if limit else z
-
-    def sum_of(self, terms: Value) -> Value:
-        if isinstance(order := self.order, Accumulator) and order.until == "log":
-            terms = terms.cast(order.dtype)
-        return super().sum_of(terms)
-
-    def _log_of_the_sum(self) -> Value:
-        w = self.w
-        has_a_one = self.rows.log and w.choose(self.own(c.MAXIMUM)) == "row"
-        if not has_a_one or w.choose(self.own(c.LARGEST_TERM)) != "apart":
-            return self.log(self.sum)
-        others = self.sum_of(w.where(w.along(self.axis, Op.IS_ARGMAX, self.row), 0.0, self.row_exponentials))
-        return w.function(c.LOG1P, others.named("others"), self.axis, FUNCTIONS["torch.log1p"]).cast(self.x.dtype)
 
     @line
     def normaliser(self) -> Value:
