@@ -156,11 +156,11 @@ def compare(
         function: Your kernel, in the signature of PyTorch's `op`; or a module that has it under that name.
             An option of the call for which it has no parameter is taken to be built in.
         op: The operation, such as "softmax" or "cross_entropy".
-        *arguments, **keywords: The call, as PyTorch takes it. Tensors are torch, NumPy or JAX arrays. They keep their
+        *arguments, **keywords: The call, as PyTorch takes it. Tensors are those of any kind in `arrays`. They keep their
             strides, and are never changed. The input's gradient is compared, and that of any other which requires one.
         reference: "torch", "torch-cuda", "rowwise", another function or module, or the path of a .py file.
         forward_only: Compare no gradients.
-        arrays: What `function` takes and returns: "torch" (the default), "numpy" or "jax".
+        arrays: What `function` takes and returns: "torch" (the default), "numpy", "jax" or "tensorflow".
         upstream: The result's gradient. The default is random, and the same every time.
         usage: "plain", "no_grad", "sum_backward" or "twice".
         overwrites: The tensors that `function` is meant to write to, such as ["input"]. Any other write fails it.

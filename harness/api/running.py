@@ -141,7 +141,7 @@ def run(
         candidate: A name or path as on the command line, which runs in worker processes. Or a function, a module
             or a mapping such as `{"softmax": function}`, which runs in this process, with no time limit.
         reference: Likewise. It may be a function only if the candidate is one.
-        arrays: What such functions take: "torch" (the default), "numpy" or "jax". A file says that by `ARRAYS`.
+        arrays: What such functions take: "torch" (the default), "numpy", "jax" or "tensorflow". A file sets `ARRAYS`.
         overwrites: The tensors that such functions are meant to write to. A file says that by `OVERWRITES`.
 
     Returns:

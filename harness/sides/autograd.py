@@ -32,6 +32,27 @@ def same_bits(first: torch.Tensor, second: torch.Tensor) -> bool:
     return first.dtype == second.dtype and torch.equal(first.detach().view(integers), second.detach().view(integers))
 
 
+def gradients_of(main: torch.Tensor, leaves: list[torch.Tensor], upstream: torch.Tensor, keep_graph: bool) -> Any:
+    """Reentrant checkpointing refuses `autograd.grad`, so only there the gradients are taken from `.grad`."""
+    nodes: set[Any] = set()
+    waiting: list[Any] = [main.grad_fn]
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in nodes:
+            nodes.add(node)
+            waiting += [earlier for earlier, _ in node.next_functions]
+    if not any("Checkpoint" in type(node).__name__ for node in nodes):
+        return torch.autograd.grad(main, leaves, upstream, retain_graph=keep_graph, allow_unused=True)
+    kept = {leaf: leaf.grad for leaf in (*leaves, *(node.variable for node in nodes if hasattr(node, "variable")))}
+    try:
+        for leaf in kept:
+            leaf.grad = None
+        torch.autograd.backward(main, upstream, retain_graph=keep_graph)
+        return [leaf.grad for leaf in leaves]
+    finally:
+        for leaf, gradient in kept.items():
+            leaf.grad = gradient
+
+
 def differentiate(
     put: Callable[[dict[str, torch.Tensor]], dict[str, torch.Tensor]],
     values: dict[str, torch.Tensor],
@@ -77,7 +98,7 @@ def differentiate(
                 raise MissingGradient(f"{plan['main']} has no gradient")
             leaves = [leaf_of[id(tensors[role])] for role in wanted.values()]
             upstream = spare("upstream", upstream)
-            found = torch.autograd.grad(main, leaves, upstream, retain_graph=bool(other_values), allow_unused=True)
+            found = gradients_of(main, leaves, upstream, bool(other_values))
             for role, gradient in zip(wanted.values(), found, strict=True):
                 if gradient is None:
                     raise MissingGradient(f"{plan['main']} has no gradient for its {role}")

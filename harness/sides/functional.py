@@ -6,6 +6,7 @@ Both go through the family's one mapping, so they are asked the same question.
 import inspect
 import pkgutil
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,8 @@ import torch
 
 from harness.errors import MalformedOutput, MissingFunction, UsageError, ZeroulpError, brief, suggest
 from harness.ops import OPERATIONS, Call, Inputs, Outputs
+from harness.ops.manner import PLAIN
+from harness.ops.seeded import generate
 from harness.sides import autograd, foreign
 from harness.sides.as_paddle import put_as_paddle
 from harness.sides.base import Script, Side, Traces
@@ -27,9 +30,19 @@ TORCH_NAMES = {name: entry.torch[0].name for name, entry in OPERATIONS.items() i
 FUNCTION_NAMES = tuple(TORCH_NAMES)
 # Taken now, before any candidate is loaded that could replace them.
 TORCH_FUNCTIONS: Functions = {name: pkgutil.resolve_name(dotted) for name, dotted in TORCH_NAMES.items()}
-ARRAYS = ("torch", "numpy", "jax")
-_ADAPTERS = {"numpy": foreign.over_numpy, "jax": foreign.over_jax}
-_ADVICE = "Build it from torch operators or a torch.autograd.Function, or check it with --forward-only."
+ARRAYS = ("torch", "numpy", "jax", "tensorflow")
+_ADAPTERS = {"numpy": foreign.over_numpy, "jax": foreign.over_jax, "tensorflow": foreign.over_tensorflow}
+_ADVICE = (
+    "Build it from torch operators or a torch.autograd.Function, return a backward function with the result, "
+    "or check it with --forward-only."
+)
+
+
+def _tensor_names(name: str) -> tuple[list[str], dict[str, str]]:
+    """The roles of a function's tensors in PyTorch's order, and the role behind each word for one."""
+    operation = OPERATIONS[name]
+    places = [role for word in operation.torch[0].parameters if (role := operation.role_of(word))]
+    return places, {word: role for word in operation.keywords if (role := operation.role_of(word))}
 
 
 class _Library:
@@ -88,8 +101,10 @@ class FunctionalSide(Side):
             raise UsageError(f"{brief(arrays)} is not a kind of array. {suggest(arrays, ARRAYS)}")
         self.device, self.meaning, self.trusted, self.arrays = device, meaning, trusted, arrays
         self.parameters = {} if trusted else {name: parameters_of(function) for name, function in functions.items()}
+        self.functions = functions
+        self._gives_backward: dict[str, bool] = {}  # of each NumPy function that has returned
         try:
-            self.functions = {name: _ADAPTERS[arrays](f) if arrays in _ADAPTERS else f for name, f in functions.items()}
+            self._adapted = {name: self._adapt(name, function) for name, function in functions.items()}
         except ImportError as error:
             raise UsageError(f"Arrays of the kind {arrays} need that package: {error}.") from error
         self.built_in: Mapping[str, Any] = {}  # options that a function with no parameter for them applies by itself
@@ -97,17 +112,42 @@ class FunctionalSide(Side):
         self.overwrites: Collection[str] = ()  # the roles of the tensors that its functions are meant to write to
         self._overwritten: list[str] = []
 
+    def _adapt(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        """As a function of torch tensors that autograd can go back through."""
+        if self.trusted and self.arrays == "torch":
+            return function
+        adapted = _ADAPTERS[self.arrays](function) if self.arrays in _ADAPTERS else function
+
+        def noting_backward(*arguments: Any, **options: Any) -> Any:
+            result = adapted(*arguments, **options)
+            gives_backward = foreign.is_pair(result)
+            if self._gives_backward.setdefault(name, gives_backward) != gives_backward:
+                raise ZeroulpError(f"{name} returns a backward function on some calls only. Return one on all or none.")
+            return result
+
+        return foreign.with_backward(noting_backward if self.arrays == "numpy" else adapted, *_tensor_names(name))
+
+    def _is_forward_only(self, call: Call) -> bool:
+        """NumPy has no gradients, unless the function returns a backward function. One early call shows whether."""
+        if self.arrays != "numpy":
+            return False
+        name, plain = call.functions[0], call.made(**PLAIN._replace(gradients="none")._asdict())
+        if call.gradients and name not in self._gives_backward:
+            with suppress(Exception):  # the case's own call reports it
+                self.run(plain, generate(plain, "normal", 0))
+        return not (call.gradients and self._gives_backward.get(name, True))
+
     def begin_case(self, call: Call) -> Call:
         for name in call.functions:
             if name not in self.functions:
                 raise MissingFunction(f"has no {name}, which this {call.op} call needs.")
-        return call.made(gradients="none") if self.arrays == "numpy" else call
+        return call.made(gradients="none") if self._is_forward_only(call) else call
 
     def _tensors(self, arrays: Mapping[str, Any]) -> dict[str, torch.Tensor]:
         return {role: to_tensor(array, self.device) for role, array in arrays.items()}
 
     def run(self, call: Call, inputs: Inputs) -> Outputs:
-        library = _Library(self, call, self.functions)
+        library = _Library(self, call, self._adapted)
         put = call.put if self.meaning == "torch" else partial(put_as_paddle, call)
         others = other_values(call, inputs)
         try:
@@ -142,7 +182,11 @@ class FunctionalSide(Side):
         graph.output({name: output.node for name, output in outputs.items()})
         traced = graph.python_code("self").src.strip()
         adapter = f"over_{self.arrays}({{}})" if self.arrays in _ADAPTERS else "{}"
-        arguments = [adapter.format(sources[name]) for name in functions] + [f"t[{role!r}]" for role in tensors]
+        arguments = [adapter.format(sources[name]) for name in functions]
+        if not self.trusted:
+            pairs = zip(arguments, functions, strict=True)
+            arguments = [f"with_backward({source}, *{_tensor_names(name)})" for source, name in pairs]
+        arguments += [f"t[{role!r}]" for role in tensors]
         body = f"{loading}\n{traced}\n\nput = lambda t: forward(None, {', '.join(arguments)})\n"
         declared = f", overwrites={list(self.overwrites)}" if self.overwrites else ""
         body += f"results, written = differentiate(put, VALUES, UPSTREAM, PLAN, OTHER_VALUES{declared})\n"
@@ -152,8 +196,11 @@ class FunctionalSide(Side):
             autograd.MissingGradient,
             autograd.Placed,
             autograd.same_bits,
+            autograd.gradients_of,
             autograd.differentiate,
         ]
+        if not self.trusted:
+            carried += [foreign.is_pair, foreign.named_gradients, foreign.GivenBackward, foreign.with_backward]
         if self.arrays in _ADAPTERS:
             carried += [foreign.as_numpy, foreign.as_torch, _ADAPTERS[self.arrays]]
         return Script([inspect.getsource(each) for each in carried], body.lstrip())

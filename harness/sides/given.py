@@ -28,8 +28,9 @@ def is_tensor(value: Any) -> bool:
 
 
 def spec_of(tensor: Any) -> TensorSpec:
-    dtype = tensor.dtype.name if isinstance(tensor.dtype, np.dtype) else canonical(str(tensor.dtype))
-    return TensorSpec(tuple(tensor.shape), dtype)
+    dtype = getattr(tensor.dtype, "as_numpy_dtype", None)  # TensorFlow's
+    dtype = np.dtype(dtype) if dtype else tensor.dtype
+    return TensorSpec(tuple(tensor.shape), dtype.name if isinstance(dtype, np.dtype) else canonical(str(dtype)))
 
 
 def _argument(name: str, value: Any) -> Any:
@@ -49,7 +50,8 @@ def _argument(name: str, value: Any) -> Any:
 def values_of(tensor: Any) -> Array:
     """A packed copy."""
     if not isinstance(tensor, torch.Tensor):
-        return np.array(tensor, np.dtype(tensor.dtype).newbyteorder("="), order="C")
+        array = np.asarray(tensor)
+        return np.array(array, array.dtype.newbyteorder("="), order="C")
     return from_tensor(tensor).copy()
 
 

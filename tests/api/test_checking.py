@@ -174,7 +174,7 @@ def test_a_replaced_kernel_of_pytorchs_is_refused():
         (("softmax", logits(3)), {"dim": 2}, "out of range"),
         (("softmax", logits(3)), {"dims": 0}, "Did you mean dim?"),
         (("softmax", [1.0, 2.0]), {"dim": 0}, "is not a tensor"),
-        (("softmax", logits(3)), {"dim": 0, "arrays": "cupy"}, "Use torch, numpy or jax"),
+        (("softmax", logits(3)), {"dim": 0, "arrays": "cupy"}, "Use torch, numpy, jax or tensorflow"),
         (("softmax", logits(3)), {"dim": 0, "usage": "thrice"}, "Use plain, no_grad"),
         (("softmax", logits(3)), {"dim": 0, "upstream": logits(4)}, "Use the shape and dtype of the result"),
         (("softmax", logits(3).to_sparse()), {"dim": 0}, "Use a dense one"),
