@@ -1,6 +1,7 @@
 """Cephes' exp and log as two libraries have them: Eigen built without FMA, as in Paddle, and XLA on a CPU.
 
-Constants: Cephes, by way of Eigen's GenericPacketMathFunctions.h (MPL 2.0).
+Eigen 5, as in TensorFlow, has shorter formulas of its own in float32.
+Constants: Cephes, and Eigen's GenericPacketMathFunctions.h (MPL 2.0).
 """
 
 import math
@@ -26,6 +27,10 @@ _LOG_64_BELOW = (
     (1.0, 1.12873587189167450590e1, 4.52279145837532221105e1),
     (8.29875266912776603211e1, 7.11544750618563894466e1, 2.31251620126765340583e1),
 )
+_EIGEN5_EXP_EVEN = (1.37449637986719608306884765625e-3, 4.166965186595916748046875e-2, 0.49999988079071044921875)
+_EIGEN5_EXP_ODD = (8.36894474923610687255859375e-3, 0.16666518151760101318359375)
+_EIGEN5_LOG_ABOVE = (0.18256296349849254, 1.0000000190281063, 1.0000000190281136)
+_EIGEN5_LOG_BELOW = (0.049616247954120038, 0.59923249590823520, 1.4999999999999927, 1.0)
 # By the size of an element: the largest argument, and log 2 in two parts.
 _REDUCTION = {4: (88.723, 0.693359375, -2.12194440e-4), 8: (709.784, 0.693145751953125, 1.42860682030941723212e-6)}
 
@@ -67,6 +72,21 @@ def eigen_log(given: Array) -> Array:
         series = _in_threes(x, _LOG_64_ABOVE) * (x * x * x) / _in_threes(x, _LOG_64_BELOW)
     y = -0.5 * (x * x) + series
     return np.where((given > 0) & (given < np.inf), e * math.log(2) + (x + y), np.log(given))
+
+
+def eigen5_exp(given: Array) -> Array:
+    limit, ln2_high, ln2_low = _REDUCTION[4]
+    x = np.clip(given, -104, limit)
+    m = np.floor(x * math.log2(math.e) + 0.5)
+    r = (x - m * ln2_high) - m * ln2_low
+    y = (r * r) * (r * _horner(r * r, *_EIGEN5_EXP_ODD) + _horner(r * r, *_EIGEN5_EXP_EVEN)) + (r + 1)
+    return np.where(given < -104, 0, np.maximum(np.ldexp(y, np.nan_to_num(m).astype(np.int32)), given))
+
+
+def eigen5_log(given: Array) -> Array:
+    x, e = _near_one(given)
+    ratio = x * _horner(x, *_EIGEN5_LOG_ABOVE) / _horner(x, *_EIGEN5_LOG_BELOW)
+    return np.where((given > 0) & (given < np.inf), e * math.log(2) + ratio, np.log(given))
 
 
 def _fused_horner(x: Array, *coefficients: Array | float) -> Array:

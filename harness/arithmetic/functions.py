@@ -220,6 +220,7 @@ _BY_KIND: dict[str, list[tuple[Any, ...]]] = {
         ("numpy.exp2", "exp2(x * log2 e), with NumPy's exp2", lambda x: np.exp2(x * _LOG2_E)),
         ("exact.exp2", "exp2(x * log2 e), correctly rounded", lambda x: _rounded_once(np.exp2, x * _LOG2_E)),
         ("eigen.exp", "Eigen's vector exp, which never reaches 0", cephes.eigen_exp),
+        ("eigen5.exp", "Eigen 5's vector exp", cephes.eigen5_exp),
         ("xla.exp", "XLA's exp", cephes.xla_exp),
         ("cuda.expf", "CUDA's exp", partial(_nvidia, "expf", "exp"), "expf(x)"),
         ("cuda.__expf", "CUDA's fast __expf", partial(_nvidia, "__expf", ""), "__expf(x)"),
@@ -241,6 +242,7 @@ _BY_KIND: dict[str, list[tuple[Any, ...]]] = {
         ("torch.log10", "log10(x) * log 10, with torch's log10", _by_torch(lambda x: x.log10() * math.log(10))),
         ("torch.log_by_log1p", "log1p(x - 1)", _by_torch(lambda x: (x - 1).log1p())),
         ("eigen.log", "Eigen's vector log", cephes.eigen_log),
+        ("eigen5.log", "Eigen 5's vector log", cephes.eigen5_log),
         ("xla.log", "XLA's log", cephes.xla_log),
         ("cuda.logf", "CUDA's log", partial(_nvidia, "logf", "log"), "logf(x)"),
         ("cuda.__logf", "CUDA's fast __logf", partial(_nvidia, "__logf", ""), "__logf(x)"),
@@ -277,6 +279,8 @@ def known_functions(kind: str, of_cuda: bool = False) -> tuple[Function, ...]:
 def with_leftovers(function: Function | Table | WithLeftovers, inner: int) -> list[WithLeftovers]:
     """The same function in the vector loop, and the C library's in the scalar one."""
     body = function.body if isinstance(function, WithLeftovers) else function
+    if body.kind in ("rsqrt", "reciprocal") and isinstance(body, Table):
+        return [WithLeftovers(body, FUNCTIONS[f"ieee.{body.kind}"], block, "elements") for block in (8, 16, 4)]
     if body.kind not in ("exp", "log"):
         return []
     rest = FUNCTIONS["libm.exp2" if body is FUNCTIONS["torch.exp2"] else f"libm.{body.kind}"]

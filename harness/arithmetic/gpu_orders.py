@@ -6,7 +6,7 @@ from itertools import chain, product
 from typing import Literal
 
 from harness.arithmetic.choices import MOST_STEPS, Choice, SumSite
-from harness.arithmetic.orders import WARPS, Accumulator, Chain, Halve, Lanes, Order, Tiles
+from harness.arithmetic.orders import WARPS, Accumulator, Chain, Halve, Lanes, Order, Pairs, Tiles
 from harness.arithmetic.program import Program
 from harness.arithmetic.rescaling import Online
 from harness.arithmetic.rounding import numpy_type
@@ -93,3 +93,11 @@ def relaunched(program: Program, count: int, dtype: str) -> Iterator[dict[Choice
     for threads in launch_sizes(count, width)[:5] if sums else ():
         if count <= MOST_STEPS * threads:
             yield {choice: resized(order, lanes, threads) for choice, (order, lanes) in sums.items()}
+
+
+def welford_teams(count: int, width: int) -> Iterator[Order]:
+    """Threads that each keep a mean and a sum of squares, which merge where sums would be added."""
+    for loaded in dict.fromkeys([1, width, 4]):
+        for threads in sorted(launch_sizes(count, loaded)[:8], key=lambda threads: threads != 32):
+            joins = [shuffles(threads), Halve(), Chain(), Pairs(), *([Tiles(32, Halve())] if threads > 64 else [])]
+            yield from (Lanes(threads, join, loaded) for join in dict.fromkeys(joins))

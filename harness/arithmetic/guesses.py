@@ -8,7 +8,7 @@ from typing import Literal
 
 from harness.arithmetic.choices import MOST_STEPS, SumSite
 from harness.arithmetic.gpu_orders import shuffles
-from harness.arithmetic.library_orders import NllCascade, NumpySum, TorchSum
+from harness.arithmetic.library_orders import EigenSum, NllCascade, NumpySum, TorchSum
 from harness.arithmetic.orders import (
     WARPS,
     Accumulator,
@@ -67,6 +67,8 @@ def _common(site: SumSite) -> Iterator[Order]:
         if lanes <= count:
             yield from (Lanes(lanes, Chain()), Leftover(register, Lanes(lanes)), Leftover(lanes, Lanes(lanes), "apart"))
             yield Leftover(register, Lanes(lanes), "apart")
+    if count >= 4 * register:
+        yield EigenSum(register)
 
 
 def _rare_lanes(lanes: int, count: int, register: int) -> Iterator[Order]:

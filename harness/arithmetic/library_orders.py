@@ -7,6 +7,8 @@ import numpy as np
 from harness.arithmetic.orders import Chain, Halve, Lanes, Leftover, Order, Pairs, Place, chain, in_runs, padded
 from harness.arithmetic.rounding import Array
 
+_LEAF = 1024  # vectors that Eigen adds without splitting them
+
 
 def _cascade(terms: Array) -> Array:
     """Tiles of 16, then runs of 16 of those, on four levels."""
@@ -128,3 +130,40 @@ class NumpySum(Order):
             return Leftover(8, Lanes(8, Pairs())).add(terms, place)
         half = terms.shape[-1] // 16 * 8
         return np.asarray(self.add(terms[..., :half], place) + self.add(terms[..., half:], place))
+
+
+@dataclass(frozen=True)
+class EigenSum(Order):
+    """Eigen's sum along a tensor's last axis, as in TensorFlow. The sizes are those of its TensorReduction.h."""
+
+    lanes: int
+
+    @property
+    def words(self) -> str:
+        return (
+            f"in Eigen's order: four vectors of {self.lanes} lanes, and by halves beyond {_LEAF * self.lanes:,} terms"
+        )
+
+    def _leaf(self, terms: Array, place: Place) -> Array:
+        vectors, rest = in_runs(terms, self.lanes)
+        if not vectors.size:
+            return chain(rest)
+        fours, others = in_runs(vectors.swapaxes(-1, -2), 4)
+        sums = np.concatenate([chain(fours.swapaxes(-1, -2)), others], -1) if fours.size else others
+        return np.asarray(Halve().add(chain(sums), place) + chain(rest))
+
+    def _by_halves(self, terms: Array, start: int, place: Place) -> Array:
+        """It cuts at a multiple of the lanes in the whole tensor, in which the terms begin at `start`."""
+        count = terms.shape[-1]
+        if count <= _LEAF * self.lanes:
+            return self._leaf(terms, place)
+        cut = (count + 1) // 2 + -(start + (count + 1) // 2) % self.lanes
+        return np.asarray(self._by_halves(terms[..., :cut], start, place) + self._by_halves(terms[..., cut:], 0, place))
+
+    def add(self, terms: Array, place: Place) -> Array:
+        if terms.shape[-1] <= _LEAF * self.lanes:
+            return self._leaf(terms, place)
+        starts = (place.rows * terms.shape[-1] % self.lanes).tolist()
+        return np.concatenate(
+            [self._by_halves(row[None], start, place) for row, start in zip(terms, starts, strict=True)]
+        )

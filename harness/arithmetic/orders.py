@@ -337,6 +337,10 @@ class Lanes(Order):
             parts.append(self._in_the_first_lane(tail, filler) if is_serial else self._steps(tail, 1, filler))
         return (parts[0] if len(parts) == 1 else np.concatenate(parts, -3)).swapaxes(-2, -3)
 
+    def each_lanes_terms(self, terms: Array) -> Array:
+        """As (..., lanes, terms), of rows that start at aligned addresses."""
+        return _one_by_one(self._dealt(terms))
+
     def by_alignment(self, count: int, place: Place, total: Callable[[Array | slice, Deal], Array]) -> Array:
         """Calls total(rows, deal) for each set of rows that are dealt alike."""
         if not self.head or count % self.width == 0:

@@ -13,7 +13,7 @@ from harness.arithmetic.describe import side_by_side
 from harness.arithmetic.functions import FUNCTIONS, Function, HalfRsqrt, Table, WithLeftovers
 from harness.arithmetic.orders import Order
 from harness.arithmetic.program import Op, Program, Step
-from harness.arithmetic.welford import Welford
+from harness.arithmetic.welford import Welford, WelfordInLanes
 
 
 def _encoded(detail: Any) -> dict[str, Any]:
@@ -29,7 +29,8 @@ def _decoded(value: Any) -> Any:
     name = value.pop("is")
     if name == "Function":
         return FUNCTIONS[value["id"]]
-    kinds: dict[str, Any] = {k.__name__: k for k in (*Order.__subclasses__(), Table, WithLeftovers, HalfRsqrt, Welford)}
+    others = Table, WithLeftovers, HalfRsqrt, Welford, WelfordInLanes
+    kinds: dict[str, Any] = {kind.__name__: kind for kind in (*Order.__subclasses__(), *others)}
     return kinds[name](**{key: _decoded(part) for key, part in value.items()})
 
 

@@ -146,8 +146,10 @@ def _split_all(open_splits: list[_Split], ask: Questions) -> Iterator[_Split]:
 def read_tree(count: int, ask: Questions) -> Tree:
     """Takes about 2 n log n questions in log n rounds, as a quicksort does. Raises NotATree."""
     rng, root = np.random.default_rng(0), _Split(np.arange(count))
-    splits = [root]
+    splits, rounds = [root], 0
     while splits := [split for split in splits if len(split.terms) > 2]:
+        if (rounds := rounds + 1) > 8 * count.bit_length():  # the answers hardly split the terms, as a tree's would
+            raise NotATree
         for split in splits:
             rng.shuffle(split.terms)
         splits = list(_split_all(splits, ask))

@@ -1,14 +1,16 @@
 """Welford's update, which finds a row's mean and its sum of squared deviations in one pass."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from harness.arithmetic.orders import Place, in_runs
+from harness.arithmetic.orders import Chain, Halve, Lanes, Order, Pairs, Place, Tiles, in_runs, padded
 from harness.arithmetic.rounding import Array, fma
 
 _CHUNK = 16  # vectors that PyTorch's update takes before a merge
+_MOST_STEPS = 512  # of one lane, in a Python loop
 
 
 class _Moments(NamedTuple):
@@ -96,3 +98,71 @@ class Welford:
                 squares = squares + fma(gap * gap * share, float(count), lanes.squares[:, lane])
                 count += lanes.count
         return np.stack([mean, squares], -1)
+
+
+@dataclass(frozen=True)
+class WelfordInLanes:
+    """As GPU kernels have it: each lane updates its own moments, and those merge where `order` would add."""
+
+    order: Order
+    by_reciprocal: bool  # the mean moves by gap * (1 / count), and not by gap / count
+    weighted: bool  # a merged mean is a weighted sum of the two, and not a step from one towards the other
+    fused: bool
+
+    @property
+    def words(self) -> str:
+        return self.order.words
+
+    def _plus_product(self, a: Array, b: Array, c: Array) -> Array:
+        return fma(b, c, a) if self.fused else np.asarray(a + b * c)
+
+    def _of_each_lane(self, lanes: Lanes, x: Array) -> list[Array]:
+        values = lanes.each_lanes_terms(x)
+        present = lanes.each_lanes_terms(np.ones((1, x.shape[1]), x.dtype))
+        count, (mean, squares) = np.zeros(present.shape[:-1], x.dtype), np.zeros((2, *values.shape[:-1]), x.dtype)
+        for value, is_present in zip(np.moveaxis(values, -1, 0), np.moveaxis(present, -1, 0), strict=True):
+            count, gap = count + is_present, (value - mean) * is_present
+            n = np.maximum(count, 1)
+            mean = self._plus_product(mean, gap, 1 / n) if self.by_reciprocal else mean + gap / n
+            squares = self._plus_product(squares, gap, value - mean)
+        return [count, mean, squares]
+
+    def _merged(self, a: list[Array], b: list[Array]) -> list[Array]:
+        count, gap = a[0] + b[0], b[1] - a[1]
+        n = np.maximum(count, 1)
+        if not self.weighted:
+            share = b[0] / n
+            mean, squares = (
+                self._plus_product(a[1], gap, share),
+                a[2] + self._plus_product(b[2], gap * gap * a[0], share),
+            )
+            return [count, mean, squares]
+        # The lane that receives is `a`. PyTorch's and Apex's kernels weigh the gap by the count of the other.
+        shares = [each * (1 / n) if self.by_reciprocal else each / n for each in (a[0], b[0])]
+        mean = self._plus_product(shares[0] * a[1], shares[1], b[1])
+        return [count, mean, self._plus_product(a[2] + b[2], gap * gap * b[0], shares[0])]
+
+    def _joined(self, join: Order, moments: list[Array]) -> list[Array] | None:
+        """Of the lanes along the last axis. None for a tree that no kernel merges in."""
+        lanes = moments[0].shape[-1]
+        if isinstance(join, Tiles):
+            within = self._joined(
+                join.within, [in_runs(padded(m, 0, -lanes % join.size), join.size)[0] for m in moments]
+            )
+            return within and self._joined(join.across, within)
+        if join == Chain():
+            return reduce(self._merged, ([m[..., lane] for m in moments] for lane in range(lanes)))
+        if join not in (Halve(), Pairs()):
+            return None
+        moments = [padded(m, 0, (1 << (lanes - 1).bit_length()) - lanes) for m in moments]
+        while half := moments[0].shape[-1] // 2:
+            a, b = (np.s_[..., :half], np.s_[..., half:]) if join == Halve() else (np.s_[..., ::2], np.s_[..., 1::2])
+            moments = self._merged([m[a] for m in moments], [m[b] for m in moments])
+        return [m[..., 0] for m in moments]
+
+    def __call__(self, x: Array, place: Place) -> Array:
+        lanes, moments = self.order, None
+        if isinstance(lanes, Lanes) and x.shape[1] <= _MOST_STEPS * lanes.count:
+            is_plain = lanes == Lanes(lanes.count, lanes.across, lanes.width, lanes.ends)
+            moments = self._joined(lanes.across, self._of_each_lane(lanes, x)) if is_plain else None
+        return np.stack(moments[1:], -1) if moments else np.full((len(x), 2), np.nan, x.dtype)  # NaN matches nothing

@@ -86,6 +86,7 @@ class Writer:
     def __init__(self, assignment: Assignment, sizes: Mapping[str, int]) -> None:
         self.assignment, self.sizes, self.program = assignment, sizes, Program(tuple(sizes), [], {}, {}, {})
         self.every_step: str | None = None  # the dtype that each result is rounded to
+        self.flushes = False  # whether inputs and results that are subnormal become 0
         self._known: dict[Step, int] = {}
 
     def record(self, step: Step) -> Value:
@@ -99,7 +100,11 @@ class Writer:
         return self.record(Step(Op.CONSTANT, (), dtype, (), (), (number,)))
 
     def input(self, name: str, dtype: str, axes: Axes) -> Value:
-        return self.record(_step(Op.INPUT, (), working_type(dtype), _in_order(self.program.axes, axes), (), (name,)))
+        step = _step(Op.INPUT, (), working_type(dtype), _in_order(self.program.axes, axes), (), (name,))
+        return self._flushed(self.record(step))
+
+    def _flushed(self, value: Value) -> Value:
+        return self.exact(Op.FLUSH, value) if self.flushes else value
 
     def exact(self, op: Op, *operands: Operand, along: Axes = (), details: tuple[Any, ...] = ()) -> Value:
         """A step that `every_step` does not round."""
@@ -114,7 +119,7 @@ class Writer:
         return self.record(_step(op, sources, "bool" if op in _TESTS else dtype, axes, along, details))
 
     def arithmetic(self, op: Op, *operands: Operand) -> Value:
-        return self.exact(op, *operands).to(self.every_step)
+        return self._flushed(self.exact(op, *operands)).to(self.every_step)
 
     def along(self, axis: str, op: Op, x: Value, *details: Any) -> Value:
         """Not rounded by `every_step`."""
@@ -122,7 +127,7 @@ class Writer:
 
     def reduce(self, axes: Axes, order: Order, *operands: Value | None) -> Value:
         """Op.REDUCE, of those operands that are given. Not rounded by `every_step`."""
-        return self.exact(Op.REDUCE, *filter(None, operands), along=axes, details=(order,))
+        return self._flushed(self.exact(Op.REDUCE, *filter(None, operands), along=axes, details=(order,)))
 
     def fma(self, a: Operand, b: Operand, c: Operand) -> Value:
         return self.arithmetic(Op.FMA, a, b, c)

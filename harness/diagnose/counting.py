@@ -14,7 +14,7 @@ from harness.diagnose.samples import is_gross
 from harness.ops import Outputs
 from harness.ops.dtypes import Array
 
-ENOUGH = 16  # so an accidental fit passes at most once in 65,536 times
+ENOUGH = 16  # so an accidental fit passes one attempt at a proof at most once in 65,536 times
 
 
 def _steps_of_each_element(program: Program, name: str) -> Hashable:

@@ -65,10 +65,17 @@ def _lineage(lab: Lab, model: AnyModel) -> list[AnyModel]:
     return [each for each in models if each.classes == model.classes]
 
 
+def _how_it_differs(simpler: Call, call: Call) -> str:
+    ways = [f"in {simpler.dtype}"] if simpler.dtype != call.dtype else []
+    if simpler.input.shape != call.input.shape:
+        ways.append(f"at the shape {list(simpler.input.shape)}")
+    if getattr(simpler, "soft", False) != getattr(call, "soft", False):
+        ways.append("with class indices as labels")
+    return " and ".join(ways) or "with fewer options"
+
+
 def _in_a_simpler_call(lab: Lab, call: Call, model: AnyModel) -> dict[Choice, Finding]:
-    simpler, proof = model.call, established(lab, model)
-    how = "with fewer options" if simpler.input.shape == call.input.shape else "with fewer rows"
-    how = f"in {simpler.dtype}" if simpler.dtype != call.dtype else how
+    how, proof = _how_it_differs(model.call, call), established(lab, model)
     experiment, detail = f"a replay needs it for the same call {how}", f"That was shown {how}."
     return {
         choice: finding._replace(evidence="indicated", experiment=experiment, detail=detail)
@@ -96,7 +103,9 @@ def _elsewhere(lab: Lab, model: AnyModel) -> Iterator[tuple[Choice, Finding]]:
     yield from next(filter(None, (_in_a_simpler_call(lab, call, simpler) for simpler in lineage[1:])), {}).items()
     for each in lineage:
         if each.call.dtype == call.dtype:
-            yield from lab.remember(("probes", key_of(each.call)), partial(_on_probes, lab, each)).items()
+            detail = "" if each is model else f"That was seen {_how_it_differs(each.call, call)}."
+            found = lab.remember(("probes", key_of(each.call)), partial(_on_probes, lab, each))
+            yield from ((choice, finding._replace(detail=detail)) for choice, finding in found.items())
 
 
 def within_rounding(lab: Lab, trial: Trial, replay: Replay) -> list[Finding]:

@@ -29,7 +29,7 @@ _ROWS_FOR_LOOPS, _FEWEST_FOR_LOOPS = 8000, 100
 _TABLE_ROWS = 100_000  # a table is read anew for every sample, and a smaller budget would not last
 _CRUDEST = 2.0**-6  # relative. A table that is further off would hide another function
 _STEPS = np.arange(1, 65)  # every type holds these arguments exactly
-_TYPICAL = {"exp": -_STEPS / 8, "log": 1 + _STEPS / 16, "rsqrt": _STEPS / 8}
+_TYPICAL = {"exp": -_STEPS / 8, "log": 1 + _STEPS / 16, "rsqrt": _STEPS / 8, "reciprocal": 1 + _STEPS / 16}
 
 
 def _by_row(site: SumSite, questions: Questions) -> Order:
@@ -60,13 +60,17 @@ def _order(site: SumSite, questions: Questions) -> Order | None:
     return None
 
 
+def _exact(kind: str, x: Array) -> Array:
+    return FUNCTIONS["ieee.reciprocal" if kind == "reciprocal" else f"exact.{kind}"].compute(x)
+
+
 def _guarded(kind: str, dtype: str, read: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """Gives NaN, so that no program matches, wherever the side's value is far from the true function's."""
 
     def compute(x: Array) -> Array:
         if x.dtype != dtype:  # or a wider program could match a side that is not wider
             return np.full_like(x, np.nan)
-        exact = FUNCTIONS[f"exact.{kind}"].compute(x)
+        exact = _exact(kind, x)
         asked = np.isfinite(x) & np.isfinite(exact) & (exact != 0)
         arguments, places = np.unique(x[asked], return_inverse=True)
         values = exact.copy()
@@ -88,7 +92,7 @@ def _is_scaled(x: Array, errors: Array, dtype: str) -> bool:
 
 def _table(kind: str, dtype: str, read: Callable[[Array], Array]) -> Table | None:
     compute, x = _guarded(kind, dtype, read), _TYPICAL[kind].astype(dtype)
-    values, exact = compute(x), FUNCTIONS[f"exact.{kind}"].compute(x)
+    values, exact = compute(x), _exact(kind, x)
     errors = values.astype(np.float64) / exact - 1
     if not np.isfinite(errors).all():
         return None

@@ -49,6 +49,7 @@ class _Recovery:
         self.known_trees = frozenset[Choice]()
         self.replayed: list[str] = []
         self.hopeless: set[str] = set()  # outputs that no choice brings within rounding
+        self.nearest: dict[str, Assignment] = {}  # the switches of the best search that did not quite fit an output
         self.tried: set[tuple[str, frozenset[Choice]]] = set()
 
     def run(self) -> Recovered:
@@ -202,7 +203,12 @@ class _Recovery:
         search = self._search([*self.replayed, name], lambda choice: choice not in closed)
         search.last_resorts, fit = last_resorts, search.fit(self.assignment)
         if fit.misfit and (even_a_few_misses or not search.is_within_chance(fit)):
-            fit = search.run(self.assignment, effort)
+            near = search.fit({**self.assignment, **self.nearest.get(name, {})})
+            fit = search.run((near if near.misfit < fit.misfit / 4 else fit).assignment, effort)
+            if fit.misfit < near.misfit:
+                self.nearest[name] = {
+                    c: value for c, value in fit.assignment.items() if self.assignment.get(c) != value
+                }
         if not fit.misfit:
             self.assignment = fit.assignment
             self.replayed.append(name)

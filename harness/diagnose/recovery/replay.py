@@ -30,6 +30,7 @@ from harness.sides.base import Side
 from harness.sides.prediction import Prediction
 
 _EXTREMES = ("large", "very_negative")  # families of values
+_SERIES = 1, 2, 6  # of fresh draws, one for each attempt at a proof
 _ORDINARY = 3  # the series of draws that stand for a case, where there is none
 
 
@@ -65,6 +66,7 @@ class _Attempt:
         self.recovered, self.assignment = recovered, recovered.assignment
         self.extremes = cache(self._on_extreme_inputs)
         self._read = partial(readings, lab, side, self.model)
+        self._refuting: list[Sample] = []
         self._is_half = self.model.call.dtype in HALVES
         self._effort = Effort.SHORT if self._is_half else Effort.COMMON
 
@@ -133,7 +135,8 @@ class _Attempt:
             if self.is_far(names) or refuted._replace(assignment=self.assignment).holds():
                 return
         earlier = observe(self.lab, self.side, self.model, fitting_draws(self.lab, self.model))
-        draws = [*refuted.fresh, earlier.only(names)]
+        self._refuting += refuted.fresh
+        draws = [*self._refuting, earlier.only(names)]
         if (fitted := self._fitted_to_draws(draws)) is not None:
             self.assignment = self._uncontradicted(partial(self._fitted_to_the_case, [case, *draws], fitted))
 
@@ -207,16 +210,17 @@ class _Inquiry:
 
 
 def _proof(lab: Lab, trial: Trial, attempts: list[_Attempt], replayed: list[str]) -> Proof | None:
-    """A refuted program is mended once, and must then hold on new draws."""
-    first = _Inquiry(lab, trial, attempts, replayed, series=1)
-    if proof := first.verdict():
-        return proof
-    for attempt, claim in zip(attempts, first.claims, strict=True):
-        if not claim.holds():
-            attempt.mend(claim)
-    if all(attempt.assignment == claim.assignment for attempt, claim in zip(attempts, first.claims, strict=True)):
-        return None
-    return _Inquiry(lab, trial, attempts, replayed, series=2).verdict()
+    """A refuted program is mended, and must then hold on new draws."""
+    for series in _SERIES:
+        inquiry = _Inquiry(lab, trial, attempts, replayed, series)
+        if (proof := inquiry.verdict()) or series == _SERIES[-1]:
+            return proof
+        for attempt, claim in zip(attempts, inquiry.claims, strict=True):
+            if not claim.holds():
+                attempt.mend(claim)
+        if all(attempt.assignment == claim.assignment for attempt, claim in zip(attempts, inquiry.claims, strict=True)):
+            break
+    return None
 
 
 def established(lab: Lab, model: AnyModel) -> Proof | None:

@@ -21,9 +21,19 @@ VARIANCE = formula_choice(
     two_passes="takes two passes: the mean, then E[(x - mean)^2]",
     squares="takes it as E[x^2] - E[x]^2",
     corrected="takes two passes, and corrects the mean by the deviations' own mean",
+    shifted="takes two passes: the mean, then E[d^2] - E[d]^2 of the deviations d",
     serial="finds it with the mean by Welford's update, first to last",
     serial_fused="finds it with the mean by Welford's update, first to last and with an fma",
+    lanes="finds it with the mean by Welford's update in each thread, and merges the threads' moments",
 )
+WELFORD_LANES = order_choice("Welford's update")
+WELFORD_STEP = formula_choice("Welford's update", divide="divides by the count", reciprocal="multiplies by 1 / count")
+WELFORD_MERGE = formula_choice(
+    "Welford's update",
+    step="merges by a step from one mean to the other",
+    weighted="merges by a weighted sum of the means",
+)
+WELFORD_FMA = _fusing("Welford's update", "its products")
 SECOND_PASS = Choice(
     "Variance",
     "formula",
@@ -82,7 +92,9 @@ WEIGHTING = formula_choice(
     last="applies it to the normalised row",
     folded="multiplies it into the reciprocal root first",
     first="applies it before normalising by the root",
+    affine="folds it, the mean and the bias into one multiply-add: x * s + (bias - mean * s), with s = r * weight",
 )
+AFFINE_FMA = _fusing("Weight", "mean * s into the shift")
 BIAS = meaning_choice("Bias", added="adds it", ignored="leaves it out")
 BIAS_FMA = _fusing("Bias", "its addition with the weight's multiplication")
 LONE_BIAS_FMA = _fusing("Bias", "its addition with the multiplication by the reciprocal root")
@@ -114,6 +126,7 @@ MEAN_TERM = formula_choice(
 ROOT_SLOPE = formula_choice(
     "Backward pass of the root",
     cube="multiplies by -r^3 / 2",
+    cube_in_pairs="multiplies by r, and by -r^2 / 2",
     quotient="multiplies by -(r / variance) / 2",
     root="differentiates the root and the division in two steps",
     squared="differentiates the division with 1 / root^2, and the root with 0.5 / root",
@@ -124,6 +137,13 @@ SQUARE_SLOPE = formula_choice(
     twice="adds the two factors' gradients one after the other",
     whole="differentiates the variance as one step, with the factor 2 / n",
     apart="differentiates a second x - mean, apart from the first",
+    stopped="sends no gradient from the variance to the mean",
+)
+GATHERING = formula_choice(
+    "Backward pass",
+    mean_last="adds the gradient through the mean last",
+    variance_last="adds the gradient through the variance last",
+    direct_last="adds the gradients through the mean and the variance first",
 )
 PARAMETER_Z = formula_choice(
     "Weight's gradient",

@@ -102,14 +102,22 @@ class NormGradients:
         factor = -(1.0 / self.w.constant(self.norm.count, x.dtype)) * r * r * self._sum(self.h, x)
         return self._plus_product(r * self.h, r, factor * x)
 
+    @line
+    def _of_the_scale(self) -> Value:
+        """The gradient of r * weight, where the weight is multiplied into the reciprocal root."""
+        norm = self.norm
+        return self.g * norm.x - self.g * norm.mean if norm.weighting == "affine" else self.g * norm.deviations
+
     def _of_variance(self) -> Value:
         norm, h, d = self.norm, self.h, self.norm.deviations
         if self.weight and norm.weighting != "last":
-            h, d = (self.g, d * self.weight) if norm.weighting == "first" else (self.g * d, self.weight)
+            h, d = (self.g, d * self.weight) if norm.weighting == "first" else (self._of_the_scale, self.weight)
         outside, divides = self.w.choose(c.EPSILON) == "outside", norm.normalising == "divided"
         how = self.w.choose(c.ROOT_SLOPE, among=("root", "squared") if outside or divides else None)
         if how == "cube":
             return -0.5 * self._sum(h, d) * (norm.scale * norm.scale * norm.scale)
+        if how == "cube_in_pairs":
+            return (self._sum(h, d) * norm.scale) * (-0.5 * (norm.scale * norm.scale))
         if how == "quotient":
             return self._sum(h, d) * (-0.5 * (norm.scale / norm.under_root))
         root = norm.root - norm.epsilon if outside else norm.root
@@ -143,14 +151,20 @@ class NormGradients:
             dx = twice if how == "twice" else self._plus_product(direct, share, 2.0 * squared)
         if not norm.centred:
             return dx
-        if how == "whole":
+        if norm.formula == "shifted":
+            through = through + self._over_n(-dv * (2.0 * norm.average(d)))
+            dx = direct + through
+        if how in ("whole", "stopped"):
             of_mean = -self._sum(direct)
         elif norm.formula == "squares":
             of_square, of_mean = -dv * norm.mean, -self._sum(direct)
             of_mean = of_mean + of_square + of_square if how == "twice" else of_mean + 2.0 * of_square
         else:
             of_mean = -self._sum(direct) - self._sum(through) if how == "apart" else -self._sum(dx)
-        return dx + self._over_n(of_mean)
+        by_mean, last = self._over_n(of_mean), self.w.choose(c.GATHERING)
+        if last == "mean_last":
+            return dx + by_mean
+        return direct + by_mean + through if last == "variance_last" else direct + (through + by_mean)
 
     @line
     def of_input(self) -> Value:
@@ -173,8 +187,8 @@ class NormGradients:
         g, z = self.g, norm.normalised
         if norm.weighting == "first":
             g, z = norm.scaled(g), norm.deviations
-        elif norm.weighting == "folded":
-            g, z = g * norm.deviations, w.exact(Op.SPREAD, norm.scale, g)
+        elif norm.weighting != "last":
+            g, z = self._of_the_scale, w.exact(Op.SPREAD, norm.scale, g)
         if norm.centred and w.choose(c.PARAMETER_Z, "shifted" if self.like_torch else "forward") == "shifted":
             r = self._saved(norm.scale)
             g, z = self.g, w.fma(r, norm.x, -(r * self._saved(norm.mean)))

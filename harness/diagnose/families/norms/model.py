@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from harness.arithmetic.choices import Assignment, Choice, SumSite
-from harness.arithmetic.gpu_orders import teams, teams_or_pieces, vector_width
+from harness.arithmetic.gpu_orders import teams, teams_or_pieces, vector_width, welford_teams
 from harness.arithmetic.library_orders import LastVector
 from harness.arithmetic.orders import Chain, Halve, Lanes, Leftover, Order, Pairs, Tiles
 from harness.arithmetic.trees import Questions
@@ -17,6 +17,7 @@ from harness.diagnose.families.norms import probes
 from harness.diagnose.families.norms.gradient import NormGradients
 from harness.diagnose.families.norms.program import ALL_IN_FLOAT64, NormForward
 from harness.diagnose.families.rows import RowModel
+from harness.diagnose.families.softmax.choices import SUBNORMALS
 from harness.diagnose.model import Ablation, Ask, Probe
 from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
@@ -33,6 +34,7 @@ _SHORT_BYTES = 1024
 
 class NormModel(RowModel[NormCall]):
     def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
+        w.flushes = w.choose(SUBNORMALS) == "flushed"
         norm = NormForward(w, self.call)
         back = NormGradients(norm)
         formulas: dict[str, Callable[[], Value]] = {
@@ -103,6 +105,9 @@ class NormModel(RowModel[NormCall]):
         yield from probes.probes(self, rng, draws)
 
     def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
+        if choice is c.WELFORD_LANES:
+            yield from welford_teams(site.count, vector_width(self.call.dtype))
+            return
         if choice not in (c.WEIGHT_SUM, c.BIAS_SUM):
             yield from teams(site, vector_width(self.call.dtype))
             yield from (LastVector(8, Lanes(4, Pairs())), ALL_IN_FLOAT64)
@@ -129,9 +134,11 @@ class NormModel(RowModel[NormCall]):
 
     def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
         if choice is c.RSQRT and known.get(c.EPSILON) == "inside" and known.get(c.EPSILON_VALUE) == "given":
-            reader = probes.RootReader(self.in_shape(1, 2), ask)
-            if reader.is_unknown():
-                yield reader
+            for rows in (1, 32):  # a vector loop over the rows may have another function than its scalar one
+                reader = probes.RootReader(self.in_shape(rows, 2), ask)
+                if reader.is_unknown():
+                    yield reader
+                    return
 
     def _lost_variance(self, ask: Ask) -> Finding | None:
         if self.classes < 2:

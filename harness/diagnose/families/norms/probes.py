@@ -90,7 +90,7 @@ def about_the_rows(model: RowModel[NormCall], ask: Ask, name: str, i: Array, j: 
 class RootReader:
     """Reads rsqrt(v) by giving v as epsilon, beside a row whose variance is too small to count."""
 
-    model: RowModel[NormCall]  # of one row of two
+    model: RowModel[NormCall]  # of rows of two
     ask: Ask
     known: dict[float, float] = field(default_factory=dict)
 
@@ -99,7 +99,7 @@ class RootReader:
         if len(new) > _MOST_ROOTS:
             raise Inconclusive("too many roots to read")
         call = self.model.call.made(gradients="none")
-        inputs = self.model.inputs(np.array([[_NEGLIGIBLE, -_NEGLIGIBLE]]))
+        inputs = self.model.inputs(np.tile([_NEGLIGIBLE, -_NEGLIGIBLE], (self.model.samples, 1)))
         for argument in new:
             out = self.ask(call.rebind(**{call.operation.keywords["eps"]: argument}), inputs)["out"]
             self.known[argument] = float(widen(out)[0, 0]) / _NEGLIGIBLE

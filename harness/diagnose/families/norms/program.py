@@ -9,10 +9,10 @@ from harness.arithmetic.choices import Choice, SumSite
 from harness.arithmetic.functions import FUNCTIONS, HalfRsqrt
 from harness.arithmetic.guesses import register_lanes
 from harness.arithmetic.library_orders import TorchSum
-from harness.arithmetic.orders import Accumulator, Order
+from harness.arithmetic.orders import Accumulator, Lanes, Order
 from harness.arithmetic.program import Op
 from harness.arithmetic.rounding import HALVES, epsilon, working_type
-from harness.arithmetic.welford import Welford
+from harness.arithmetic.welford import Welford, WelfordInLanes
 from harness.arithmetic.writing import Value, Writer, line
 from harness.diagnose.families.mean import DIVISION, divided, mean_of
 from harness.diagnose.families.norms import choices as c
@@ -21,6 +21,7 @@ from harness.diagnose.families.rows import BOTH_AXES, CLASSES
 from harness.ops.norms.call import PARAMETERS, NormCall
 
 _MOST_SERIAL_STEPS = 1 << 13  # of a Python loop
+_WARP = 32
 ALL_IN_FLOAT64 = Accumulator("float64", until="statistic")
 
 
@@ -78,7 +79,7 @@ class NormForward:
     def _wide_mean(self, terms: Value, count: int) -> Value:
         return self.w.reduce((CLASSES,), TorchSum(4), terms.cast("float64")) / float(count)
 
-    def _mean(self, terms: Value) -> Value:
+    def average(self, terms: Value) -> Value:
         w = self.w
         with w.rounding_every_step(None):
             if self._is_wide(c.MEAN_SUM, "plain"):
@@ -105,7 +106,7 @@ class NormForward:
 
     def _one_pass(self, terms: Value) -> Statistics:
         """E[t^2] - E[t]^2."""
-        w, mean = self.w, self._mean(terms)
+        w, mean = self.w, self.average(terms)
         squares, fused = self._squares(terms), w.choose(c.SQUARED_MEAN)
         if fused == "squares":
             variance = w.fma(squares, 1.0 / w.constant(self.count, self.work), -(mean * mean))
@@ -119,10 +120,14 @@ class NormForward:
         return Statistics(mean, terms - mean, variance)
 
     def _corrected(self) -> Statistics:
-        mean = self._mean(self.x).named("rough_mean")
+        mean = self.average(self.x).named("rough_mean")
         about = self._one_pass((self.x - mean).named("gaps"))
         assert about.mean
         return about._replace(mean=mean + about.mean)
+
+    def _shifted(self) -> Statistics:
+        mean = self.average(self.x)
+        return self._one_pass(self.x - mean)._replace(mean=mean, deviations=self.x - mean)
 
     def _by_squares(self) -> Statistics:
         w, once = self.w, self._one_pass(self.x)
@@ -136,7 +141,11 @@ class NormForward:
 
     def _by_welford(self) -> Statistics:
         w, lanes = self.w, register_lanes(self.work)
-        update = Welford(fused=self.formula == "serial_fused")
+        update: Welford | WelfordInLanes = Welford(fused=self.formula == "serial_fused")
+        if self.formula == "lanes":
+            order = w.order(c.WELFORD_LANES, Lanes(_WARP), SumSite(self.count, self.work))
+            ways = (c.WELFORD_STEP, "reciprocal"), (c.WELFORD_MERGE, "weighted"), (c.WELFORD_FMA, "fused")
+            update = WelfordInLanes(order, *(w.choose(choice) == value for choice, value in ways))
         if self.formula == "welford":
             update = Welford(self.half == "float16", lanes, 2 * lanes if self.half else lanes)
         moments = w.along(CLASSES, Op.WELFORD, self.x, update).named("moments")
@@ -146,7 +155,7 @@ class NormForward:
 
     def _two_passes(self) -> Statistics:
         w = self.w
-        mean = w.rounding(c.MEAN, self._mean(self.x))
+        mean = w.rounding(c.MEAN, self.average(self.x))
         if not self._is_wide(c.SQUARES_SUM, "products"):
             return self._from_squares(mean, self.x - mean, self._squares(self.x - mean))
         with w.rounding_every_step(None):
@@ -162,6 +171,7 @@ class NormForward:
             if not self.centred:
                 return self._from_squares(None, x, self._squares(x))
             ways = {"two_passes": self._two_passes, "squares": self._by_squares, "corrected": self._corrected}
+            ways["shifted"] = self._shifted
             return ways.get(self.formula, self._by_welford)()
 
     @line
@@ -227,7 +237,8 @@ class NormForward:
 
     @cached_property
     def weighting(self) -> str:
-        among = {"scaled": c.WEIGHTING.deeds, "divided": ("last", "first")}.get(self.normalising)
+        affine = ("affine",) if self.centred else ()
+        among = {"scaled": ("last", "folded", "first", *affine), "divided": ("last", "first")}.get(self.normalising)
         return str(self.w.choose(c.WEIGHTING, among=among)) if self.weight and among else "last"
 
     def _last_factors(self) -> tuple[Value, Value] | None:
@@ -237,7 +248,15 @@ class NormForward:
             return (d, self.scale) if self.normalising == "scaled" and not self.half else None
         if self.weighting == "first":
             return None if self.normalising == "divided" else (d * weight, self.scale)
-        return (self.normalised, weight) if self.weighting == "last" else (d, self.scale * weight)
+        if self.weighting == "last":
+            return self.normalised, weight
+        return d if self.weighting == "folded" else self.x, self.scale * weight
+
+    def _shift(self, scale: Value, bias: Value | None) -> Value:
+        if bias is None:
+            return -(self.mean * scale)
+        fuses = self.w.choose(c.AFFINE_FMA, "unfused") == "fused"
+        return self.w.fma(-self.mean, scale, bias) if fuses else bias - self.mean * scale
 
     def scaled(self, value: Value) -> Value:
         return value / self.root if self.normalising == "divided" else value * self.scale
@@ -249,7 +268,10 @@ class NormForward:
             product = factors[0] * factors[1]
         else:
             product = self.scaled(self.deviations * self.weight) if self.weight else self.normalised
-        if bias is None or w.choose(c.BIAS) == "ignored":
+        bias = bias if bias and w.choose(c.BIAS) == "added" else None
+        if factors and self.weighting == "affine":
+            bias = self._shift(factors[1], bias)
+        if bias is None:
             return product
         own_kernel = self.call.centred  # in PyTorch, rms_norm's bias is another operator
         if not self.every_step and (narrow := w.narrowing(c.WEIGHTED, self.work, None if own_kernel else self.half)):

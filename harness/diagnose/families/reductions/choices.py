@@ -41,6 +41,7 @@ LOGSUMEXP_BACKWARD = Choice(
         "result": "computes g * exp(x - result)",
         "log_softmax": "computes g * exp((x - max) - log(sum))",
         "steps": "computes exp(x - max) * (g / sum)",
+        "steps_reciprocal": "computes exp(x - max) * (g * (1 / sum))",
         "divide": "computes g * (exp(x - max) / sum)",
         "reciprocal": "computes g * (exp(x - max) * (1 / sum))",
     },

@@ -1,6 +1,6 @@
 """What the diagnosis needs to know of sum, mean and logsumexp."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -28,6 +28,7 @@ from harness.diagnose.families.softmax.probes import (
     some_at_the_ends,
     triples,
 )
+from harness.diagnose.families.softmax.tables import rows_with_sums
 from harness.diagnose.model import LARGE, Ablation, Ask, Probe
 from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, Slices, TensorSpec
@@ -53,7 +54,7 @@ class ReductionModel(RowModel[ReductionCall]):
         return program.torch_order(call.input.shape, call.reduced, working_type(call.dtype), halves)
 
     def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
-        call, values = self.call, {}
+        call, values, w.flushes = self.call, {}, w.choose(softmax.SUBNORMALS) == "flushed"
         x = self._taken(w, "x", call.input.dtype)
         if "out" in outputs:
             narrows = call.op == "sum" and call.dtype in HALVES and call.dtype != call.input.dtype
@@ -155,7 +156,7 @@ class LogSumExpModel(ReductionModel):
     def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
         """A maximum of 0 shows log(sum) with no further rounding."""
         if self.call.input.shape != _STANDARD:
-            return []
+            return self.sharp_draws(rng) + self.sharp_draws(rng) if self.call.input.size <= 1 << 12 else []
         x = rng.uniform(-1, 0, (2, *_STANDARD)) - rng.uniform(0, 6, (2, self.samples, 1))
         x[..., 0] = 0
         return [self.inputs(rows) for rows in x]
@@ -186,6 +187,17 @@ class LogSumExpModel(ReductionModel):
         focus = rng.integers(self.classes, size=self.samples)
         x = sharp_logits(choice, way, rng, focus, self.classes, self.call.dtype)
         return inputs.changed(input=self.tensor(x, self.call.input.dtype))
+
+    def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
+        """With a maximum of 0, the result is the sum's log and the first class's gradient its reciprocal."""
+        name = {softmax.LOG: "out", softmax.RECIPROCAL: GRADIENT}.get(choice)
+
+        def read(sums: Array) -> Array:
+            model, x = rows_with_sums(self.in_shape(256, 64), known, sums)
+            return model.on_rows(ask, x)[str(name)][:, 0]
+
+        if name in self.outputs and softmax.EXP in known:
+            yield read
 
     def sharp_draws(self, rng: np.random.Generator) -> list[Inputs]:
         """An ordinary row hides its exponentials' last bits in their sum, and the log's behind the maximum."""

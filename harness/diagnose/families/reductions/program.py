@@ -77,12 +77,16 @@ class LogSumExp(SumOfExponentials):
     def result(self) -> Value:
         return (self.log_sum + self.maximum).named("y")
 
+    @line
+    def _reciprocal(self) -> Value:
+        return self.w.function(softmax.RECIPROCAL, self.sum, self.axis, FUNCTIONS["ieee.reciprocal"])
+
     def gradient(self, g: Value) -> Value:
         w, e = self.w, self.row_exponentials
         with w.rounding_every_step(self.every_step):
             how = w.choose(c.LOGSUMEXP_BACKWARD)
-            if how == "steps":
-                dx = e * (g / self.sum)
+            if how.startswith("steps"):
+                dx = e * (g / self.sum if how == "steps" else g * self._reciprocal)
                 if w.choose(softmax.THROUGH_MAXIMUM) == "flows":
                     missing = g - w.reduce((self.axis,), self.defaults.order, dx.named("dz")).to(self.every_step)
                     dx = w.where(w.equal(self.x, self.maximum), dx + missing, dx)

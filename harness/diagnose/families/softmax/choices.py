@@ -103,6 +103,7 @@ BACKWARD_WIDTH = replace(STAGE_WIDTH, stage="Backward pass")
 BACKWARD_STEPS = rounding_choice("Backward pass", "every step")
 UPSTREAM = rounding_choice("Backward pass", "the gradient that reaches the softmax stage")
 BACKWARD_PROBABILITY = Choice("Backward pass's probabilities", "formula", deeds=_PROBABILITIES)
+EXP_AGAIN = Choice("Backward pass's exponentials", "math_function", "exp")
 BACKWARD_PROBABILITIES = rounding_choice("Backward pass's probabilities", "them")
 BACKWARD_SUM = order_choice("Backward sum over classes")
 LOG_BACKWARD = Choice(

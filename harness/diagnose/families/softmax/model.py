@@ -30,6 +30,7 @@ _Call = TypeVar("_Call", bound=SliceCall)
 
 # Formulas and functions are first found in this one shape, whatever the case's. Its rows pin down a log.
 _STANDARD = (256, 64)
+_SHARP_ROWS = 48
 
 
 class LogitsModel(TakesLogits[_Call]):
@@ -77,8 +78,10 @@ class LogitsModel(TakesLogits[_Call]):
             x = np.where(np.arange(self.classes) % stride == 0, rng.uniform(-1, 1, shape), -40.0)
             return [self.inputs(rows, rows.argmax(1)) for rows in x]
         # Two logs may differ on one sum in 300. The likeliest class shows log(sum) with no further rounding.
-        if not (self.log and self.is_plain and self.call.input == self.shape_for(*_STANDARD)):
+        if not (self.log and self.is_plain):
             return []
+        if self.call.input != self.shape_for(*_STANDARD):  # scalar loops take over where rows or classes are few
+            return [draw for _ in range(min(_SHARP_ROWS // self.samples, 12)) for draw in self.sharp_draws(rng)]
         x = rng.uniform(-1, 1, (4 if self.call.dtype == "float64" else 2, self.samples, self.classes))
         x[..., 0] += rng.uniform(2, 8, x.shape[:2])
         return [*(self.inputs(rows, np.zeros(self.samples, int)) for rows in x), *self.sharp_draws(rng)]

@@ -112,6 +112,14 @@ class SoftmaxStage(SumOfExponentials):
             y = self.log(self.probabilities)
         return self.w.rounding(self.own(c.LOG_PROBABILITIES), y, self.rows.half if self.rows.log else None).named("y")
 
+    def _exponentials_again(self) -> Value:
+        """A CPU library's second loop over the logits may leave other elements to its scalar exp than the first."""
+        if self.rows.half or self.rows.classes % self.rows.block == 0 or getattr(self.exp, "cuda", ""):
+            return self.exponentials
+        if self.w.which_function(c.EXP_AGAIN, self.exp) == self.exp:
+            return self.exponentials
+        return self.flushed(self.w.function(c.EXP_AGAIN, self.shifted, self.axis, self.exp))
+
     def _probabilities(self, formula: Choice, rounding: Choice, default: str = "") -> Value:
         w, rows = self.w, self.rows
         stored = None if default else rows.half
@@ -122,7 +130,7 @@ class SoftmaxStage(SumOfExponentials):
             y = self.log_probabilities if how == "exp_of_log" else self.x - self.normaliser
             p = w.function(c.SECOND_EXP, y, self.axis, rows.exp())
         else:
-            e = self.exponentials
+            e = self._exponentials_again() if default else self.exponentials
             if rows.half and (block := w.choose(self.own(c.PARKED), 0 if rows.last_axis or rows.log else 16)):
                 parked = e.to(rows.half)
                 e = parked if block == 1 else w.where(w.along(self.axis, Op.LEFTOVER, e, block), parked, e)

@@ -1,18 +1,22 @@
 """Reading a side's exp and log at any argument, from rows of logits that are built for it."""
 
 from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from harness.arithmetic.choices import Assignment
 from harness.arithmetic.orders import Place, padded
 from harness.arithmetic.rounding import rounded
+from harness.diagnose.families.rows import RowModel
 from harness.diagnose.families.softmax import choices as c
 from harness.diagnose.families.softmax.logits import Logits
 from harness.diagnose.families.softmax.probes import ABSENT, at
 from harness.diagnose.model import Ask, Inconclusive
 from harness.ops import GRADIENT
 from harness.ops.dtypes import Array
+
+_Model = TypeVar("_Model", bound=RowModel[Any])
 
 _TUNINGS = 48
 _MOST_FRACTIONS = 20  # terms below 1 in a row that is built to have a given sum
@@ -114,8 +118,8 @@ def _several_logits(term: Callable[[Array], Array], fractions: Array, unit: Arra
     return logits
 
 
-def read_log(model: Logits, ask: Ask, known: Assignment, sums: Array) -> Array:
-    """A row of zeros and a few more logits has any wanted sum, in any order, and its result is that sum's log."""
+def rows_with_sums(model: _Model, known: Assignment, sums: Array) -> tuple[_Model, Array]:
+    """A row of zeros and a few more logits has any wanted sum, in any order. It may need a model with more classes."""
     if sums.min() < 1 or sums.max() > 1 << 16:
         raise Inconclusive("no row of probes has that sum")
     if (needed := int(sums.max()) + _MOST_FRACTIONS) > model.classes:
@@ -126,5 +130,10 @@ def read_log(model: Logits, ask: Ask, known: Assignment, sums: Array) -> Array:
     x[:, -1], terms = _one_logit(term, sums - whole)
     if (missed := np.abs(terms - (sums - whole)) >= np.spacing(sums) / 2).any():
         x[missed, -_MOST_FRACTIONS:] = _several_logits(term, (sums - whole)[missed], np.spacing(sums)[missed])
+    return model, x
+
+
+def read_log(model: Logits, ask: Ask, known: Assignment, sums: Array) -> Array:
+    model, x = rows_with_sums(model, known, sums)
     focus = np.zeros(len(x), int)
     return np.asarray(np.abs(at(model.on_rows(ask, x, focus)[model.call.main_output], focus)))
