@@ -23,6 +23,7 @@ from harness.ops.seeded import draw_upstream, seeded
 from harness.report.limits import MaxError, broken_limits, check_limits, faults_of
 from harness.runner.request import check_options
 from harness.sides.given import bind_given, is_tensor, placement_of, spec_of, values_of, wanting_gradients
+from harness.sides.torch_modules import ModuleFunction, left_to_the_module
 from harness.sides.user_functions import UserFunctions
 from harness.store.settings import Settings
 
@@ -80,6 +81,8 @@ class _Check:
             raise InvalidCall(f"{brief(op)} is not an operation. {suggest(op, _OFFERED)}")
         if options.probe_budget is not None:
             check_options({"probe_budget": options.probe_budget})
+        if isinstance(function, torch.nn.Module):
+            keywords = left_to_the_module(function, op, arguments, keywords) | keywords
         try:
             call, tensors = bind_given(OPERATIONS[op].torch[0], arguments, keywords)
         except Unsupported as error:  # it must not read as the caller's kernel declining
@@ -102,6 +105,10 @@ class _Check:
                 f"A recording such as {options.reference} holds a sweep's cases, not your tensors. Use zeroulp.run."
             )
         named = named_arguments(OPERATIONS[op].torch[0], arguments, keywords)
+        if isinstance(function, torch.nn.Module):
+            function = ModuleFunction(function, op, named)
+        if isinstance(options.reference, torch.nn.Module):
+            options = options._replace(reference=ModuleFunction(options.reference, op, named))
         return cls(function, call, inputs, options, settings, {k: v for k, v in named.items() if not is_tensor(v)})
 
     def undiagnosed(self) -> "_Check":
@@ -129,6 +136,8 @@ class _Check:
                 side.built_in = self.spelled
             *_, last = evaluate(sides, given_case(self.call, self.inputs), self.settings.modes, self.inputs)
             notes = [*instruction_set_note(sides), *sides.caveats()]
+        if isinstance(self.function, ModuleFunction) and not last.result.forward_only:
+            notes += self.function.notes
         if last.result.status != "strict_pass":
             assumed = sorted({f"{name}={self.spelled[name]}" for side in functions for name in side.assumed})
             notes += [f"The function has no parameter for {each}, so that was taken as built in." for each in assumed]
@@ -155,6 +164,7 @@ def compare(
     Args:
         function: Your kernel, in the signature of PyTorch's `op`; or a module that has it under that name.
             An option of the call for which it has no parameter is taken to be built in.
+            An nn.Module is checked with its parameters, which the call may leave out. A copy of it runs.
         op: The operation, such as "softmax" or "cross_entropy".
         *arguments, **keywords: The call, as PyTorch takes it. Tensors are those of any kind in `arrays`. They keep their
             strides, and are never changed. The input's gradient is compared, and that of any other which requires one.

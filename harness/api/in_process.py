@@ -22,6 +22,7 @@ from harness.sides.floats import FloatEnvironment, restore_settings, use_standar
 from harness.sides.functional import FUNCTION_NAMES, Functions
 from harness.sides.named import reference_named
 from harness.sides.recording import Recording
+from harness.sides.torch_modules import ModuleFunction
 from harness.sides.user_functions import UserFunctions
 from harness.sides.wiring import replaced_in_torch
 from harness.store.settings import Settings
@@ -109,7 +110,7 @@ def _overwrites_of(kernel: Kernel, overwrites: object) -> object:
 def _reference_arrays(reference: Kernel, arrays: str | None) -> str:
     """The candidate's kind, unless it is a module, which says its own, or one of PyTorch's functions."""
     is_pytorchs = str(getattr(reference, "__module__", "")).partition(".")[0] == "torch"
-    return _arrays_of(reference, None if is_pytorchs or isinstance(reference, ModuleType) else arrays)
+    return _arrays_of(reference, None if is_pytorchs or isinstance(reference, ModuleType | ModuleFunction) else arrays)
 
 
 def instruction_set_note(sides: Sides) -> list[str]:

@@ -57,6 +57,14 @@ def faults_of(result: Result) -> list[str]:
     return [cause for cause in faults if cause != "non_finite" or ours or not theirs]
 
 
+def is_gross(result: Result) -> bool:
+    """Whether some output of the candidate's is further off than rounding explains."""
+    return any(
+        error.candidate > GROSS.get(result.dtype_of(error.name), 0) and error.candidate > 2 * (error.reference or 0)
+        for error in result.errors
+    )
+
+
 def _excess(own: float, other: float | None, limit: float | None, as_accurate: float | None, whose: str) -> str:
     """Why one side's error is too large, if it is. `whose` names the other side."""
     if not math.isfinite(own):

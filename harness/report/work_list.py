@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from harness.errors import counted
+from harness.report.limits import epsilons
 from harness.report.plan import Fix, plan_of_fixes
 from harness.store.folder import StoredRun
 
@@ -29,15 +30,23 @@ class Item(NamedTuple):
 
     @property
     def payoff(self) -> str:
-        """Empty where no replay shows that it completes a case."""
-        if not self.gained:
-            return ""
-        subject = "This fix makes" if self.number == 1 else "With those above, it makes"
-        return f"{subject} {counted(self.fix.strict, 'case')} strict."
+        """Only a replay shows what a fix gains, so the counts are of the replayed cases."""
+        fix, sentences = self.fix, []
+        if fix.error:
+            sentences.append(f"The worst error in its cases is {epsilons(fix.error)}.")
+        if not fix.replayed:
+            sentences.append("No replay shows what it gains.")
+        elif fix.replayed < len(fix.case_ids):
+            sentences.append(f"Alone it makes {fix.alone:,} of {counted(fix.replayed, 'replayed case')} strict.")
+        else:
+            sentences.append(f"Alone it makes {counted(fix.alone, 'case') if fix.alone else 'no case'} strict.")
+        if self.gained and fix.strict > fix.alone:
+            sentences.append(f"With those above, it makes {counted(fix.strict, 'case')} strict.")
+        return " ".join(sentences)
 
     @property
     def figures(self) -> str:
-        return f"{self.cases}, {self.fix.finding.cause}, {self.proof}. {self.payoff}".strip()
+        return f"{self.cases}, {self.fix.finding.cause}, {self.proof}. {self.payoff}"
 
 
 def work_lists(run: StoredRun) -> dict[str, list[Item]]:

@@ -14,12 +14,15 @@ Parameters = Mapping[str, inspect.Parameter]
 _NUMPY_WORDS = {"dim": "axis", "keepdim": "keepdims"}
 
 
+def forward_of(function: Callable[..., Any]) -> Callable[..., Any]:
+    """What has the signature of a function or an nn.Module. torch.compile hides a module's."""
+    return getattr(function, "_orig_mod", function).forward if isinstance(function, torch.nn.Module) else function
+
+
 def parameters_of(function: Callable[..., Any]) -> Parameters | None:
     """None if it takes any keyword, or does not say."""
     try:
-        parameters = inspect.signature(
-            function.forward if isinstance(function, torch.nn.Module) else function
-        ).parameters
+        parameters = inspect.signature(forward_of(function)).parameters
     except (TypeError, ValueError):
         return None
     return None if any(each.kind is each.VAR_KEYWORD for each in parameters.values()) else parameters
@@ -30,7 +33,7 @@ def _is_default(name: str, option: str, value: Any) -> bool:
     return value is None if default is None else isinstance(value, int | float | str) and value == default
 
 
-def _as_tuple(value: Any) -> tuple[Any, ...]:
+def as_tuple(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, list | tuple) else (value,)
 
 
@@ -82,10 +85,10 @@ def fitted_options(
         elif option == "dim" and unfilled:
             fitted[unfilled[0]] = value
         elif option in built_in and not _is_default(name, option, built_in[option]):
-            if _as_tuple(value) != _as_tuple(built_in[option]):
+            if as_tuple(value) != as_tuple(built_in[option]):
                 raise NoCounterpart(f"{name} has {option}={built_in[option]} built in.")
             assumed.append(option)
-        elif option == "dim" and not rest and _as_tuple(value) in ((-1,), (rank - 1,)):
+        elif option == "dim" and not rest and as_tuple(value) in ((-1,), (rank - 1,)):
             continue
         elif not _is_default(name, option, value):
             raise NoCounterpart(f"{name} has no {option} parameter, which this call sets.")

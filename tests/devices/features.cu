@@ -138,9 +138,9 @@ template <class T>
 __global__ void roughly(T* x) { *x = rough(*x); }
 
 __global__ void with_cub(float* x) {
-  using Reduce = cub::BlockReduce<float, 32>;
-  __shared__ typename Reduce::TempStorage storage;
-  *x = Reduce(storage).Sum(x[threadIdx.x]);
+  using Scan = cub::BlockScan<float, 32>;
+  __shared__ typename Scan::TempStorage storage;
+  Scan(storage).InclusiveSum(x[threadIdx.x], x[threadIdx.x]);
 }
 
 __global__ void with_tensor_cores(float* x) {

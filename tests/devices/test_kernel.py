@@ -169,7 +169,7 @@ def test_a_failed_assertion_is_an_error_with_its_line():
     [
         ("roughly<half>", "asm volatile", r"inline PTX \(ex2.approx.f16\) cannot run on the host"),
         ("roughly<double>", "__dmul_ru", ".*__dmul_ru"),
-        ("with_cub", "cub::BlockReduce", r"cub::BlockReduce \(CUB\) cannot run on the host"),
+        ("with_cub", "cub::BlockScan", r"cub::BlockScan \(CUB\) cannot run on the host"),
         ("with_tensor_cores", "wmma::fragment", r"nvcuda::wmma \(tensor cores\) cannot run on the host"),
     ],
 )

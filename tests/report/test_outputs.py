@@ -90,8 +90,8 @@ def test_the_plan_of_fixes_comes_before_the_causes_in_the_terminal_and_the_markd
     for text in (out, Path("run/summary.md").read_text()):
         plan = text[text.index("What to change in both modes") : text.index("Residuals by cause")]
         assert plan.count("1. Sum: the candidate adds first to last; the reference adds in pairs.") == 1
-        assert "2 cases, reduction_order, proven. This fix makes 1 case strict." in plan
-        assert "2 cases, math_function, 1 proven. With those above, it makes 2 cases strict." in plan
+        assert "2 cases, reduction_order, proven. Alone it makes 1 case strict." in plan
+        assert "2 cases, math_function, 1 proven. Alone it makes 0 of 1 replayed case strict. With those above" in plan
 
 
 def test_junit_has_a_test_for_each_result(run):

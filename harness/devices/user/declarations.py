@@ -17,7 +17,7 @@ _NOT_PARAMETERS = {*ATTRIBUTES, "__maxnreg__", "__cluster_dims__", "decltype", "
 CLASS_KEYS = {"struct", "class", "union", "enum"}
 _TYPE_WORDS = {"int", "unsigned", "float", "double", "bool", "char", "void", "long", "const"}
 _ON_DEVICE = {"__device__", "__global__", "constexpr", "consteval"}
-_KNOWN_NAMESPACES = {"std", "cooperative_groups", "c10", "at", "torch"}
+_KNOWN_NAMESPACES = {"std", "cooperative_groups", "cub", "c10", "at", "torch"}
 # Source that was written for NVRTC defines these itself, not always as the C library does.
 _STANDARD_TYPES = re.compile(r"u?int(8|16|32|64|ptr)_t|size_t|ptrdiff_t")
 

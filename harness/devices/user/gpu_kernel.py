@@ -26,16 +26,7 @@ _HEADERS = {
     r"__pipeline_\w+": ("cuda_pipeline.h",),
     r"__nv_fp8\w*": ("cuda_fp8.h",),
     r"nvcuda": ("mma.h",),
-    r"Block(Reduce|Scan|Load|Store)|Warp(Reduce|Scan)": tuple(
-        f"cub/{name}.cuh"
-        for name in (
-            "block/block_reduce",
-            "block/block_scan",
-            "block/block_load",
-            "block/block_store",
-            "warp/warp_reduce",
-        )
-    ),
+    r"cub": ("toolkit/cub_on_nvrtc.h",),
     r"cuda": ("cuda/functional", "cuda/std/functional"),
 }
 

@@ -64,7 +64,10 @@ def _flags(options: Options) -> list[str]:
 def _prelude(source: KernelSource, flags: list[str]) -> Path:
     """The header that comes before the kernel. GCC precompiles it, which saves two thirds of each build."""
     compiler = find_compiler()
-    text = "".join(f"#include <{header}>\n" for header in [*source.standard_headers, "toolkit/cuda_on_host.h"])
+    headers = [*source.standard_headers, "toolkit/cuda_on_host.h"]
+    if source.uses_cub:
+        headers = list(dict.fromkeys(["functional", *headers, "toolkit/cub_on_host.h"]))
+    text = "".join(f"#include <{header}>\n" for header in headers)
 
     def build(folder: Path) -> None:
         folder.mkdir(exist_ok=True)

@@ -24,12 +24,14 @@ from harness.devices.user.tokens import Token, closing, quoted
 
 REFUSAL = "zeroulp_refusal_"
 
+# What headers/toolkit/cub_on_host.h has.
+_OF_CUB = r"BlockReduce|BlockReduceAlgorithm|BLOCK_REDUCE_\w+|WarpReduce|Sum|Max|Min|ArgMax|ArgMin|KeyValuePair"
 _UNAVAILABLE = {
-    r"(hip)?cub::\w+": "CUB",
+    rf"hipcub::\w+|cub::(?!({_OF_CUB})\b)\w+": "CUB",
     r"thrust::\w+": "Thrust",
     r"(nvcuda|wmma)::\w+": "tensor cores",
     r"(cute|cutlass)::\w+": "CUTLASS",
-    r"cuda::(?!std\b)\w+": "libcu++",
+    r"cuda::(?!(std|maximum|minimum)\b)\w+": "libcu++",
     r"__nv_fp[46]\w*|__nv_fp8\w*(e8m0|_t)|__nv_cvt_\w+|(c10|at)::Float[48]\w+": "8-bit and narrower floats",
     r"curand\w+": "cuRAND",
     r"__pipeline_\w+|(\w+::)?memcpy_async": "asynchronous copies",

@@ -42,6 +42,13 @@ class KernelSource(NamedTuple):
         return re.sub(r"\W+", "-", self.name).strip("-")[:60]
 
     @property
+    def uses_cub(self) -> bool:
+        """Or one of the two operators that libcu++ has for it."""
+        texts = [token.text for token in self.tokens]
+        pairs = set(zip(texts, texts[2:], strict=False))
+        return "cub" in texts or not pairs.isdisjoint({("cuda", "maximum"), ("cuda", "minimum")})
+
+    @property
     def standard_headers(self) -> list[str]:
         texts = [token.text for token in self.tokens]
         used = {name for space, name in zip(texts, texts[2:], strict=False) if space == "std"}

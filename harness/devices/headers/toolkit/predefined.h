@@ -5,6 +5,8 @@
 #define __CUDACC_VER_MINOR__ 0
 #define CUDA_VERSION 13000
 #define CUDART_VERSION 13000
+#define CUB_VERSION 300001
+#define CCCL_VERSION 3000001
 #define __CUDA_ARCH_LIST__ __CUDA_ARCH__
 
 // A file that defines these away for other compilers must find them defined.
