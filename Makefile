@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 HAS_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -c '^GPU')
 ifneq ($(HAS_GPU),0)
-GPU_EXTRA := [gpu]
+GPU_EXTRA := $(if $(shell nvidia-smi | grep 'CUDA Version: 12'),[gpu-cuda12],[gpu])
 endif
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 

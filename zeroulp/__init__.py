@@ -8,6 +8,9 @@ Each name loads what it needs when it is first used, so importing this changes n
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from . import _shadowing  # noqa: F401  # before anything imports `harness`
+
+# isort: split
 from harness import __version__
 from harness.errors import InvalidCall, Unsupported, UsageError, ZeroulpError
 from harness.findings import Finding

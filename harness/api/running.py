@@ -97,7 +97,8 @@ def _in_this_process(
         raise UsageError("Nothing shows that a function is still the one that began this run. Start a new one.")
     cases = collect(request.inputs, request.lines, request.settings.seed, MOST_UNSUPPORTED_ROWS).cases
     needed = {name for case in cases if case.call for name in case.call.functions}
-    settings = replace(request.settings, device=resolve_device(request.settings.device))
+    device = resolve_device(request.settings.device, request.settings.runs_our_kernels)
+    settings = replace(request.settings, device=device)
     with sides_here(
         settings, candidate, reference, needed.pop() if len(needed) == 1 else None, arrays, overwrites
     ) as sides:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,14 +70,14 @@ def _manner_settings(call: Call) -> dict[str, Any]:
     return settings
 
 
-def _literal(value: Any) -> str:
+def literal(value: Any) -> str:
     if isinstance(value, tuple):
         return repr(list(value))
     return f'"{value}"' if isinstance(value, str) else repr(value)
 
 
-def call_text(call: Call) -> str:
-    """The call in PaddleAPITest's format, with defaults left out."""
+def call_text(call: Call, spell: Callable[[Any], str] = literal) -> str:
+    """The call in Paddle's signature, with defaults left out. Ids rest on this text, so it may never change."""
     operation, placements = call.operation, dict(call.manner.placements)
     parts: list[str] = []
     for role, spec in call.tensors.items():
@@ -86,7 +87,7 @@ def call_text(call: Call) -> str:
             text = f"{text[:-1]},is_contiguous=False,strides={list(placement.strides)}{offset})"
         by_position = operation.arguments[name].default is REQUIRED and list(operation.arguments)[len(parts)] == name
         parts.append(text if by_position else f"{name}={text}")
-    parts += [f"{name}={_literal(value)}" for name, value in call.options.items()]
+    parts += [f"{name}={spell(value)}" for name, value in call.options.items()]
     return f"{operation.module}.{call.op}({', '.join(parts)}, )"
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.cases.case import Case
 from harness.cases.lines import CAPTURE_HEADER, read_line, read_lines
+from harness.cases.paddleapitest import with_full_lines
 from harness.cases.text import read_config_lines, read_text
 from harness.errors import UsageError, counted
 from harness.ops import OPERATIONS
@@ -81,7 +82,7 @@ def _read(file: Path, name: str, seed: int | None, dropped: Counter[str]) -> Ite
         text = read_text(file)
         cases = read_sweeps(text, name, seed, dropped)
     else:
-        text = read_config_lines(file)
+        text = with_full_lines(file, read_config_lines(file))
         cases = read_lines(text, name, seed)
     is_ours = file.resolve().parent in (bundled("configs").resolve(), bundled("cases").resolve())
     return (case._replace(required=False) for case in cases) if is_ours or text.startswith(CAPTURE_HEADER) else cases

@@ -77,6 +77,12 @@ def read_tensors(path: Path) -> dict[str, Array]:
         raise InvalidCall(f"cannot read tensors from {path}: {error_text(error, 200)}.") from None
     if not arrays:
         raise InvalidCall(f"{path} holds no tensor.")
+    for name, array in arrays.items():
+        if array.dtype.type is np.void:
+            raise InvalidCall(
+                f"{brief(name)} in {path} holds raw bytes ({array.dtype.str}), which is how NumPy saves bfloat16. "
+                "Save it as a .safetensors file, or with torch.save as a .pt file."
+            )
     swapped = {name: a.astype(a.dtype.newbyteorder("=")) for name, a in arrays.items() if not a.dtype.isnative}
     return {name: np.require(array, requirements=("C", "W")) for name, array in (arrays | swapped).items()}
 

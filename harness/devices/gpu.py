@@ -12,11 +12,15 @@ import numpy as np
 
 from harness.devices.base import Device, DeviceArray, Geometry
 from harness.devices.modules import Module, signatures
-from harness.devices.nvrtc import cubin_path, nvrtc_version
+from harness.devices.nvrtc import INSTALL, cubin_path, nvrtc_version
 from harness.errors import UsageError
 from harness.ops.dtypes import NUMPY, Array
 
 _OLDEST_ARCH = 75  # the oldest that CUDA 13 compiles for
+_OLD_DRIVER = (
+    "CUDA 13 needs a driver of release 580 or later. With one for CUDA 12, uninstall cupy-cuda13x and "
+    "nvidia-cuda-nvrtc, and install zeroulp's gpu-cuda12 extra."
+)
 
 
 def current_arch(cupy: Any) -> int:
@@ -83,9 +87,9 @@ def gpu_device() -> GpuDevice:
         capabilities = [int(cupy.cuda.Device(index).compute_capability) for index in range(runtime.getDeviceCount())]
         driver, needed = runtime.driverGetVersion() // 1000, int(nvrtc_version().partition(".")[0])
     except (ImportError, RuntimeError) as error:
-        raise UsageError(
-            f"No GPU can be used through CuPy ({error}). Install the gpu extra and a driver, or use --device cpu."
-        ) from error
+        remedy = INSTALL if isinstance(error, ImportError) else "It needs a visible GPU and a driver."
+        remedy = _OLD_DRIVER if "InsufficientDriver" in str(error) else remedy
+        raise UsageError(f"No GPU can be used through CuPy ({error}). {remedy} Or use --device cpu.") from error
     if min(capabilities, default=0) < _OLDEST_ARCH:
         raise UsageError(
             f"A visible GPU is sm_{min(capabilities, default=0)}, and the kernels need sm_{_OLDEST_ARCH} or later. "
@@ -94,6 +98,6 @@ def gpu_device() -> GpuDevice:
     if driver < needed:
         raise UsageError(
             f"The NVIDIA driver is for CUDA {driver}, and cannot load what NVRTC {needed} builds. "
-            "Update it, or use --device cpu."
+            f"{_OLD_DRIVER} Or use --device cpu."
         )
     return GpuDevice(cupy)

@@ -13,6 +13,7 @@ from harness.devices.cache import cached
 from harness.devices.modules import CUDA_DIR, Module, header_text
 from harness.errors import UsageError
 
+INSTALL = "In zeroulp's checkout, run pip install '.[gpu]' for CUDA 13, or '.[gpu-cuda12]' for CUDA 12."
 _STANDARD = "--std=c++17"
 _USAGE = re.compile(
     r"Compiling entry function '(\w+)'.*?(\d+) bytes stack frame, (\d+) bytes spill stores, "
@@ -38,17 +39,16 @@ class Resources(NamedTuple):
 @cache
 def _toolchain() -> tuple[Any, str]:
     """The binding, and the folder that holds cuda_fp16.h."""
-    remedy = "Install the gpu extra: pip install '.[gpu]' in zeroulp's checkout."
     try:
         from cuda.pathfinder import find_nvidia_header_directory
         from cupy_backends.cuda.libs import nvrtc
 
         nvrtc.getVersion()
     except (ImportError, RuntimeError) as error:
-        raise UsageError(f"Compiling for a GPU needs CuPy and NVRTC ({error}). {remedy}") from error
+        raise UsageError(f"Compiling for a GPU needs CuPy and NVRTC ({error}). {INSTALL}") from error
     headers = find_nvidia_header_directory("cudart")
     if headers is None:
-        raise UsageError(f"CUDA's headers were not found. {remedy}")
+        raise UsageError(f"CUDA's headers were not found. {INSTALL}")
     return nvrtc, headers
 
 

@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -34,15 +35,19 @@ from harness.sides.recording import Recording
 from harness.store.settings import BUILT_IN_CANDIDATES, Settings
 
 
+def _device_of(settings: Settings, slot: int) -> str:
+    return take_device(settings.device, slot, settings.runs_our_kernels)
+
+
 def _named_reference(settings: Settings, slot: int) -> Side:
     """Behind a recording stands the PyTorch of this machine."""
-    device = take_device(settings.device, slot)
+    device = _device_of(settings, slot)
     name = "torch" if settings.recorded else settings.reference
     return reference_named(name, device, reference_environment(device, settings.meaning))
 
 
 def _named_candidate(settings: Settings, slot: int) -> Side:
-    return candidate_named(settings.candidate, settings.modes[-1], take_device(settings.device, slot), {})
+    return candidate_named(settings.candidate, settings.modes[-1], _device_of(settings, slot), {})
 
 
 @cache
@@ -86,7 +91,7 @@ class Sides:
         foreign, rowwise = settings.candidate not in BUILT_IN_CANDIDATES, settings.reference == "rowwise"
         reference = Apart(lambda: _named_reference(settings, slot)) if foreign and not rowwise else None
         afresh = Afresh(lambda: _named_candidate(settings, slot)) if foreign else None
-        device = take_device(settings.device, slot)
+        device = _device_of(settings, slot)
         recording = Recording.read(Path(settings.reference)) if settings.recorded else None
         target = recording.reference if recording else target_environment(settings.reference, device, settings.meaning)
         if target["meaning"] != settings.meaning:
@@ -112,7 +117,8 @@ class Sides:
 
     def caveats(self) -> list[str]:
         candidate = self.candidates[self.settings.modes[-1]]
-        caveats = [*fallback_caveats(self.settings.device), *candidate.caveats(), *self.reference.caveats()]
+        caveats = fallback_caveats(self.settings.device, self.settings.runs_our_kernels)
+        caveats += [*candidate.caveats(), *self.reference.caveats()]
         if self.settings.candidate == self.settings.reference and not self.settings.candidate.startswith("<"):
             caveats.append("The candidate is its own reference, so a pass shows only that it repeats itself.")
         if borrowed := candidate.borrowed():
@@ -127,7 +133,8 @@ class Sides:
         tools = {"zeroulp": harness.__version__, "python": platform.python_version(), "numpy": np.__version__}
         tools["torch"] = str(torch.__version__)
         if on_gpu:
-            tools |= {"cupy": kernel_device("cuda").xp.__version__, "nvrtc": nvrtc_version()}
+            with suppress(UsageError):  # only our kernels and a user's CUDA source need them
+                tools |= {"cupy": kernel_device("cuda").xp.__version__, "nvrtc": nvrtc_version()}
         elif settings.candidate == "kernels":
             tools["compiler"] = find_compiler().version
         environment = {

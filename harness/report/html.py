@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from harness.files import replacing
 from harness.findings import CAUSES
 from harness.report.labels import DISTANCES, NOT_COMPARED, distance_of, facets, link
 from harness.report.page_data import page_data
-from harness.report.summary import Summary
+from harness.report.summary import Residuals, Summary
 from harness.report.text import printable
 from harness.store.folder import StoredRun
 
@@ -33,8 +34,12 @@ def _histogram(run: StoredRun) -> dict[str, dict[str, int]]:
     return {value: {mode: counts[value, mode] for mode in run.info.settings.modes} for value in DISTANCES}
 
 
-def _pass_rates(run: StoredRun) -> dict[str, tuple[list[Rate], int]]:
-    """For each facet that varies: its values' rates, and how many values were left out."""
+def _rate(value: str, tally: Counter[tuple[str, bool]], modes: Sequence[str]) -> Rate:
+    return Rate(value, [(tally[mode, True], tally[mode, True] + tally[mode, False]) for mode in modes])
+
+
+def _pass_rates(run: StoredRun) -> dict[str, tuple[list[Rate], Rate | None]]:
+    """For each facet that varies: the rates of the values with the most failures, and one for all the others."""
     compared = [result for result in run.results if result.status not in NOT_COMPARED]
     kinds = Counter((r.api, r.dtype, r.shape, r.options, r.mode, r.aligned) for r in compared)
     examples = {(r.api, r.dtype, r.shape, r.options): r for r in compared}
@@ -45,13 +50,20 @@ def _pass_rates(run: StoredRun) -> dict[str, tuple[list[Rate], int]]:
             tallies[name][value][kind[4:]] += count
     modes, rates = run.info.settings.modes, {}
     for name, values in tallies.items():
-        worst = sorted(values.items(), key=lambda item: [-item[1][mode, False] for mode in reversed(modes)])[
-            :_MAX_VALUES
-        ]
-        rows = [Rate(value, [(t[mode, True], t[mode, True] + t[mode, False]) for mode in modes]) for value, t in worst]
+        ranked = sorted(values.items(), key=lambda item: -sum(item[1][mode, False] for mode in modes))
+        rows, rest = [_rate(value, tally, modes) for value, tally in ranked[:_MAX_VALUES]], ranked[_MAX_VALUES:]
+        others = _rate(counted(len(rest), "other"), sum((tally for _, tally in rest), Counter()), modes)
         if len(values) > 1 or name in ("dtype", "shape"):
-            rates[name] = (sorted(rows), len(values) - len(rows))
+            rates[name] = (sorted(rows), others if rest else None)
     return rates
+
+
+def _by_cause(summary: Summary) -> dict[str, dict[str, Residuals]]:
+    """Each cause's results by mode, the commonest cause first."""
+    causes: dict[str, dict[str, Residuals]] = defaultdict(dict)
+    for group in sorted(summary.residuals, key=lambda group: -group.cases):
+        causes[group.cause][group.mode] = group
+    return causes
 
 
 def _fix_labels(summary: Summary) -> dict[tuple[str, str], list[str]]:
@@ -82,6 +94,7 @@ def write_html(run: StoredRun, summary: Summary) -> None:
         summary=summary,
         link=link,
         causes=CAUSES,
+        by_cause=_by_cause(summary),
         distances=DISTANCES,
         histogram=histogram,
         tallest=max(count for counts in histogram.values() for count in counts.values()),

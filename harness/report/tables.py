@@ -5,10 +5,12 @@ from collections import Counter
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
+from harness.cases.paddleapitest import write_lines
 from harness.files import replacing
+from harness.report.limits import faults_of, is_gross
 from harness.report.setting import is_failure
 from harness.report.summary import Summary
-from harness.report.text import cell, one_line
+from harness.report.text import cell, one_line, printable
 from harness.store.folder import StoredRun
 from harness.store.results import COMPUTED, STATUSES, Result
 
@@ -25,6 +27,7 @@ _PADDLEAPITEST_CLASSES = {
     "timeout": "timeout",
     "skipped": "skip",
 }
+_NEWER_CLASSES = ("paddle_accuracy", "paddle_bitwise", "paddle_crash")
 
 
 def _errors(result: Result) -> list[object]:
@@ -71,6 +74,11 @@ def _add_suite(root: Element, name: str, kinds: Counter[str]) -> Element:
     return SubElement(root, "testsuite", {"name": name} | {key: str(count) for key, count in counts.items()})
 
 
+def _add_outcome(test: Element, kind: str, message: str, **attributes: str) -> None:
+    """Some readers show the attribute, and GitLab shows the body."""
+    SubElement(test, kind, attributes, message=one_line(message)).text = printable(message)
+
+
 def write_junit(run: StoredRun) -> None:
     root = Element("testsuites", name="zeroulp")
     for mode in run.info.settings.modes:
@@ -81,25 +89,32 @@ def write_junit(run: StoredRun) -> None:
             test = SubElement(suite, "testcase", classname=group, name=name)
             test.tail = "\n"
             if (kind := _junit_kind(run, result)) != "passed":
-                SubElement(test, kind, type=one_line(result.cause or result.status), message=one_line(result.message))
+                _add_outcome(test, kind, result.message or result.status, type=one_line(result.cause or result.status))
     if run.superseded or not run.complete:
         test = SubElement(_add_suite(root, "run", Counter(error=1)), "testcase", classname="run", name="finished")
-        SubElement(test, "error", message=one_line(run.superseded) or "The run is unfinished.")
+        _add_outcome(test, "error", run.superseded or "The run is unfinished.")
     with replacing(run.folder / "junit.xml") as file:
         ElementTree(root).write(file, encoding="unicode", xml_declaration=True)
         file.write("\n")
 
 
+def _classes_of(result: Result) -> list[str]:
+    """PaddleAPITest has renamed two classes, and parts mismatches into mere roundings and the rest."""
+    classes = [_PADDLEAPITEST_CLASSES[result.status]]
+    if result.status == "mismatch":
+        is_rounding = bool(result.errors) and not (is_gross(result) or faults_of(result) or result.old_unit)
+        classes.append("paddle_bitwise" if is_rounding else "paddle_accuracy")
+    return [*classes, "paddle_crash"] if result.status == "crash" else classes
+
+
 def _write_classes(run: StoredRun, folder: Path, results: list[Result]) -> None:
-    classes: dict[str, list[str]] = {name: [] for name in _PADDLEAPITEST_CLASSES.values()}
+    classes: dict[str, list[str]] = {name: [] for name in (*_PADDLEAPITEST_CLASSES.values(), *_NEWER_CLASSES)}
     for result in results:
-        classes[_PADDLEAPITEST_CLASSES[result.status]].append(result.config)
+        for name in _classes_of(result):
+            classes[name].append(result.config)
     files = {f"api_config_{name}.txt": lines for name, lines in classes.items()}
-    for name, lines in (files | {"checkpoint.txt": [result.config for result in results]}).items():
-        with replacing(folder / name) as file:
-            file.writelines(line + "\n" for line in lines)
-            if name in ("api_config_skip.txt", "checkpoint.txt"):
-                file.writelines(line + "\n" for line in run.unsupported_lines())
+    unsupported = {name: run.unsupported_lines() for name in ("api_config_skip.txt", "checkpoint.txt")}
+    write_lines(folder, files | {"checkpoint.txt": [result.config for result in results]}, unsupported)
 
 
 def write_config_lines(run: StoredRun) -> None:

@@ -38,7 +38,7 @@ def record(cases: Sequence[Case], path: Path, device: str, meaning: str, max_ele
     """Returns how many cases were recorded: those that a run here would admit."""
     import harness.backends.pinned_torch  # noqa: F401
 
-    device, memory = resolve_device(device), usable_memory()
+    device, memory = resolve_device(device, needs_cupy=False), usable_memory()
     if device == "cuda":
         memory = min(memory, usable_gpu_memory(torch.cuda.get_device_properties(0).total_memory))
     reference = pytorch_side(device, meaning)

@@ -23,14 +23,15 @@ _KERNEL_VARIABLES = ("TORCH_DISABLE_NATIVE_JIT", "PYTORCH_SUM_INNER_TREE")
 _KERNEL_PACKAGES = ("apache-tvm-ffi", "nvidia-cutlass-dsl")
 
 
-def _why_no_gpu() -> str:
-    """Empty if both PyTorch and CuPy can use one."""
+def _why_no_gpu(needs_cupy: bool) -> str:
+    """Empty if PyTorch can use one, and CuPy too where that is needed."""
     if not torch.cuda.is_available():
         if torch.version.cuda and _has_nvidia_driver():
             return f"PyTorch finds no GPU. It needs a visible one, and a driver for CUDA {torch.version.cuda}."
         return f"PyTorch {torch.__version__} finds no GPU. Install its CUDA build, or use --device cpu."
     try:
-        gpu_device()
+        if needs_cupy:
+            gpu_device()
     except UsageError as error:
         return str(error)
     return ""
@@ -40,26 +41,28 @@ def _has_nvidia_driver() -> bool:
     return Path("/proc/driver/nvidia").exists()
 
 
-def resolve_device(device: str) -> str:
-    """`cuda` needs a GPU that both PyTorch and CuPy can use; `auto` falls back to the CPU."""
-    reason = "" if device == "cpu" else _why_no_gpu()
+def resolve_device(device: str, needs_cupy: bool = True) -> str:
+    """`cuda` needs a GPU that PyTorch can use, and for our own kernels CuPy too. `auto` falls back to the CPU."""
+    reason = "" if device == "cpu" else _why_no_gpu(needs_cupy)
     if reason and device == "cuda":
         raise UsageError(reason)
     return "cpu" if reason or device == "cpu" else "cuda"
 
 
-def fallback_caveats(device: str) -> list[str]:
+def fallback_caveats(device: str, needs_cupy: bool = True) -> list[str]:
     """Why `auto` chose the CPU, on a machine that does have an NVIDIA GPU."""
-    reason = _why_no_gpu() if device == "auto" and (torch.cuda.is_available() or _has_nvidia_driver()) else ""
+    has_gpu = device == "auto" and (torch.cuda.is_available() or _has_nvidia_driver())
+    reason = _why_no_gpu(needs_cupy) if has_gpu else ""
     return [f"This machine's GPU was not used. {reason}"] if reason else []
 
 
-def take_device(device: str, slot: int) -> str:
+def take_device(device: str, slot: int, needs_cupy: bool = True) -> str:
     """Resolves it. Workers take the visible GPUs in turn, by `slot`."""
-    device = resolve_device(device)
+    device = resolve_device(device, needs_cupy)
     if device == "cuda":
         torch.cuda.set_device(slot % torch.cuda.device_count())
-        gpu_device().xp.cuda.Device(torch.cuda.current_device()).use()
+        with suppress(UsageError):  # a user's module may use CuPy, or may run where there is none
+            gpu_device().xp.cuda.Device(torch.cuda.current_device()).use()
     return device
 
 

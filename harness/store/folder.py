@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from harness.cases.case import Case, rejected_case
 from harness.cases.lines import read_stored_line
+from harness.cases.paddleapitest import FULL_LINES
 from harness.errors import UsageError
 from harness.files import check_format, replacing, validated
 from harness.store import superseded
@@ -22,7 +23,7 @@ from harness.store.results import JOURNAL_FORMAT, Result
 from harness.store.settings import MODES, Settings
 
 RUN_FORMAT = 3  # each format adds fields to the one before, with defaults
-_CONFIG_LINES = ("api_config_*.txt", "checkpoint.txt")
+_CONFIG_LINES = ("api_config_*.txt", "checkpoint.txt", FULL_LINES)
 _UNSUPPORTED = "unsupported.txt.gz"
 _REPORTS = ("results.csv", "summary.csv", "summary.md", "junit.xml", "report.html", *_CONFIG_LINES)
 _WRITTEN = ("cases.jsonl", _UNSUPPORTED, *_REPORTS, *(f"fast/{pattern}" for pattern in _CONFIG_LINES))

@@ -38,6 +38,10 @@ class Settings:
         return not is_dotted or name.endswith((".jsonl", ".json")) or Path(name).is_file()
 
     @property
+    def runs_our_kernels(self) -> bool:
+        return self.candidate == "kernels" or self.reference in ("kernels", "torch-cuda")
+
+    @property
     def reference_kind(self) -> ReferenceKind:
         """Only PyTorch, a recording of it or a prediction of it is right by definition."""
         if self.reference in ("torch", "torch-cuda") or self.recorded:

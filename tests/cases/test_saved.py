@@ -11,6 +11,7 @@ from harness.cases.inputs import inputs_of
 from harness.cases.lines import read_line
 from harness.errors import UsageError
 from tests.runner.candidates import candidate
+from harness.ops.dtypes import NUMPY
 from tests.support import line, rows_of, statuses_of, write
 
 X = torch.arange(12.0).reshape(4, 3) / 7
@@ -64,6 +65,7 @@ class Exploit:
         ("x.pt", lambda path: torch.save([X], path), "holds a list"),
         ("x.pt", lambda path: torch.save({"input": X, "lable": X}, path), '"lable", for which cross_entropy has no'),
         ("x.npy", lambda path: np.save(path, X.double().numpy()), 'is Tensor([4, 3],"float64"), but the call'),
+        ("x.npy", lambda path: np.save(path, X.numpy().astype(NUMPY["bfloat16"])), "Save it as a .safetensors file"),
         ("x.npy", lambda path: None, "does not exist"),
         *((name, lambda path: Path(path).write_bytes(b""), "cannot read tensors") for name in WRITERS),
         *((name, lambda path: Path(path).write_bytes(b"junk" * 9), "cannot read tensors") for name in WRITERS),

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,12 +19,14 @@ from harness.devices.host import host_device
 from harness.devices.nvidia_math import FUNCTIONS, nvidia_math
 from harness.errors import UsageError
 from harness.evaluate import evaluation
+from harness.evaluate.sides import Sides
 from harness.kernels.compatible import Compatible
 from harness.runner import record
 from harness.sides import environment, gpu_health
 from harness.sides.environment import build_of, reference_environment, target_environment
 from harness.sides.functional import pytorch_side
 from harness.sides.prediction import Prediction
+from harness.store.settings import Settings
 from tests.strategies import random_cases
 from tests.support import REFERENCE, ROOT, case, kernels, result_of, sides_of, write
 from zeroulp.cuda import kernel
@@ -87,7 +90,7 @@ def test_the_doctors_check_passes_the_prediction_and_fails_another_pytorch():
 
 @pytest.mark.parametrize(
     ("capability", "driver", "reason"),
-    [("70", 13000, "is sm_70, and the kernels need sm_75"), ("90", 12040, "CUDA 12")],
+    [("70", 13000, "is sm_70, and the kernels need sm_75"), ("90", 12040, "gpu-cuda12 extra")],
 )
 def test_auto_falls_back_from_an_old_card_or_driver_and_says_why(monkeypatch, capability, driver, reason):
     runtime = SimpleNamespace(getDeviceCount=lambda: 1, driverGetVersion=lambda: driver)
@@ -101,6 +104,24 @@ def test_auto_falls_back_from_an_old_card_or_driver_and_says_why(monkeypatch, ca
     assert reason in environment.fallback_caveats("auto")[0]
     with pytest.raises(UsageError, match=reason):
         environment.resolve_device("cuda")
+
+
+def test_only_our_own_kernels_need_cupy_on_a_gpu(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    monkeypatch.setattr(environment, "gpu_device", gpu_device.__wrapped__)
+    card = SimpleNamespace(name="H100", multi_processor_count=132, max_threads_per_multi_processor=2048)
+    stand_ins = {"is_available": True, "device_count": 1, "set_device": None, "current_device": 0}
+    for name, value in (stand_ins | {"get_device_name": "H100", "get_device_properties": card}).items():
+        monkeypatch.setattr(torch.cuda, name, lambda *_, value=value: value)
+    monkeypatch.setattr("harness.sides.user_module.poisoned_tensors", lambda device: nullcontext())
+    mine = str(ROOT / "examples/my_kernels.py")
+
+    described = Sides.set_up(Settings(mine, ("compatible",), reference="rowwise")).describe()
+
+    assert (described["device"], described["caveats"]) == ("cuda", []) and "cupy" not in described["versions"]
+    for needing in (Settings(device="cuda"), Settings(mine, device="cuda", reference="torch-cuda")):
+        with pytest.raises(UsageError, match=r"for CUDA 13, or '\.\[gpu-cuda12\]' for CUDA 12"):
+            environment.resolve_device(needing.device, needing.runs_our_kernels)
 
 
 def test_the_variables_that_change_pytorchs_kernels_are_recorded(monkeypatch):

@@ -168,3 +168,11 @@ def test_a_damaged_or_later_run_folder_is_named_as_such(zeroulp, run, name, old,
     (run / name).write_text((run / name).read_text().replace(old, new))
 
     assert message in zeroulp("report", run, status=2).err
+
+
+def test_junit_has_each_failures_text_in_its_body(zeroulp):
+    zeroulp("report", stored_run("run", {1: residual(), 2: CRASH | {"message": "<died>\n\x00"}}, finished=False))
+
+    bodies = [part.text for test in ElementTree.parse("run/junit.xml").iter("testcase") for part in test]
+
+    assert bodies == [residual()["message"], "<died>\n\\x00", "The run is unfinished."]

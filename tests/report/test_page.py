@@ -152,7 +152,9 @@ def test_a_cause_counts_and_lists_the_cases_where_it_is_not_the_main_one(show, r
 
 def test_a_label_matches_exactly_and_a_word_from_its_start(show, run):
     page = show(run)
-    totals = {"reduction=sum": 2, "reduction=su": 0, "float16": 2, "loat16": 0, "Tensor([4, 3]": 8, "sigsegv": 2}
+    page.fill("#search", "bfloat16, cross_entropy")
+    assert total(page) == 2
+    totals = {"[12,3]": 2, "[12,  3],": 2, "reduction=sum": 2, "reduction=su": 0, "float16": 2, "loat16": 0, "Tensor([4, 3]": 8, "sigsegv": 2}
 
     for words, count in (totals | {"shape=[5,3] fast": 1, "pairs": 2, "usage=plain": 122, "(": 122}).items():
         page.fill("#search", words)
@@ -178,7 +180,7 @@ def test_the_first_click_on_a_distance_puts_the_worst_first(show, run):
     assert page.locator(f"{ROWS} > td:last-child").all_inner_texts() == ["10", "9", "1", "1"]
     page.get_by_role("button", name="max_ulp").click()
     assert listed(page)[-1] == case_id(4)
-    page.get_by_role("button", name="error", exact=True).click()
+    page.get_by_role("button", name="error (epsilons)").click()
     assert listed(page)[0] == case_id(6)
 
 
@@ -199,7 +201,6 @@ def test_a_link_a_reload_and_back_give_the_same_view(show, run):
     ):
         step()
         views.append(view(page))
-    page.get_by_role("link", name="Distance").click()
 
     linked = show(run.folder, "#" + page.url.split("#")[1])
     assert view(linked) == views[-1] and views[-1][1] == "51 to 61 of 61"
@@ -217,6 +218,91 @@ def test_an_address_that_was_mistyped_still_shows_the_table(show, run):
     assert total(page) == 0
     page.click("text=Show all")
     assert total(page) == 122
+
+
+def is_in_view(page, selector):
+    """Whole, with no text cut off, and with the table not scrolled sideways."""
+    return page.locator(selector).evaluate_all(
+        """(cells) => cells.length > 0 && cells.every((cell) => {
+            const { left, right, width } = cell.getBoundingClientRect(), frame = cell.closest(".frame").getBoundingClientRect();
+            return width > 0 && left >= frame.left - 1 && right <= frame.right + 1 && cell.scrollWidth <= cell.clientWidth;
+        })"""
+    )
+
+
+@pytest.mark.parametrize("sort", ["-max_ulp", "causes"])
+def test_the_id_the_mode_and_the_sorted_column_are_in_view_at_every_width(show, tmp_path, sort):
+    results = {1: PICTURED | {"max_ulp": 123_456_789}, 2: {"status": "candidate_error"}}
+    page = show(RunFolder(stored_run(tmp_path, results, results)).read())
+
+    page.select_option("#sort", sort)
+
+    for width in (1280, 1024, 800, 600, 575, 360):
+        page.set_viewport_size({"width": width, "height": 720})
+        page.evaluate("new Promise(requestAnimationFrame)")
+        assert is_in_view(page, f"{ROWS} > :is(:first-child, .mode, .{sort.lstrip('-')})"), width
+
+
+def test_the_values_that_a_table_of_rates_leaves_out_are_counted_for_each_mode(show, tmp_path):
+    compatible = dict.fromkeys(range(1, 13), residual()) | dict.fromkeys(range(13, 16), PASS)
+    page = show(RunFolder(stored_run(tmp_path, compatible, dict.fromkeys(compatible, residual()))).read())
+
+    assert page.locator("#rates tr", has_text="3 others").inner_text().split() == ["3", "others", "0/3", "3/3"]
+
+
+def test_the_causes_are_on_the_first_screen_beside_a_long_plan_and_say_that_they_overlap(show, tmp_path):
+    wordy = [EXP._replace(stage=f"Stage {number} " * 20) for number in range(8)]
+    results = {number: diagnosed(ORDER, finding) for number, finding in enumerate(wordy, 1)}
+
+    page = show(RunFolder(stored_run(tmp_path, results, results)).read())
+
+    expect(page.locator("#causes")).to_be_in_viewport(ratio=1)
+    assert "counts in each of their rows" in page.inner_text("#causes")
+
+
+def test_a_link_to_a_view_scrolls_an_open_report_and_back_undoes_a_header_link(show, run):
+    page = show(run)
+    page.get_by_role("link", name="Pass rates").click()
+    expect(page.locator("#overview")).not_to_be_in_viewport()
+
+    page.go_back()
+
+    expect(page.locator("#overview")).to_be_in_viewport()
+    page.goto(f"{page.url}#status=crash")
+    expect(page.locator("#position")).to_be_in_viewport()
+    assert total(page) == 2
+
+
+def test_a_case_that_cannot_be_opened_is_named(show, run):
+    page = show(run, "#open=c0ffee")
+    expect(page.get_by_text("This run has no case c0ffee.")).to_be_in_viewport()
+
+    page.goto(page.url.replace("c0ffee", f"{case_id(6)}&status=crash"))
+    expect(page.get_by_text("The filters leave out the case")).to_be_in_viewport()
+    page.goto(page.url.replace("&status=crash", ""))
+    expect(page.locator(".detail .config")).to_be_in_viewport()
+    expect(page.locator("#notice")).to_be_hidden()
+
+
+def test_a_run_with_crashes_and_skips_lists_each_with_its_reason(show, tmp_path):
+    timeout, skipped = {"status": "timeout", "message": "Stopped after 9 s."}, {"status": "skipped", "message": "No fp8."}
+    results = {1: PASS, 2: CRASH, 3: timeout, 4: skipped, "paddle.abs(": {"status": "invalid_config", "message": "Bad."}}
+    page = show(RunFolder(stored_run(tmp_path, results)).read())
+
+    assert "1 of 3" in page.inner_text(".figure") and "1 case skipped: No fp8." in page.inner_text("#overview")
+    for result in list(results.values())[1:]:
+        page.locator(".cards").get_by_role("link", name=f"1 {result['status']}").click()
+        page.click(f"{ROWS} button")
+        assert total(page) == 1 and result["message"] in page.inner_text(".detail")
+
+
+def test_a_run_that_stopped_before_its_first_result_has_a_page(show, tmp_path):
+    run = RunFolder(stored_run(tmp_path, {1: PASS, 2: PASS}, finished=False)).read()
+
+    page = show(replace(run, results=[]))
+
+    expect(page.get_by_text("2 results are missing")).to_be_in_viewport()
+    assert total(page) == 0
 
 
 def test_an_open_case_shows_its_programs_trees_errors_and_map(show, run):
@@ -250,8 +336,8 @@ def test_the_page_and_an_open_case_fit_a_phones_width(show, run):
 
 
 def test_the_keyboard_opens_a_case_and_copies_its_command(show, run):
-    def tab_to(text):
-        for _ in range(40):
+    def tab_to(text, most):
+        for _ in range(most):
             if page.evaluate("document.activeElement.textContent") == text:
                 return page.keyboard.press("Enter")
             page.keyboard.press("Tab")
@@ -261,8 +347,8 @@ def test_the_keyboard_opens_a_case_and_copies_its_command(show, run):
     page.focus("#search")
     page.keyboard.type(f"{case_id(3)} fast")
 
-    tab_to(case_id(3))
-    tab_to("Copy")
+    tab_to(case_id(3), 40)
+    tab_to("Copy", 2)
 
     expect(page.get_by_role("group", name="write a reproducer").get_by_role("button")).to_have_text("Copied")
     page.fill("#search", "")

@@ -47,19 +47,23 @@ function addFinding(list, [cause, evidence, sentence, experiment, outputs, trees
   if (trees) drawTrees(item, trees);
 }
 
-function describe(box, row) {
-  const part = (parent, heading) => add(add(parent, "section"), "h4", heading).parentNode;
-  const [errors, maps, findings, programs, experiments] = ["errors", "maps", "findings", "programs", "experiments"].map((name) => field(row, name));
-  add(box, "pre", field(row, "config"), { class: "config" });
+function addLabels(box, row) {
   const labels = add(box, "p", "", { class: "labels" });
   for (const label of LABELLED.flatMap((name) => field(row, name))) {
     if (["compared=true", "luck=false", "cause=none"].includes(label)) continue;
     const scope = label.startsWith("fix=") ? [`mode=${field(row, "mode")}`] : []; // each mode numbers its own fixes
     add(labels, "a", label, { href: addressOf({ labels: [...scope, label] }) });
   }
+}
+
+function describe(box, row) {
+  const part = (parent, heading) => add(add(parent, "section"), "h4", heading).parentNode;
+  const [errors, maps, findings, programs, experiments] = ["errors", "maps", "findings", "programs", "experiments"].map((name) => field(row, name));
+  add(box, "pre", field(row, "config"), { class: "config" });
   add(box, "p", `From ${field(row, "source")}`, { class: "quiet small" });
   if (field(row, "observed")) add(box, "p", field(row, "observed"));
   if (field(row, "closer") === "candidate") add(add(box, "p"), "b", "The candidate is the more accurate side here.");
+  addCommands(part(box, "Reproduce"), row);
   if (findings.length) {
     const list = add(part(box, "Why"), "ol", "", { class: "findings" });
     for (const finding of findings) addFinding(list, finding);
@@ -70,7 +74,7 @@ function describe(box, row) {
     if (errors.length) drawErrors(part(pair, "Error from the exact value"), errors);
     if (maps.length) drawMaps(part(pair, "Where the differences lie"), maps);
   }
-  addCommands(part(box, "Reproduce"), row);
+  addLabels(part(box, "Cases like it"), row); // last, since each is a stop for the Tab key
   if (experiments.length) {
     const details = add(box, "details");
     add(details, "summary", `Experiments (${experiments.length})`);

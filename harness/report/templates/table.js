@@ -2,17 +2,39 @@
 
 const PAGE = 50; // only one page of rows is ever in the document
 const SHOWN = ["case_id", "mode", "status", "api", "dtype", "shape", "causes", "evidence", "closer", "error", "max_ulp"];
-const ON_PHONES = ["case_id", "status", "max_ulp"];
+const HEADINGS = { error: "error (epsilons)" };
+// Where the table is too wide these go, in this order. The column that it is sorted by never does.
+const DISPENSABLE = ["closer", "evidence", "api", "dtype", "shape", "error", "causes", "max_ulp", "status"];
+const VISITED = { visited: true }; // marks an entry of the history, which an address from outside lacks
 const table = byId("table");
 let view = readView();
 let listed = { address: null, rows: [] };
 let drawn = null; // the address that the table shows
 let isTyping = false;
 
-const classesOf = (name) => [name, NUMERIC.includes(name) ? "number" : "", ON_PHONES.includes(name) ? "" : "optional"].join(" ");
+const classesOf = (name) => (NUMERIC.includes(name) ? `${name} number` : name);
+const sortsOf = (name) => (NUMERIC.includes(name) ? [`-${name}`, name] : [name, `-${name}`]); // the worst come first
+
+function fitColumns() {
+  const sortedBy = view.sort.replace(/^-/, "");
+  const lines = [...table.rows].filter((line) => line.className !== "detail");
+  const cellsOf = (name) => lines.map((line) => line.cells[SHOWN.indexOf(name)]);
+  const isTooWide = () => table.offsetWidth > table.parentNode.clientWidth;
+  table.classList.remove("tight");
+  for (const name of SHOWN) {
+    for (const cell of cellsOf(name)) {
+      cell.hidden = false;
+      cell.classList.toggle("sorted", name === sortedBy);
+    }
+  }
+  for (const name of DISPENSABLE) {
+    if (name !== sortedBy && isTooWide()) for (const cell of cellsOf(name)) cell.hidden = true;
+  }
+  table.classList.toggle("tight", isTooWide());
+}
 
 function go(changes, replace = false) {
-  history[replace ? "replaceState" : "pushState"](null, "", addressOf({ ...view, page: 1, open: "", ...changes }));
+  history[replace ? "replaceState" : "pushState"](VISITED, "", addressOf({ ...view, page: 1, open: "", ...changes }));
   draw();
 }
 
@@ -41,6 +63,7 @@ function drawControls() {
     const label = view.labels.find((each) => splitLabel(each)[0] === key && allLabels.has(each));
     byId(`filter-${key}`).value = label ? splitLabel(label)[1] : "";
   }
+  byId("sort").value = view.sort;
   const chosen = byId("chosen");
   const drop = (changes) => {
     go(changes);
@@ -63,7 +86,14 @@ function draw() {
   const address = addressOf({ ...view, page: 1, open: "" });
   if (listed.address !== address) listed = { address, rows: rowsOf(view) };
   const { rows } = listed;
-  const opened = view.open ? rows.findIndex((row) => keyOf(row) === view.open) : -1;
+  const isAskedFor = (row) => keyOf(row).startsWith(view.open); // the start of an id will do
+  const opened = view.open ? rows.findIndex(isAskedFor) : -1;
+  byId("notice").hidden = !view.open || opened >= 0;
+  if (opened >= 0) view.open = keyOf(rows[opened]);
+  else if (view.open) {
+    const isElsewhere = data.rows.some(isAskedFor);
+    byId("notice").textContent = isElsewhere ? `The filters leave out the case ${view.open}.` : `This run has no case ${view.open}.`;
+  }
   const pages = Math.max(1, Math.ceil(rows.length / PAGE));
   view.page = opened < 0 ? Math.min(view.page, pages) : Math.floor(opened / PAGE) + 1;
   const [first, last] = [(view.page - 1) * PAGE, Math.min(view.page * PAGE, rows.length)];
@@ -74,6 +104,7 @@ function draw() {
   byId("previous").disabled = view.page === 1;
   byId("next").disabled = view.page === pages;
   drawControls();
+  fitColumns();
 }
 
 function reveal() {
@@ -88,11 +119,12 @@ function followLink(event) {
   event.preventDefault();
   const section = byId(address.slice(1));
   if (section) {
-    section.scrollIntoView(); // and the address keeps its filters
+    history.pushState(VISITED, ""); // the address keeps its filters, and Back returns to this place
+    section.scrollIntoView();
     section.focus({ preventScroll: true });
     return;
   }
-  history.pushState(null, "", address);
+  history.pushState(VISITED, "", address);
   draw();
   reveal();
 }
@@ -107,10 +139,14 @@ for (const key of MENUS) {
   const values = [...allLabels].map(splitLabel).filter(([its]) => its === key).map(([, value]) => value);
   for (const value of values.sort()) add(menu, "option", value, { value });
 }
+// A column that does not fit has no heading to click.
+const sortMenu = add(add(byId("filters"), "label", "sort"), "select", "", { id: "sort", autocomplete: "off", onchange: () => go({ sort: sortMenu.value }) });
+add(sortMenu, "option", "as run", { value: "" });
 for (const name of SHOWN) {
-  const [first, second] = NUMERIC.includes(name) ? [`-${name}`, name] : [name, `-${name}`]; // the worst come first
+  const [first, second] = sortsOf(name);
+  for (const sort of [first, second]) add(sortMenu, "option", `${name} ${sort === name ? "\u2191" : "\u2193"}`, { value: sort });
   const heading = add(table.tHead.rows[0], "th", "", { scope: "col", class: classesOf(name) });
-  addButton(heading, name, () => go({ sort: view.sort === first ? second : first }));
+  addButton(heading, HEADINGS[name] ?? name, () => go({ sort: view.sort === first ? second : first }));
 }
 byId("previous").onclick = () => go({ page: view.page - 1 });
 byId("next").onclick = () => go({ page: view.page + 1 });
@@ -124,10 +160,18 @@ byId("theme").onclick = () => {
   root.className = dark ? "light" : "dark";
 };
 document.onclick = followLink;
-onpopstate = () => {
+onresize = fitColumns;
+
+function arrive() {
+  history.replaceState(VISITED, "");
+  draw();
+  if (location.hash.includes("=")) reveal();
+}
+
+onpopstate = (event) => {
+  if (!event.state) return arrive(); // a link from elsewhere, or a typed address
   if (location.hash === drawn) return;
   draw();
   if (view.open) reveal();
 };
-draw();
-if (location.hash.includes("=")) reveal();
+arrive();

@@ -44,7 +44,7 @@ function withWord(rows, word) {
   if (label) return withLabel(rows, label);
   const start = /^[a-z0-9]/i.test(word) ? "(?<![a-z0-9])" : "";
   const end = /=.*\w$/.test(word) ? "(?!\\w|\\.\\d)" : "";
-  const pattern = new RegExp(start + word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&") + end, "i");
+  const pattern = new RegExp(start + word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/,\s*/g, ",\\s*") + end, "i");
   const holds = (value) => (Array.isArray(value) ? value.some(holds) : typeof value === "string" && pattern.test(value));
   return rowsWhere(rows, SEARCHED, holds);
 }
@@ -58,6 +58,6 @@ function sorted(rows, sort) {
 }
 
 function rowsOf({ labels, q, sort }) {
-  const words = q.match(/\S*\[[^\]]*\]\S*|\S+/g) ?? []; // a shape is one word, spaces and all
+  const words = q.match(/[^\s,]*\[[^\]]*\][^\s,]*|[^\s,]+/g) ?? []; // spaces and commas part words, except in a shape
   return sorted(words.reduce(withWord, labels.reduce(withLabel, data.rows)), sort);
 }
