@@ -166,7 +166,7 @@ def compare(
             An option of the call for which it has no parameter is taken to be built in.
             An nn.Module is checked with its parameters, which the call may leave out. A copy of it runs.
         op: The operation, such as "softmax" or "cross_entropy".
-        *arguments, **keywords: The call, as PyTorch takes it. Tensors are those of any kind in `arrays`. They keep their
+        *arguments, **keywords: The call, as PyTorch takes it. Tensors may be of any kind in `arrays`. They keep their
             strides, and are never changed. The input's gradient is compared, and that of any other which requires one.
         reference: "torch", "torch-cuda", "rowwise", another function or module, or the path of a .py file.
         forward_only: Compare no gradients.

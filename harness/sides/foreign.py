@@ -161,7 +161,8 @@ def over_tensorflow(function: Callable[..., Any]) -> Callable[..., Any]:
         values, device = {key: as_tensorflow(value) for key, value in given.items()}, arguments[0].device
         moving = {key: values[key] for key, value in given.items() if getattr(value, "requires_grad", False)}
         # Persistent, since a program may go back through one call twice.
-        with tf.GradientTape(persistent=True, watch_accessed_variables=False) if moving else nullcontext() as tape:
+        tape = tf.GradientTape(persistent=True, watch_accessed_variables=False)
+        with tape if moving else nullcontext():
             for tensor in moving.values():
                 tape.watch(tensor)
             result = function(*[values.pop(place) for place in range(len(arguments))], **values)

@@ -72,7 +72,8 @@ def left_to_the_module(
     module: torch.nn.Module, op: str, arguments: Sequence[Any], keywords: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Its tensors that the call leaves out. For a norm that is given no shape, its shape and epsilon too."""
-    operation, attributes, found = OPERATIONS[op], list(_attributes(module)), {}
+    operation, attributes = OPERATIONS[op], list(_attributes(module))
+    found: dict[str, Any] = {}
     given = dict(zip(operation.torch[0].parameters, arguments, strict=False)) | dict(keywords)
     absent = [word for word in _kept_words(module, operation) if word not in given]
     passed = [value for value in given.values() if is_tensor(value)]
@@ -84,7 +85,8 @@ def left_to_the_module(
         for word in absent:
             if not operation.role_of(word) and (named := _named_for(operation, word, attributes)):
                 found[word] = named[0].value
-        if shape not in found and is_tensor(weight := (given | found).get("weight")):
+        weight: Any = (given | found).get("weight")
+        if shape not in found and is_tensor(weight):
             found[shape] = tuple(weight.shape)
     return found
 
@@ -132,7 +134,9 @@ class ModuleFunction:
                 self._places[word] = places
         held = [each.value for places in self._places.values() for each in places]
         others = [name for name, p in module.named_parameters() if p.requires_grad and not any(p is h for h in held)]
-        self.notes = [f"The module's {name} is no tensor of the call, so its gradient was not compared." for name in others]
+        self.notes = [
+            f"The module's {name} is no tensor of the call, so its gradient was not compared." for name in others
+        ]
         self._module = _copy_of(module, held) if self._places else module
         self.__signature__ = self._signature(_forward_parameters(module))
 

@@ -122,7 +122,9 @@ def test_tensorflows_tape_gives_every_gradient():
     api.assert_matches(rms_norm, "rms_norm", tf.constant(X), [24], WEIGHT, 1e-5, usage="twice", max_error=4, **options)
     api.assert_matches(nll_loss, "nll_loss", X, np.arange(5), max_error=4, **options)
     api.assert_matches(tf.nn.softmax, "softmax", tf.cast(X, tf.bfloat16), 1, max_error=8, **options)
-    frozen = api.compare(lambda x, w, eps: rms_norm(x, tf.stop_gradient(w), eps), "rms_norm", X, [24], WEIGHT, 1e-5, **options)
+    frozen = api.compare(
+        lambda x, w, eps: rms_norm(x, tf.stop_gradient(w), eps), "rms_norm", X, [24], WEIGHT, 1e-5, **options
+    )
     assert "no gradient for the weight" in frozen.message
 
 

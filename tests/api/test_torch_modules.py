@@ -39,7 +39,11 @@ class Norm(nn.Module):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("shape", [(24,), (3, 24)])
 def test_pytorchs_norms_pass_with_their_parameters_given_or_left_out(shape, dtype):
-    x, layer, rms = normal(5, 3, 24, dtype=dtype), nn.LayerNorm(shape, 1e-3, dtype=dtype), nn.RMSNorm(shape, dtype=dtype)
+    x, layer, rms = (
+        normal(5, 3, 24, dtype=dtype),
+        nn.LayerNorm(shape, 1e-3, dtype=dtype),
+        nn.RMSNorm(shape, dtype=dtype),
+    )
     trained(layer), trained(rms)
 
     given = zeroulp.assert_matches(layer, "layer_norm", x, shape, layer.weight, layer.bias, 1e-3, usage="twice")

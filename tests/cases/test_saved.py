@@ -10,8 +10,8 @@ from harness.cases.collect import collect
 from harness.cases.inputs import inputs_of
 from harness.cases.lines import read_line
 from harness.errors import UsageError
-from tests.runner.candidates import candidate
 from harness.ops.dtypes import NUMPY
+from tests.runner.candidates import candidate
 from tests.support import line, rows_of, statuses_of, write
 
 X = torch.arange(12.0).reshape(4, 3) / 7

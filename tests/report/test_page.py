@@ -154,7 +154,16 @@ def test_a_label_matches_exactly_and_a_word_from_its_start(show, run):
     page = show(run)
     page.fill("#search", "bfloat16, cross_entropy")
     assert total(page) == 2
-    totals = {"[12,3]": 2, "[12,  3],": 2, "reduction=sum": 2, "reduction=su": 0, "float16": 2, "loat16": 0, "Tensor([4, 3]": 8, "sigsegv": 2}
+    totals = {
+        "[12,3]": 2,
+        "[12,  3],": 2,
+        "reduction=sum": 2,
+        "reduction=su": 0,
+        "float16": 2,
+        "loat16": 0,
+        "Tensor([4, 3]": 8,
+        "sigsegv": 2,
+    }
 
     for words, count in (totals | {"shape=[5,3] fast": 1, "pairs": 2, "usage=plain": 122, "(": 122}).items():
         page.fill("#search", words)
@@ -224,8 +233,10 @@ def is_in_view(page, selector):
     """Whole, with no text cut off, and with the table not scrolled sideways."""
     return page.locator(selector).evaluate_all(
         """(cells) => cells.length > 0 && cells.every((cell) => {
-            const { left, right, width } = cell.getBoundingClientRect(), frame = cell.closest(".frame").getBoundingClientRect();
-            return width > 0 && left >= frame.left - 1 && right <= frame.right + 1 && cell.scrollWidth <= cell.clientWidth;
+            const { left, right, width } = cell.getBoundingClientRect();
+            const frame = cell.closest(".frame").getBoundingClientRect();
+            const isInside = width > 0 && left >= frame.left - 1 && right <= frame.right + 1;
+            return isInside && cell.scrollWidth <= cell.clientWidth;
         })"""
     )
 
@@ -285,8 +296,17 @@ def test_a_case_that_cannot_be_opened_is_named(show, run):
 
 
 def test_a_run_with_crashes_and_skips_lists_each_with_its_reason(show, tmp_path):
-    timeout, skipped = {"status": "timeout", "message": "Stopped after 9 s."}, {"status": "skipped", "message": "No fp8."}
-    results = {1: PASS, 2: CRASH, 3: timeout, 4: skipped, "paddle.abs(": {"status": "invalid_config", "message": "Bad."}}
+    timeout, skipped = (
+        {"status": "timeout", "message": "Stopped after 9 s."},
+        {"status": "skipped", "message": "No fp8."},
+    )
+    results = {
+        1: PASS,
+        2: CRASH,
+        3: timeout,
+        4: skipped,
+        "paddle.abs(": {"status": "invalid_config", "message": "Bad."},
+    }
     page = show(RunFolder(stored_run(tmp_path, results)).read())
 
     assert "1 of 3" in page.inner_text(".figure") and "1 case skipped: No fp8." in page.inner_text("#overview")
