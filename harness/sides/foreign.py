@@ -28,7 +28,7 @@ def as_torch(array: Any, device: Any = "cpu") -> Any:
     """A copy of an array. Anything else stays as it is."""
     if isinstance(array, torch.Tensor) or not hasattr(array, "__array__"):
         return array
-    array = np.array(array, order="C")
+    array = np.asarray(array).copy(order="C")
     if array.dtype.name == "bfloat16":
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16).to(device)
     return torch.from_numpy(array).to(device)

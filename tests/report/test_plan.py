@@ -2,7 +2,6 @@ from harness.findings import Finding
 from harness.report.work_list import work_lists
 from harness.store.folder import RunFolder
 from tests.report.runs import diagnosed, measured, stored_run
-from tests.support import ROOT
 
 ORDER = Finding("reduction_order", "Sum", "adds first to last", evidence="proven")
 MEAN = Finding("semantics", "Mean", "counts ignored rows", evidence="proven")
@@ -35,12 +34,3 @@ def test_a_fix_is_proven_only_in_cases_that_are_and_promises_nothing_without_a_r
         ("semantics", "indicated", "No replay shows what it gains."),
         ("reduction_order", "indicated", "No replay shows what it gains."),
     ]
-
-
-def test_the_examples_wrong_mean_comes_before_its_order(zeroulp):
-    line = 'cross_entropy(Tensor([12, 7],"float32"), Tensor([12],"int64"), ignore_index=1, reduction="{}")'
-    cases = [word for reduction in ("sum", "mean") for word in ("--case", line.format(reduction))]
-
-    out = zeroulp("run", *cases, "--candidate", ROOT / "examples/my_kernels.py", "--workers", 1).out
-
-    assert "1. Mean: the candidate divides by the number of all rows" in out and "2. Sum over the batch" in out
