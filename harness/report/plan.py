@@ -11,8 +11,7 @@ from harness.store.results import Result
 _Key: TypeAlias = tuple[str, ...]
 _Waiting: TypeAlias = Counter[frozenset[_Key]]  # replayed cases, by the fixes that they still need
 
-# These give a wrong result or none. All other causes are ways of rounding.
-_WRONG = (*FAULTS, "layout", "shape_or_dtype")
+_WRONG = (*FAULTS, "shape_or_dtype")  # these give a wrong result, however near
 _WRONG_RESULT, _LARGE_ERROR, _REFUSED_CALL, _ROUNDING = range(4)
 
 
@@ -23,7 +22,7 @@ class Fix(NamedTuple):
     strict: int  # cases that become strict once this fix and all before it are made
     alone: int  # cases that become strict by this fix and no other
     replayed: int  # its cases of which a replay shows what they need
-    error: float  # the candidate's worst in its cases, in epsilons. 0 for a mere rounding
+    error: float  # the candidate's worst in its cases, in epsilons, if that is beyond rounding. Else 0
 
 
 def _urgency(finding: Finding, result: Result) -> int:
@@ -31,8 +30,10 @@ def _urgency(finding: Finding, result: Result) -> int:
     is_the_references = finding.cause == "non_finite" and finding.cause not in faults_of(result)
     if finding.cause in _WRONG and not is_the_references:
         return _WRONG_RESULT
-    if finding.cause == "api_mapping":
+    if result.status == "candidate_error":
         return _REFUSED_CALL
+    if finding.cause == "layout" and is_gross(result):  # otherwise strides only change an order
+        return _WRONG_RESULT
     return _LARGE_ERROR if len(result.findings) == 1 and is_gross(result) else _ROUNDING
 
 
@@ -68,7 +69,7 @@ def plan_of_fixes(results: Iterable[Result]) -> list[Fix]:
             case_ids[key].append(result.case_id)
             level = _urgency(finding, result)
             urgency[key] = min(urgency.get(key, level), level)
-            if level != _ROUNDING:
+            if level != _ROUNDING and is_gross(result):
                 errors[key] = max([errors[key], *(error.candidate for error in result.errors)])
             proven[key] += is_proven
         if own and result.programs and is_proven:

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from harness.cases.paddleapitest import write_lines
 from harness.files import replacing
-from harness.report.limits import faults_of, is_gross
+from harness.report.limits import FAULTS, GROSS
 from harness.report.setting import is_failure
 from harness.report.summary import Summary
 from harness.report.text import cell, one_line, printable
@@ -98,12 +98,17 @@ def write_junit(run: StoredRun) -> None:
         file.write("\n")
 
 
+def _is_rounding(result: Result) -> bool:
+    """Whether both sides were measured to be near the exact value, and no fault was found."""
+    near = [max(e.candidate, e.reference or 0) <= GROSS.get(result.dtype_of(e.name), 0) for e in result.errors]
+    return bool(near) and all(near) and not result.old_unit and set(FAULTS).isdisjoint(result.causes.split("+"))
+
+
 def _classes_of(result: Result) -> list[str]:
     """PaddleAPITest has renamed two classes, and parts mismatches into mere roundings and the rest."""
     classes = [_PADDLEAPITEST_CLASSES[result.status]]
     if result.status == "mismatch":
-        is_rounding = bool(result.errors) and not (is_gross(result) or faults_of(result) or result.old_unit)
-        classes.append("paddle_bitwise" if is_rounding else "paddle_accuracy")
+        classes.append("paddle_bitwise" if _is_rounding(result) else "paddle_accuracy")
     return [*classes, "paddle_crash"] if result.status == "crash" else classes
 
 

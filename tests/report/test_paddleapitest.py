@@ -78,8 +78,9 @@ def test_the_files_give_our_own_cases_again(zeroulp):
 
 def test_their_current_scripts_find_each_failure_and_only_a_rounding_counts_as_bitwise(zeroulp):
     results = [PASS, CRASH, measured(loss=2), measured(loss=1e6), measured("semantics", loss=2), residual()]
+    results.append(measured(loss=2, reference=float("inf")))
 
     zeroulp("report", stored_run("run", dict(enumerate(results, 1))))
 
-    for name, rows in {"crash": [2], "bitwise": [3], "accuracy": [4, 5, 6]}.items():
+    for name, rows in {"crash": [2], "bitwise": [3], "accuracy": [4, 5, 6, 7]}.items():
         assert Path(f"run/api_config_paddle_{name}.txt").read_text().splitlines() == list(map(line, rows))

@@ -19,11 +19,13 @@ def plan(folder, *results):
 
 def test_another_function_comes_first_then_a_large_error_then_a_last_bit(tmp_path):
     results = [replayed(ORDER)] * 5 + [replayed(NARROW, error=1e5)] * 2 + [replayed(MEAN, ORDER, error=2e6)]
+    results.append(replayed(Finding("layout", "Strides", "gives other bits"), error=2))
 
     assert plan(tmp_path, *results) == [
         ("semantics", "proven", "The worst error in its cases is 2,000,000 epsilons. Alone it makes no case strict."),
         ("precision", "proven", "The worst error in its cases is 100,000 epsilons. Alone it makes 2 cases strict."),
         ("reduction_order", "proven", "Alone it makes 5 cases strict. With those above, it makes 8 cases strict."),
+        ("layout", "indicated", "No replay shows what it gains."),
     ]
 
 

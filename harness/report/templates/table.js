@@ -4,7 +4,7 @@ const PAGE = 50; // only one page of rows is ever in the document
 const SHOWN = ["case_id", "mode", "status", "api", "dtype", "shape", "causes", "evidence", "closer", "error", "max_ulp"];
 const HEADINGS = { error: "error (epsilons)" };
 // Where the table is too wide these go, in this order. The column that it is sorted by never does.
-const DISPENSABLE = ["closer", "evidence", "api", "dtype", "shape", "error", "causes", "max_ulp", "status"];
+const DISPENSABLE = ["closer", "evidence", "error", "shape", "dtype", "api", "causes", "max_ulp", "status"];
 const VISITED = { visited: true }; // marks an entry of the history, which an address from outside lacks
 const table = byId("table");
 let view = readView();
