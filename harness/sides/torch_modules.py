@@ -34,7 +34,8 @@ class _Attribute(NamedTuple):
 
 def _attributes(module: torch.nn.Module) -> Iterator[_Attribute]:
     for path, owner in module.named_modules():
-        for name, value in (*owner._parameters.items(), *owner._buffers.items(), *vars(owner).items()):
+        plain = {} if isinstance(owner, torch.jit.ScriptModule) else vars(owner)  # its options are compiled in
+        for name, value in (*owner._parameters.items(), *owner._buffers.items(), *plain.items()):
             yield _Attribute(path, name, value)
 
 
@@ -138,6 +139,7 @@ class ModuleFunction:
             f"The module's {name} is no tensor of the call, so its gradient was not compared." for name in others
         ]
         self._module = _copy_of(module, held) if self._places else module
+        self._owners = dict(self._module.named_modules())
         self.__signature__ = self._signature(_forward_parameters(module))
 
     def _signature(self, own: list[inspect.Parameter]) -> inspect.Signature:
@@ -158,7 +160,7 @@ class ModuleFunction:
     def _install(self, values: Mapping[str, Any]) -> None:
         for word, value in values.items():
             for place in self._places[word]:
-                owner = self._module.get_submodule(place.owner)
+                owner = self._owners[place.owner]
                 store: Any = next((s for s in (owner._parameters, owner._buffers) if place.name in s), vars(owner))
                 is_one_number = isinstance(place.value, int) and isinstance(value, tuple) and len(value) == 1
                 store[place.name] = value[0] if is_one_number else value

@@ -54,6 +54,11 @@ def test_pytorchs_norms_pass_with_their_parameters_given_or_left_out(shape, dtyp
     zeroulp.assert_matches(rms, "rms_norm", x, shape)
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_scripted_module_takes_the_calls_tensors_too():
+    zeroulp.assert_matches(torch.jit.script(trained(nn.LayerNorm(8))), "layer_norm", normal(4, 8), [8])
+
+
 def test_a_loss_passes_with_its_class_weights():
     x, target, weight = normal(6, 5), torch.tensor([0, 1, 2, -100, 4, 4]), normal(5).abs()
     loss = nn.CrossEntropyLoss(weight, reduction="sum")
