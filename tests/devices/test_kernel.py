@@ -221,6 +221,16 @@ def test_headers_are_listed_and_an_edit_to_one_is_seen(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_first_build_leaves_nothing_in_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ZEROULP_CACHE", str(tmp_path / "cache"))
+
+    kernel(FEATURES, "twice(int*)", [*ONE_BUILD, "-DFIRST_BUILD"])(1, 1, (np.int32([1]),))
+
+    assert [path.name for path in tmp_path.iterdir()] == ["cache"]
+
+
+@pytest.mark.slow
 def test_a_plain_script_finds_the_file_beside_it_and_needs_no_torch():
     code = f"""
         import sys, numpy as np, zeroulp.cuda

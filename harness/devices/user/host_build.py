@@ -73,7 +73,8 @@ def _prelude(source: KernelSource, flags: list[str]) -> Path:
         folder.mkdir(exist_ok=True)
         (folder / "prelude.h").write_text(text)
         if not compiler.is_clang:  # if this fails, the header itself serves
-            compiler.attempt([*flags, "-c", "-x", "c++-header", str(folder / "prelude.h")])
+            output = ["-o", str(folder / "prelude.h.gch")]  # or -fstack-usage writes into the current folder
+            compiler.attempt([*flags, "-c", "-x", "c++-header", str(folder / "prelude.h"), *output])
 
     return cached("cuda-prelude", "", [text, *compiler.ingredients, *flags], build) / "prelude.h"
 
