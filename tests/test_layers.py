@@ -8,7 +8,7 @@ from tests.support import ROOT
 
 LAYERS = [
     *("errors", "files", "backends", "ops", "compare", "findings", "cases", "devices", "kernels", "distributed"),
-    *("arithmetic", "store", "sides", "diagnose", "evaluate", "tracing", "report", "runner", "api", "cli"),
+    *("arithmetic", "store", "sides", "diagnose", "evaluate", "emit", "tracing", "report", "runner", "api", "cli"),
 ]
 FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

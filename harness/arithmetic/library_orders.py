@@ -61,7 +61,7 @@ class TorchDot(Order):
 
     words = "in the vector lanes of PyTorch's layer_norm"
 
-    def _as_lanes(self, count: int) -> Order:
+    def as_lanes(self, count: int) -> Order:
         if count < self.lanes + self.halves:
             return Chain()
         if not self.halves:
@@ -71,10 +71,10 @@ class TorchDot(Order):
         return Lanes(2 * self.lanes, fused="all")
 
     def add(self, terms: Array, place: Place) -> Array:
-        return self._as_lanes(terms.shape[-1]).add(terms, place)
+        return self.as_lanes(terms.shape[-1]).add(terms, place)
 
     def dot(self, a: Array, b: Array, place: Place) -> Array:
-        return self._as_lanes(a.shape[-1]).dot(a, b, place)
+        return self.as_lanes(a.shape[-1]).dot(a, b, place)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from harness.cli import capturing, inspecting, judging, running
+from harness.cli import capturing, emitting, inspecting, judging, running
 from harness.cli.console import complain
 from harness.errors import ZeroulpError
 
@@ -25,6 +25,7 @@ for command in (
     judging.gate,
     judging.diff,
     inspecting.explain,
+    emitting.emit,
     judging.report,
     running.record,
     inspecting.bench,

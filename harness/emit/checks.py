@@ -1,0 +1,76 @@
+"""Whether an emitted module has the target's bits for a call. A recovered program is only a guess; this decides."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+
+import numpy as np
+
+from harness.arithmetic.orders import Kept
+from harness.arithmetic.program import Program
+from harness.compare import compare
+from harness.devices.user.host_kernel import Watch, watching
+from harness.devices.user.inspection import inspected
+from harness.diagnose.draws import draw_count
+from harness.diagnose.lab import Lab
+from harness.diagnose.model import AnyModel
+from harness.emit.source import Missing
+from harness.errors import InvalidCall, error_text
+from harness.ops import Call, Inputs
+from harness.ops.seeded import generate
+from harness.sides.base import Side
+
+_FIRST_SEED = 1 << 40  # above those that programs are fitted to
+_SHARP_ROWS = 48
+_MOST_SHARP_DRAWS = 8
+
+
+def _few_rows_kept(call: Call, inputs: Inputs, share: float, rng: np.random.Generator) -> Inputs:
+    label, ignored = inputs.tensors["label"], call.arguments["ignore_index"]
+    if not np.can_cast(np.min_scalar_type(ignored), label.dtype):
+        return inputs
+    return inputs.changed(label=np.where(rng.random(label.shape) < share, label, ignored).astype(label.dtype))
+
+
+def fresh_draws(lab: Lab, model: AnyModel, program: Program) -> Iterator[tuple[str, Inputs]]:
+    """Inputs that no program was fitted to, each with words for them. Ordinary rows alone would hide an order."""
+    call, seeds, rng = model.call, count(_FIRST_SEED), np.random.default_rng(_FIRST_SEED)
+
+    def drawn(values: str = lab.values) -> Inputs:
+        return generate(call, values, next(seeds))
+
+    ordinary = draw_count(lab, model, model.outputs)
+    yield from (("fresh values", drawn()) for _ in range(ordinary))
+    sharp = max(ordinary, min(-(-_SHARP_ROWS // model.samples), _MOST_SHARP_DRAWS) if model.classes < 1 << 13 else 1)
+    for probe in model.probes(rng, sharp):
+        yield from ((f"rows that show this alone: {probe.choice.stage}", draw) for draw in probe.draws)
+    yield from (("rows that show its functions", draw) for draw in (*model.sharp_draws(rng), *model.telling_draws(rng)))
+    for choice in (choice for choice in program.decisions if not choice.is_listed):
+        for way in (1, 2):
+            inputs = drawn()
+            if (sharpened := model.sharpened(choice, inputs, way, rng)) is not inputs:
+                yield f"rows on which this decides: {choice.stage}", sharpened
+    if any(isinstance(detail, Kept) for step in program.steps for detail in step.details):
+        for share in (0.5, 0.2, 0.05) * 2:  # a target may pick its order by the number of kept terms
+            yield "a batch with many ignored rows", _few_rows_kept(call, drawn(), share, rng)
+    for values in call.VALUES:
+        with suppress(InvalidCall):
+            call.check_values(values)
+            yield f"values={values}", drawn(values)
+
+
+def check(emitted: Side, target: Side, call: Call, inputs: Inputs, words: str, for_faults: bool = False) -> None:
+    """Raises Missing unless the bits are equal. `for_faults` also looks for races, bad accesses and contraction."""
+    try:
+        expected = target.run(call, inputs)
+    except Exception as error:
+        raise Missing(f"the target refuses {words}: {error_text(error, 200)}") from error
+    if for_faults:
+        actual, inspection = inspected(lambda: emitted.run(call, inputs))
+        if faults := [*(f"{each.stage} {each.candidate}" for each in inspection.findings), *inspection.notes]:
+            raise Missing(f"the kernel that was written has a fault: {faults[0]}")
+    else:
+        with watching(Watch(other_contraction=True)):  # the quickest way to run on the host
+            actual = emitted.run(call, inputs)
+    if (comparison := compare(actual, expected)).failing:
+        raise Missing(f"the recovered program does not hold on {words}. {str(comparison).rstrip('.')}")

@@ -1,0 +1,202 @@
+"""Cases in, kernels out: recover each call's program, write it, and keep what passes the checks."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from harness.arithmetic.choices import Assignment
+from harness.cases.case import Case
+from harness.cases.inputs import inputs_of
+from harness.diagnose.changes import resized
+from harness.diagnose.families import model_of
+from harness.diagnose.lab import Lab
+from harness.diagnose.model import AnyModel
+from harness.diagnose.recovery.recover import expected_of, recover
+from harness.emit.checks import check, fresh_draws
+from harness.emit.launcher import Plan
+from harness.emit.module import CANDIDATE, kernels_of, write_files
+from harness.emit.plans import plan_for
+from harness.emit.requests import Request, requests_of
+from harness.emit.source import Missing, Source
+from harness.errors import InvalidCall, Unsupported, UsageError, brief, error_text, one_of
+from harness.ops import Call
+from harness.sides.base import Side
+from harness.sides.functional import FUNCTION_NAMES
+from harness.sides.user_module import UserModule
+from harness.sides.environment import reference_environment, take_device
+from harness.sides.named import reference_named
+from harness.store.settings import Settings
+
+_MOST_ELEMENTS = 1 << 19  # of a call at a larger batch size than the case's
+_MOST_ROWS = 1 << 12
+
+
+class Outcome(NamedTuple):
+    shown: dict[str, list[str]]  # by case id: the calls for which its kernels hold, the case's own first
+    left: dict[str, str]  # by case id: what is missing
+    kernels: int
+
+
+class _Draft(NamedTuple):
+    plan: Plan
+    model: AnyModel
+    assignment: Assignment
+    values: str  # the family of its ordinary draws
+
+
+@dataclass
+class Emission:
+    target: Side
+    name: str  # of the target
+    device: str
+    is_on_cuda: bool  # the target is PyTorch on a GPU, or its prediction
+    forward_only: bool = False
+    source: Source = field(default_factory=Source)
+    _drafts: dict[str, _Draft] = field(default_factory=dict)  # by the module's key
+    _verdicts: dict[str, str] = field(default_factory=dict)  # what is missing, or nothing
+
+    def __post_init__(self) -> None:
+        self.lab = Lab(self.target, self.target, self.device)
+
+    def _call_of(self, case: Case) -> Call:
+        if case.call is None:
+            raise Missing(case.rejection.message.rstrip(".") if case.rejection else "it is no valid call")
+        if not case.call.manner.is_packed:
+            raise Missing("kernels are written only for packed tensors")
+        if not case.call.input.size:
+            raise Missing("an empty tensor needs no kernel")
+        if self.is_on_cuda and case.call.instability(cuda=True) == "atomics":
+            raise Missing("PyTorch adds it by atomics, so its bits are no fixed target")
+        try:
+            return self.target.begin_case(case.call.made(gradients="none") if self.forward_only else case.call)
+        except Unsupported as error:
+            raise Missing(f"the target {str(error).rstrip('.')}") from None
+
+    def _draft(self, request: Request, case: Case) -> _Draft:
+        call, model = request.call, model_of(request.call)
+        if model is None:
+            raise Missing(f"zeroulp has no programs for {call.op}")
+        values = model.ordinary_values(inputs_of(case)) if case.call and case.call.tensors == call.tensors else "normal"
+        self.lab.start_case(values)
+        recovered = recover(self.lab, self.target, model)
+        if unproven := [name for name in model.outputs if name not in recovered.replayed]:
+            raise Missing(f"no program was found that gives the target's {one_of(unproven, 'and')}")
+        return _Draft(plan_for(self.source, request, model, recovered.assignment), model, recovered.assignment, values)
+
+    def _variations(self, call: Call) -> Iterator[Call]:
+        if call.gradients:
+            yield call.made(gradients="none")
+        if call.sample_axes:
+            axis = call.sample_axes[0]
+            size = call.input.shape[axis]
+            for other in dict.fromkeys([1, size // 2, 2 * size + 1]):
+                is_cheap = call.input.size // size * other <= _MOST_ELEMENTS and other <= _MOST_ROWS
+                if 0 < other != size and is_cheap:
+                    with suppress(InvalidCall):
+                        yield resized(call, axis, other)
+
+    def _others_like(self, draft: _Draft) -> Iterator[str]:
+        """Drafts the calls that the same kernels may serve: other batch sizes, and the forward pass alone."""
+        is_as_expected = draft.assignment == expected_of(self.lab, self.target, draft.model)
+        for call in self._variations(draft.model.call):
+            with suppress(Missing):
+                (request,), model = requests_of(call), draft.model.for_call(call)
+                assignment = expected_of(self.lab, self.target, model) if is_as_expected else draft.assignment
+                plan = plan_for(self.source, request, model, assignment)
+                if not call.gradients and draft.model.call.gradients:
+                    plan = draft.plan._replace(backward=[])
+                if kernels_of([draft.plan, plan]) == kernels_of([draft.plan]) and not call.instability(self.is_on_cuda):
+                    self._drafts.setdefault(request.key, _Draft(plan, model, assignment, draft.values))
+                    yield request.key
+
+    def _write(self, case: Case) -> tuple[Call, list[str]]:
+        """The case's call as the target takes it, and the keys of the drafts that it needs."""
+        call = self._call_of(case)
+        try:
+            self.target.run(call, inputs_of(case))
+            requests = requests_of(call)
+        except Exception as error:
+            raise Missing(f"the call is refused: {error_text(error, 200).rstrip('.')}") from error
+        if not requests:
+            raise Missing("it is computed by PyTorch's own operators, and by no function that a module offers")
+        for request in requests:
+            if request.key not in self._drafts:
+                self._drafts[request.key] = self._draft(request, case)
+        return call, [request.key for request in requests]
+
+    def _verdict(self, key: str, emitted: Side, on_host: Side) -> str:
+        if key not in self._verdicts:
+            _, model, assignment, self.lab.values = self._drafts[key]
+            self._verdicts[key], call = "", model.call
+            try:
+                for number, (words, inputs) in enumerate(fresh_draws(self.lab, model, model.program(assignment, model.outputs))):
+                    check(emitted if number else on_host, self.target, call, inputs, words, for_faults=not number)
+            except Missing as missing:
+                self._verdicts[key] = str(missing)
+        return self._verdicts[key]
+
+    def run(self, cases: Sequence[Case], folder: Path, progress: Callable[[int, int], None]) -> Outcome:
+        """The folder gets its files only once they are checked."""
+        written, left, shown = dict[str, tuple[Call, list[str]]](), dict[str, str](), dict[str, list[str]]()
+        functions = [name for name in FUNCTION_NAMES if any(c.call and name in c.call.functions for c in cases)]
+        with np.errstate(all="ignore"), tempfile.TemporaryDirectory() as scratch:
+            for done, case in enumerate(cases, 1):
+                try:
+                    written[case.id] = self._write(case)
+                except Missing as missing:
+                    left[case.id] = str(missing)
+                progress(done, 2 * len(cases))
+            others = {key: list(self._others_like(draft)) for key, draft in list(self._drafts.items())}
+            if written:
+                write_files(Path(scratch), self.source, self.name, {k: d.plan for k, d in self._drafts.items()}, functions)
+                emitted, on_host = (UserModule(str(Path(scratch, CANDIDATE)), each) for each in (self.device, "cpu"))
+            for done, case in enumerate(cases, len(cases) + 1):
+                if case.id in written:
+                    call, keys = written[case.id]
+                    try:
+                        if verdict := next(filter(None, (self._verdict(key, emitted, on_host) for key in keys)), ""):
+                            raise Missing(verdict)
+                        check(emitted, self.target, call, inputs_of(case), "the case's own values")
+                        more = (each for key in keys for each in others[key])
+                        shown[case.id] = [*keys, *(key for key in more if not self._verdict(key, emitted, on_host))]
+                    except Missing as missing:
+                        left[case.id] = str(missing)
+                        self._verdicts |= {key: self._verdicts.get(key) or str(missing) for key in keys}
+                progress(done, 2 * len(cases))
+        return self._kept(folder, functions, shown, left, {case_id: keys for case_id, (_, keys) in written.items()})
+
+    def _kept(
+        self,
+        folder: Path,
+        functions: list[str],
+        shown: dict[str, list[str]],
+        left: dict[str, str],
+        needs: dict[str, list[str]],
+    ) -> Outcome:
+        """A call that failed for a later case is struck from the earlier ones too."""
+        for case_id in list(shown):
+            if verdict := next(filter(None, map(self._verdicts.get, needs[case_id])), ""):
+                left[case_id] = verdict
+                del shown[case_id]
+        shown = {case_id: [key for key in keys if not self._verdicts[key]] for case_id, keys in shown.items()}
+        plans = {key: self._drafts[key].plan for keys in shown.values() for key in keys}
+        if plans:
+            write_files(folder, self.source, self.name, plans, functions)
+        return Outcome(shown, left, len(kernels_of(plans.values())))
+
+
+def emission_for(like: str, device: str = "auto", forward_only: bool = False) -> Emission:
+    """Pins PyTorch for this whole process, as a run does."""
+    import harness.backends.pinned_torch  # noqa: F401
+
+    settings = Settings(reference=like)
+    if like == "rowwise" or settings.recorded:
+        raise UsageError(f"--like {brief(like)} cannot be run. Use torch, torch-cuda, paddle, or a module's .py file.")
+    device = take_device(device, 0)
+    target = reference_named(like, device, reference_environment(device, "torch"))
+    return Emission(target, like, device, like == "torch-cuda" or (like, device) == ("torch", "cuda"), forward_only)

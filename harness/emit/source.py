@@ -1,0 +1,140 @@
+"""One CUDA file: the kernels, and only those declarations that they use."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.devices.modules import CUDA_DIR
+from harness.errors import ZeroulpError
+
+WIDTH = 120
+OWN_NAME = "@"  # in the text of a declaration that has no name yet
+
+_OWN_DIR = Path(__file__).parent / "cuda"
+_ARITHMETIC = ("add", "sub", "mul", "divide", "fused", "square_root")
+_DECLARED = re.compile(r"(?:struct|using) (\w+)|(\w+)(?:\(|\[\d| = )")
+_INCLUDES = {"half": "cuda_fp16.h", "bfloat16": "cuda_bf16.h"}
+
+
+class Missing(ZeroulpError):
+    """Something without which no kernel can be written or shown to hold. The message says what."""
+
+
+class Declaration(NamedTuple):
+    name: str
+    text: str
+
+    @property
+    def words(self) -> set[str]:
+        return set(re.findall(r"\w+", re.sub("//.*", "", self.text)))
+
+    @property
+    def real(self) -> str:
+        """The type that an overload is for: the last one in its head."""
+        head = re.sub("//.*", "", self.text).partition("{")[0]
+        return str(["", *re.findall(r"\b(?:float|double)\b", head)][-1])
+
+
+def _declarations(path: Path) -> Iterator[Declaration]:
+    """Each has the comment above it, and the line of the file's own comment that credits its constants."""
+    header, _, body = re.sub(r"(?m)^#.*", "", path.read_text("utf-8")).partition("\n\n")
+    credits = [line for line in header.splitlines() if line.startswith("// Constants of")]
+    lines: list[str] = []
+    for line in body.splitlines():
+        lines = [*lines, line] if lines or line else []
+        code = re.sub("//.*", "", "\n".join(lines)).strip()
+        if code.endswith((";", "}")) and code.count("{") == code.count("}"):
+            if found := _DECLARED.search(code):
+                name = found[1] or found[2]
+                text = "\n".join([*(credit for credit in credits if name in credit), *lines])
+                yield Declaration(name, text.replace("DEVICE ", "__device__ inline "))
+            lines = []
+
+
+@cache
+def library() -> tuple[Declaration, ...]:
+    """Each comes after those that it uses."""
+    arithmetic = [each for each in _declarations(CUDA_DIR / "scalars.cuh") if each.name in _ARITHMETIC]
+    basics, torch_cpu = list(_declarations(_OWN_DIR / "basics.cuh")), CUDA_DIR / "torch_cpu_math.cuh"
+    early, late = ([each for each in basics if (each.name == "scaled_by") == is_late] for is_late in (False, True))
+    table, others = _declarations(CUDA_DIR / "exp2_table.cuh"), _declarations(_OWN_DIR / "functions.cuh")
+    return *early[:1], *arithmetic, *early[1:], *table, *_declarations(torch_cpu), *late, *others
+
+
+def comment(text: str) -> str:
+    return "\n".join(textwrap.wrap(text, WIDTH, initial_indent="// ", subsequent_indent="// "))
+
+
+def _wrapped(line: str, indent: int) -> Iterator[str]:
+    """Breaks a long line after the outermost of the commas or braces that let its first part fit."""
+    margin = indent
+    while margin + len(line) > WIDTH and "//" not in line:
+        places = [found.end() for found in re.finditer(r"(,|\{| \?| :) ", line[: WIDTH - margin])]
+        if not places:
+            break
+        late = [place for place in places if place > places[-1] // 2]
+        place = min(reversed(late), key=lambda at: sum(map(line[:at].count, "({")) - sum(map(line[:at].count, ")}")))
+        yield " " * margin + line[:place].rstrip()
+        line, margin = line[place:], indent + 4
+    yield " " * margin + line
+
+
+def laid_out(text: str) -> str:
+    """Indented by its braces, without empty lines."""
+    lines, depth = list[str](), 0
+    for line in filter(None, map(str.strip, text.splitlines())):
+        lines += _wrapped(line, 2 * (depth - line.startswith("}")))
+        depth += line.count("{") - line.count("}")
+    return "\n".join(lines)
+
+
+class Source:
+    """Collects generated declarations. Equal ones share a name."""
+
+    def __init__(self) -> None:
+        self._by_text: dict[tuple[str, str], Declaration] = {}
+        self._taken = {each.name for each in library()}
+
+    def declare(self, name: str, text: str) -> str:
+        """Gives the name that it got."""
+        if (name, text) not in self._by_text:
+            own = unique(name, self._taken)
+            self._by_text[name, text] = Declaration(own, laid_out(text.replace(OWN_NAME, own)))
+        return self._by_text[name, text].name
+
+    def _needed_by(self, kernels: Iterable[str]) -> list[Declaration]:
+        every, words = [*library(), *self._by_text.values()], set(kernels)
+        names, reals = [each.name for each in library()], set[str]()
+        overloaded = {name for name in names if names.count(name) > 1}
+        chosen: list[Declaration] = []
+        while True:
+            wanted = [d for d in every if d.name in words and (d.name not in overloaded or d.real in ("", *reals))]
+            if wanted == chosen:
+                return chosen
+            chosen = wanted
+            words = words.union(*(each.words for each in chosen))
+            reals = words & {"float", "double"}
+
+    def text(self, header: str, kernels: list[str]) -> str:
+        places = {name: place for place, name in enumerate(kernels)}  # the kernels come last, in this order
+        declarations = sorted(self._needed_by(kernels), key=lambda each: places.get(each.name, -1))
+        body, was_short = "", False
+        for each in declarations:
+            is_short = "\n" not in each.text
+            body += ("\n" if is_short and was_short else "\n\n") + each.text
+            was_short = is_short
+        includes = [f"\n#include <{file}>" for word, file in _INCLUDES.items() if re.search(rf"\b__\w*{word}", body)]
+        return f"{header}{''.join(includes)}{body}\n"
+
+
+def unique(name: str, taken: set[str]) -> str:
+    """The name, or it with a number. It is taken from then on."""
+    own, number = name, 1
+    while own in taken:
+        number += 1
+        own = f"{name}_{number}"
+    taken.add(own)
+    return own
