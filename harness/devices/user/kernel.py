@@ -109,5 +109,5 @@ def load_kernel(file: str | os.PathLike[str], name: str, options: Sequence[str],
 
 
 def files_read() -> set[Path]:
-    """Every file that a kernel of this process was made from."""
-    return {file for kernel in _known.values() for file in kernel.files}
+    """Every file that a kernel of this process was made from, and that is still there."""
+    return {file for kernel in _known.values() for file in kernel.files if file.exists()}
