@@ -7,11 +7,12 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from itertools import chain, count, islice
 from pathlib import Path
 
 import harness.backends.pinned_torch  # noqa: F401
 import zeroulp
+from benchmarks.diagnosis import long_rows, small_cases
 from benchmarks.diagnosis.known_faults import causes_of, is_wrong_proof
 from benchmarks.diagnosis.random_programs import verdicts
 from harness.cases.case import Case
@@ -24,6 +25,7 @@ from harness.store.results import Result
 from harness.store.settings import Settings
 
 PEERS = Path(__file__).with_name("peers")
+LIBRARIES = {"tensorflow": "tensorflow_ops", "flax": "flax_optax", "scipy": "scipy_special"}
 FAULTS = Path(__file__).parents[2] / "tests" / "diagnose" / "faults"
 
 
@@ -109,6 +111,41 @@ def peers(options: argparse.Namespace) -> int:
     return 0
 
 
+def libraries(options: argparse.Namespace) -> int:
+    """Each distinct sentence is printed, to be read beside the library's source."""
+    cases = collect([PEERS / "libraries.yaml"]).cases[:: options.every]
+    for package, module in LIBRARIES.items():
+        if importlib.util.find_spec(package):
+            report(module, results := in_workers(PEERS / f"{module}.py", cases))
+            found = {f"  {r.api}, {f.evidence}: {f.stage}: {f.candidate}" for r in results for f in r.findings}
+            print(*sorted(found), sep="\n")
+    return 0
+
+
+def small(options: argparse.Namespace) -> int:
+    found = list(islice(small_cases.verdicts(count(options.first_seed)), options.seeds))
+    evidence, false = Counter(each.diagnosis.evidence for each in found), [each for each in found if each.false]
+    print(f"small: {len(found)} mismatches, {dict(evidence)}, {len(false)} with a false sentence", flush=True)
+    for verdict in false:
+        print(f"  FALSE at seed {verdict.seed}: {verdict.false[0].sentence}")
+    return len(false)
+
+
+def blocks(options: argparse.Namespace) -> int:
+    wrong = 0
+    for dtype in ("float32", "bfloat16"):
+        found = list(long_rows.verdicts(dtype, range(options.first_seed, options.first_seed + options.seeds)))
+        missed = [each.seed for each in found if each.diagnosis.evidence != "proven"]
+        false, slowest = [each.seed for each in found if each.is_false], max(each.seconds for each in found)
+        print(
+            f"blocks, {dtype}: {len(found) - len(missed)} of {len(found)} proven, in at most {slowest:.0f} s of CPU; "
+            f"not proven: {missed}; wrong orders: {false}",
+            flush=True,
+        )
+        wrong += len(false)
+    return wrong
+
+
 def default_sweep(candidate: str, options: argparse.Namespace) -> int:
     cases = collect([]).cases[:: options.every]
     start, results = time.process_time(), mismatches(candidate, cases)
@@ -128,7 +165,10 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], int]] = {
     "random": random_programs,
     "planted": planted,
     "modules": modules,
+    "small": small,
+    "blocks": blocks,
     "peers": peers,
+    "libraries": libraries,
     "fast": lambda options: default_sweep("kernels", options),
     "paddle": lambda options: default_sweep("paddle", options),
     "long": long_row,

@@ -2,12 +2,12 @@
 
 import random
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from harness.ops.dtypes import Array
+Array = Any  # of NumPy, whose arithmetic has no types
 
 CLASSES = (32000, 32001, 49152, 50257, 65536, 100277, 128256, 151936)
 OPERATIONS = ("softmax", "log_softmax", "cross_entropy", "logsumexp", "sum")

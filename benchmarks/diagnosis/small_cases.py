@@ -1,6 +1,6 @@
 """Diagnoses kernels of known arithmetic on one to four rows, and judges every sentence, proven or indicated."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from benchmarks.diagnosis.small_kernels import EXPS, LOGS, Kernel, is_function, random_kernel
 from harness.arithmetic import describe
+from harness.arithmetic.choices import Choice
 from harness.arithmetic.orders import Order, Place
 from harness.diagnose import differences, verify
 from harness.diagnose.classify import diagnose
@@ -53,7 +54,7 @@ def _is_true(finding: Finding, kernel: Kernel, orders: dict[str, list[Order]]) -
     if work == "float64":
         return words in ("computes in float64", "adds in float64") or "as computing in a wider type" in words
     if (words.startswith("rounds ") and words.endswith(HALVES)) or "as when intermediate values are" in words:
-        return work in HALVES
+        return work in HALVES or (kernel.op == "cross_entropy" and kernel.dtype in HALVES)  # nll_loss then rounds
     if words.startswith(("does not round", "nearly always gives the exact", "divides the same exponentials")):
         return work not in HALVES
     if words in orders:
@@ -65,6 +66,8 @@ def _is_true(finding: Finding, kernel: Kernel, orders: dict[str, list[Order]]) -
     if words.startswith("uses ") and finding.stage in ("Exponentials", "Logarithm"):
         is_exp = finding.stage == "Exponentials"
         return is_function(words, *((EXPS[kernel.exp], "exp") if is_exp else (LOGS[kernel.log], "log")))
+    if words.startswith("uses its own rsqrt"):
+        return kernel.ending == "power"
     if words.startswith(("gives another log(n)", "gives other sums on rows of two")):
         return True  # observations, which name no mechanism
     return any(key in words and kernel.ending in endings.split() for key, endings in _FORMULAS.items())
@@ -80,11 +83,11 @@ def _call(kernel: Kernel) -> Call:
     return bind(kernel.op, [x, -1])
 
 
-def verdicts(seeds: range) -> Iterator[Verdict]:
+def verdicts(seeds: Iterable[int]) -> Iterator[Verdict]:
     """One for each seed whose kernel differs from PyTorch on some draw."""
     orders: dict[str, list[Order]] = {}
 
-    def noting_orders(choice: describe.Choice, value: object) -> str:
+    def noting_orders(choice: Choice, value: object) -> str:
         words = describe.deed(choice, value)
         if isinstance(value, Order) and value not in orders.setdefault(words, []):
             orders[words].append(value)

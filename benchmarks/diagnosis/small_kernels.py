@@ -10,7 +10,8 @@ import torch
 
 from benchmarks.diagnosis import plain_steps as steps
 from harness.arithmetic.functions import FUNCTIONS
-from harness.ops.dtypes import Array
+
+Array = Any  # of NumPy, whose arithmetic has no types
 
 OPERATIONS = ("logsumexp", "logsumexp", "log_softmax", "softmax", "cross_entropy", "sum", "mean", "rms_norm")
 Function = Callable[[Array], Array]

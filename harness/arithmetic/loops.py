@@ -150,7 +150,7 @@ class _Reader:
         spans = [count, min(count, _WARP)] * (_CHECKS // 2)
         places = np.array([rng.integers(count - span + 1) + rng.choice(span, 3, replace=False) for span in spans])
         rows = np.zeros((len(places), count), np.float32)
-        np.put_along_axis(rows, places, np.float32([1, 2.0**30, -(2.0**30)]), 1)
+        np.put_along_axis(rows, places, np.array([1, 2.0**30, -(2.0**30)]), 1)
         expected = order.add(rows, Place(np.zeros(len(rows), int))) != 0
         return np.array_equal(self.ask(terms, places.tolist()), expected)
 

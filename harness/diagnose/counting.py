@@ -38,7 +38,7 @@ def decided(model: AnyModel, named: Program, rival: Program, results: Outputs, r
 
     One other sum moves its whole row, so a row counts once, unless each element has a differing step of its own.
     """
-    counts = []
+    counts: list[Array] = []
     for name in sorted(results, key=lambda name: results[name].shape[1] < model.samples):  # outputs with rows first
         differs = _unequal(results[name], rivals[name])
         if not differs.any():

@@ -50,7 +50,7 @@ def fitting_draws(lab: Lab, model: AnyModel, times: int = 1) -> list[Inputs]:
     return draws + model.telling_draws(np.random.default_rng(_FITTING))
 
 
-def _alike(inputs: Inputs, seed: int) -> Inputs:
+def alike(inputs: Inputs, seed: int) -> Inputs:
     """Other values with the case's own signs, sizes, masks and labels."""
     rng = np.random.default_rng(seed)
 
@@ -64,7 +64,7 @@ def _alike(inputs: Inputs, seed: int) -> Inputs:
 
 def like_the_case(model: AnyModel, trial: Trial, series: int) -> list[Inputs]:
     """A draw like the case. After a large error, its ablations too, which tell apart faults that look alike."""
-    draw, spec = _alike(trial.inputs, series), model.call.spec
+    draw, spec = alike(trial.inputs, series), model.call.spec
     if not any(is_gross(widen(trial.actual[n]), widen(trial.expected[n]), spec(n).dtype) for n in trial.failing):
         return [draw]
     return [draw, *(each.inputs for each in model.ablations(draw) if each.call is model.call)]

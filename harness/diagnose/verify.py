@@ -238,7 +238,8 @@ def prove(trial: Trial, candidate: Claim, reference: Claim, inquiry: Inquiry) ->
     for claim, choice, _, is_detail in lost:
         if is_detail and choice in findings:
             words = deed(choice, _without_weak_details(claim, choice, claim.program().assignment[choice]))
-            findings[choice] = findings[choice]._replace(**{"candidate" if claim is candidate else "reference": words})
+            own = findings[choice]
+            findings[choice] = own._replace(candidate=words) if claim is candidate else own._replace(reference=words)
         else:
             findings.pop(choice, None)
     is_complete = bool(findings) and not any(contest.matters_to_the_case for contest in unnamed)

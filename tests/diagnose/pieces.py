@@ -47,3 +47,13 @@ class _WithBackward(torch.autograd.Function):
 
 
 with_backward = _WithBackward.apply  # (x, y, backward): gives y, and backward(g, y) as the gradient of x
+
+
+class NoMoreEvidence:
+    """An inquiry that leaves the verifier with the samples that it was given."""
+
+    def sharpen(self, contests):
+        return False
+
+    def is_won_elsewhere(self, contest):
+        return False

@@ -69,4 +69,4 @@ def test_skipping_classes_with_no_target_is_not_taken_for_a_clamp():
 def test_a_gradient_that_no_program_gives_leaves_the_others_findings_indicated():
     result = result_of(sides_of(), case(shape=[12, 40], label="soft", weight=True, gradients="all"), "fast")
 
-    assert result.evidence == "indicated" and "but not in the other outputs" in result.message
+    assert result.evidence == "indicated" and all("weight_grad" not in finding.outputs for finding in result.findings)

@@ -23,7 +23,7 @@ from harness.ops.seeded import generate
 from harness.report.plan import plan_of_fixes
 from harness.sides.functional import FunctionalSide
 from harness.store.results import Result
-from tests.diagnose.pieces import with_backward
+from tests.diagnose.pieces import NoMoreEvidence, with_backward
 from tests.support import REFERENCE, ROOT, case, needs_avx2
 
 pytestmark = needs_avx2
@@ -183,12 +183,12 @@ def test_a_proof_drops_the_words_of_an_order_that_its_bits_do_not_need(overworde
     model, trial = model_of(one.call), lab.trial(one.call, inputs_of(one))
 
     def claim(side, assignment):
-        on_case, fresh = (observe(lab, side, model, [draw]) for draw in (trial.inputs, generate(one.call, "normal", 7)))
-        return Claim(assignment, on_case, fresh, list)
+        fresh = observe(lab, side, model, [generate(one.call, "normal", seed) for seed in range(7, 15)])
+        return Claim(assignment, observe(lab, side, model, [trial.inputs]), [fresh], list)
 
-    findings = prove(trial, claim(lab.candidate, {BACKWARD_SUM: overworded}), claim(lab.reference, {}))
+    proof = prove(trial, claim(lab.candidate, {BACKWARD_SUM: overworded}), claim(lab.reference, {}), NoMoreEvidence())
 
-    assert [finding.candidate for finding in findings] == ["adds in 4 lanes, then at distances 1 to 2"]
+    assert [finding.candidate for finding in proof.findings.values()] == ["adds in 4 lanes, then at distances 1 to 2"]
 
 
 def test_the_plan_counts_a_case_once_all_its_replayed_findings_are_fixed():

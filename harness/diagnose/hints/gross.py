@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from harness.compare import index_text, number, unequal
-from harness.diagnose.distance import beyond_rounding, wrongly_non_finite
+from harness.diagnose.distance import beyond_rounding, epsilons_off, wrongly_non_finite
 from harness.diagnose.lab import Lab, OverBudget, Trial
 from harness.diagnose.locate import steady_ratio, where
 from harness.diagnose.model import CRUDEST, Ablation, AnyModel, Inconclusive
@@ -15,6 +15,8 @@ from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import HALVES, Array, convert, epsilon, widen
 from harness.ops.exact import Exact, exact
 from harness.sides.base import Side
+
+_LEAST, _LEAST_IN_HALVES = 1000, 16  # epsilons
 
 
 def all_finite(outputs: Outputs) -> bool:
@@ -122,10 +124,25 @@ def _another_function(
         detail = where(model, trial.inputs, pairs, {name: model.view(name, mask) for name, mask in masks.items()})
     stage, deed = cures[0].stage if cures else "Result", "computes another function"
     if masks.keys().isdisjoint(trial.call.outputs):
-        stage, deed = "Backward pass", "gives a gradient that is not the derivative"
+        deed = "gives a gradient that is not the derivative"
+        # A forward pass that differs at all may be behind it, unless the case shows otherwise.
+        stage = "Backward pass" if set(trial.failing).isdisjoint(trial.call.outputs) else "Gradient"
     detail = (detail + _cured(cures)).strip()
     finding = Finding("semantics", stage, deed, "", tuple(masks), experiment=experiment, detail=detail)
     return _with_known_fault(finding, lab, cures)
+
+
+def _also_off(trial: Trial, truth: Exact) -> dict[str, Array]:
+    """Forward outputs that are far worse than the reference's. Beside a gross error, that is no rounding."""
+    masks = {}
+    for name in trial.call.outputs:
+        own, theirs = (
+            epsilons_off(side[name], truth.values[name], truth.scales[name]) for side in (trial.actual, trial.expected)
+        )
+        least = _LEAST_IN_HALVES if trial.call.spec(name).dtype in HALVES else _LEAST
+        if (mask := own > max(least, 4 * theirs.max(initial=0))).any():
+            masks[name] = mask
+    return masks
 
 
 def beyond(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> list[Finding]:
@@ -135,6 +152,7 @@ def beyond(lab: Lab, model: AnyModel | None, trial: Trial, truth: Exact) -> list
     masks = {name: mask for name, mask in far_off.items() if (mask & unequal(actual[name], expected[name])).any()}
     if not masks:
         return []
+    masks = _also_off(trial, truth) | masks
     names = tuple(masks)
     errors = (np.abs(widen(actual[n]) - truth.values[n])[m] / truth.scales[n][m] for n, m in masks.items())
     worst = max(float(np.nan_to_num(each, nan=1, posinf=1).max()) for each in errors)

@@ -117,7 +117,7 @@ def within_rounding(lab: Lab, trial: Trial, replay: Replay) -> list[Finding]:
     with suppress(OverBudget):
         found += _in_the_same_call(lab, trial, replay)
         with suppress(Inconclusive):
-            found += other_widths(lab, model, trial, unexplained())
+            found += other_widths(lab, model, trial, unexplained(), replay.assignments[1])
         names = unexplained()
         reach = {name: model.program(replay.assignments[1], [name]).decisions for name in names}
         for choice, finding in _elsewhere(lab, model) if names else ():

@@ -73,9 +73,9 @@ def on_ordinary_inputs(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> 
 
 
 def rows_apart(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[Finding]:
-    """A few rows that the candidate's program misses, and in which it is much further off than in the others."""
+    """A few rows that a program which fits ordinary inputs misses, and which are much further off than the others."""
     sample, model = replay.on_case[0], replay.model
-    names = [name for name in trial.failing if name in model.outputs and len(sample.outputs[name][0]) > 2]
+    names = [name for name in trial.failing if name in replay.replayed and len(sample.outputs[name][0]) > 2]
     replayed = sample.only(names).replay(model.program(replay.assignments[0], names))
     for name in names:
         missed = unequal(*np.broadcast_arrays(replayed[name][0], sample.outputs[name][0]))

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from harness.arithmetic.choices import Assignment
+from harness.arithmetic.orders import Accumulator
 from harness.compare import unequal
 from harness.diagnose.counting import ENOUGH
 from harness.diagnose.draws import ordinary_draws
@@ -45,7 +47,13 @@ def _counts(lab: Lab, model: AnyModel, names: list[str]) -> dict[str, _Counts]:
     return {name: _Counts(*total.tolist()) for name, total in totals.items()}
 
 
-def _deeds(counts: _Counts, dtype: str) -> tuple[str, str] | None:
+def _adds_in_a_half(model: AnyModel, reference: Assignment, name: str) -> bool:
+    """Then another order moves as many elements as another rounding does."""
+    values = model.program(reference, [name]).assignment.values()
+    return any(isinstance(value, Accumulator) and value.dtype in HALVES for value in values)
+
+
+def _deeds(counts: _Counts, dtype: str, order_shows: bool) -> tuple[str, str] | None:
     if not counts.are_many(counts.between_the_sides):
         return None
     if dtype not in HALVES:
@@ -55,7 +63,7 @@ def _deeds(counts: _Counts, dtype: str) -> tuple[str, str] | None:
     narrow = f"is further from the exact value than one rounding, as when intermediate values are {dtype}"
     sides = counts.candidate, counts.reference
     if all(map(counts.are_many, sides)):
-        return narrow, "is too, but in other elements"
+        return None if order_shows else (narrow, "is too, but in other elements")
     if max(sides) < 8 * min(sides):
         return None
     return (
@@ -65,12 +73,12 @@ def _deeds(counts: _Counts, dtype: str) -> tuple[str, str] | None:
     )
 
 
-def other_widths(lab: Lab, model: AnyModel, trial: Trial, names: list[str]) -> list[Finding]:
+def other_widths(lab: Lab, model: AnyModel, trial: Trial, names: list[str], reference: Assignment) -> list[Finding]:
     """For these outputs of the case. No order or function in float32 accounts for what this finds."""
     names = [name for name in names if trial.call.spec(name).dtype == trial.call.dtype != "float64"]
     found: dict[tuple[str, str], list[str]] = {}
     for name, counts in _counts(lab, model, names).items() if names else ():
-        if deeds := _deeds(counts, trial.call.dtype):
+        if deeds := _deeds(counts, trial.call.dtype, _adds_in_a_half(model, reference, name)):
             found.setdefault(deeds, []).append(name)
     experiment = "on ordinary inputs both sides were held against the exact value"
     return [

@@ -117,7 +117,7 @@ class _Rationed:
 
 
 def _loops(site: SumSite, questions: Questions, most: int) -> tuple[Order, ...]:
-    found = []
+    found: list[list[Order]] = []
     with suppress(Inconclusive):
         found.extend(islice(read_loops(site.count, questions), most))
     return tuple(chain.from_iterable(found))

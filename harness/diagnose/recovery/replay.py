@@ -184,7 +184,8 @@ class _Inquiry:
             contests = [contest for contest in contests if contest.matters_to_the_case]
         if is_wide(self.model) and self.model.totals:
             contests = [contest for contest in contests if not self.is_won_elsewhere(contest)]
-        draws = deciding_draws(self.lab, self.model, contests, self.series)
+        find = partial(deciding_draws, self.lab, self.model, self.trial.inputs, series=self.series)
+        draws = [draw for contest in contests for draw in find(contest)]
         if draws:
             self._observe(draws)
         return bool(draws)

@@ -42,7 +42,6 @@ DENOMINATOR = replace(
     shared={
         ("samples", "kept"): "divides by the number of rows",
         ("samples", "all_weights"): DENOMINATOR.deeds["samples"],
-        ("standard", "kept"): "divides by the number of rows that are not ignored",
         ("standard", "all_weights"): "divides by the total weight of the rows",
         ("elements", "targets_by_class"): DENOMINATOR.deeds["elements"],
     },
@@ -75,6 +74,14 @@ UPSTREAM_USED = meaning_choice(
     "Backward pass", used="multiplies by the upstream gradient", unused="leaves out the upstream gradient"
 )
 
+STORED_GRADIENT = Choice(
+    "Backward pass",
+    "precision",
+    deeds={
+        False: "applies the upstream gradient before it rounds the gradient",
+        True: "rounds the gradient for an upstream gradient of 1 to the half type, and multiplies that later",
+    },
+)
 LOSS_STEPS = rounding_choice("Loss from the log-probabilities", "every step")
 READ_LOGS = rounding_choice("Log-probabilities", "the copy that the loss reads")
 CONSTANTS = Choice(

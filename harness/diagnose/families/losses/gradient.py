@@ -16,9 +16,18 @@ class LossWithGradient(Loss):
         return str(self.w.choose(c.SCALE)) if self.call.reduction == "mean" else "none"
 
     @cached_property
-    def upstream(self) -> Value:
+    def _given(self) -> Value:
         g = self.tensor("g", (SAMPLES,) if self.call.reduction == "none" else ())
         return g if self.w.choose(c.UPSTREAM_USED) == "used" else self.w.constant(1.0, g.dtype)
+
+    @cached_property
+    def _is_stored(self) -> bool:
+        """As by a fused loss that writes the gradient during its forward pass."""
+        return bool(self.rows.half and self.w.choose(c.STORED_GRADIENT))
+
+    @cached_property
+    def upstream(self) -> Value:
+        return self.w.constant(1.0, self._given.dtype) if self._is_stored else self._given
 
     def _scaled(self, g: Value, uniform: bool = False) -> Value:
         """The gradient of each row's term, given that of the reduced one."""
@@ -106,7 +115,8 @@ class LossWithGradient(Loss):
                 dx = self.masked(dx)
         if self._scaling in ("last", "after"):
             dx = dx / self.denominator.cast(dx.dtype)
-        return self.by_row(dx) * self.upstream if self._scaling == "last" else dx
+        dx = self.by_row(dx) * self.upstream if self._scaling == "last" else dx
+        return dx.to(self.rows.half) * self._given if self._is_stored else dx
 
     @line
     def label_gradient(self) -> Value:

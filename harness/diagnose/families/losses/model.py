@@ -140,8 +140,8 @@ class LossModel(LogitsModel[LossCall]):
         if call.soft:
             whole = orders.sum(Slices(1, call.input.size, 1), call.dtype)
             return {**stage, **own, c.BATCH_SUM: whole, c.MEAN: "reciprocal", c.SCALE: "reciprocal"}
-        fuses = call.weight and call.dtype not in HALVES and isinstance(total, Lanes)
-        own[c.BATCH_SUM] = replace(total, fused="all") if fuses else total
+        fuses = call.weight and call.dtype not in HALVES
+        own[c.BATCH_SUM] = replace(total, fused="all") if fuses and isinstance(total, Lanes) else total
         return {**stage, **own, c.UNIFORM_WEIGHT_SUM: Kept(by_samples), c.MEAN_WIDTH: "wide"}
 
     def ordinary_values(self, inputs: Inputs) -> str:

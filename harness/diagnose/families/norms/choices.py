@@ -115,6 +115,7 @@ BACKWARD = Choice(
 BACKWARD_WEIGHT = meaning_choice("Backward pass", applied="applies the weight", left_out="leaves the weight out")
 SAVED = rounding_choice("Backward pass", "the saved mean and reciprocal root")
 WEIGHTED_UPSTREAM = rounding_choice("Backward pass", "g * weight")
+PATHS = rounding_choice("Backward pass", "the direct gradient and that through the variance, before adding them,")
 BACKWARD_SUM = order_choice("Backward sums along a row")
 BACKWARD_FMA = _fusing("Backward pass", "the product that carries the variance's gradient")
 MEAN_TERM = formula_choice(

@@ -120,7 +120,7 @@ class NormGradients:
             return (self._sum(h, d) * norm.scale) * (-0.5 * (norm.scale * norm.scale))
         if how == "quotient":
             return self._sum(h, d) * (-0.5 * (norm.scale / norm.under_root))
-        root = norm.root - norm.epsilon if outside else norm.root
+        root = norm.bare_root
         if how == "squared":
             return -self._sum(h * (1.0 / (norm.root * norm.root)), d) * (0.5 / root)
         of_root = self._sum(h, d / norm.root / norm.root) if divides else self._sum(h, d) * (norm.scale * norm.scale)
@@ -150,7 +150,8 @@ class NormGradients:
             twice = direct + share * squared + share * squared
             dx = twice if how == "twice" else self._plus_product(direct, share, 2.0 * squared)
         if not norm.centred:
-            return dx
+            narrow = self.w.narrowing(c.PATHS, dx.dtype) if norm.half and not self.every_step else None
+            return direct.to(narrow) + through.to(narrow) if narrow else dx  # as when x.float() is written twice
         if norm.formula == "shifted":
             through = through + self._over_n(-dv * (2.0 * norm.average(d)))
             dx = direct + through

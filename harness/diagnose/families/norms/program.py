@@ -201,9 +201,13 @@ class NormForward:
         return w.larger(variance, self.epsilon) if place == "floor" else variance
 
     @line
+    def bare_root(self) -> Value:
+        return self.w.function(c.ROOT, self.under_root, CLASSES, FUNCTIONS["ieee.sqrt"])
+
+    @line
     def root(self) -> Value:
-        root = self.w.function(c.ROOT, self.under_root, CLASSES, FUNCTIONS["ieee.sqrt"])
-        return (root + self.epsilon if self.w.choose(c.EPSILON) == "outside" else root).named("root")
+        is_outside = self.w.choose(c.EPSILON) == "outside"
+        return (self.bare_root + self.epsilon if is_outside else self.bare_root).named("root")
 
     @line
     def scale(self) -> Value:

@@ -132,7 +132,7 @@ def sharp_logits(choice: Choice, way: int, rng: np.random.Generator, focus: Arra
         for lane in rng.integers(min(stride, 64), size=rng.integers(1, 4)):
             x[:, lane::stride] = rng.uniform(-1, 0, x[:, lane::stride].shape)
         x[rows, focus] = rng.uniform(-1, 0, len(rows))
-        return x - x.max(1, keepdims=True)
+        return np.asarray(x - x.max(1, keepdims=True))
     x = near_the_last_bit(rng, shape, dtype, _NEGLIGIBLE)
     if way == 1 and classes > 7:
         x[rows, focus] = _NEGLIGIBLE
