@@ -33,6 +33,11 @@ def _unequal(first: Array, second: Array) -> Array:
     return np.asarray((first != second) & ~(np.isnan(first) & np.isnan(second)))
 
 
+def _distinct(values: Array, differs: Array) -> Array:
+    """For each draw. A half type has few values, and equal ones in a row come from equal steps."""
+    return np.array([len(np.unique(draw[marks][: 64 * ENOUGH])) for draw, marks in zip(values, differs, strict=True)])
+
+
 def decided(model: AnyModel, named: Program, rival: Program, results: Outputs, rivals: Outputs) -> Array:
     """For each draw, the independent results in which two programs differ. `results` are the named program's.
 
@@ -47,7 +52,7 @@ def decided(model: AnyModel, named: Program, rival: Program, results: Outputs, r
         if differs.shape[1] < model.samples:  # a sum over the rows: one other row moves all its elements
             counts.append(np.minimum(by_draw, 1) if counts else by_draw)
         elif _steps_of_each_element(named, name) != _steps_of_each_element(rival, name):
-            counts.append(by_draw)
+            counts.append(_distinct(results[name], differs))
         else:
             counts.append(differs.reshape(*differs.shape[:2], -1).any(2).sum(1))
         if is_gross(rivals[name], results[name], model.dtypes[name], max(model.sizes.values())):

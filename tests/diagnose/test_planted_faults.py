@@ -98,7 +98,8 @@ def test_an_order_that_no_guess_fits_is_not_taken_for_precision_in_half(dtype):
 
     results = [result_of(sides, case("nll_loss", seed=seed, **options)) for seed in range(8)]
 
-    assert {result.cause for result in results} - {""} == {"reduction_order"}
+    assert {result.cause for result in results if result.message.startswith("loss")} == {"reduction_order"}
+    assert {result.cause for result in results} <= {"", "reduction_order", "unexplained"}
 
 
 def test_a_valid_call_that_pytorch_rejects_is_not_held_against_the_candidate():

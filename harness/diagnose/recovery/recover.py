@@ -13,6 +13,7 @@ from harness.diagnose.draws import fitting_draws, probes_of, simpler_models, tim
 from harness.diagnose.lab import Lab
 from harness.diagnose.model import AnyModel, Inconclusive, Probe
 from harness.diagnose.recovery.alternatives import Effort
+from harness.diagnose.recovery.boundaries import fitted_on_boundaries
 from harness.diagnose.recovery.knowledge import Recovered, carried_over
 from harness.diagnose.recovery.reading import readings
 from harness.diagnose.recovery.search import Search
@@ -61,6 +62,7 @@ class _Recovery:
         self._suspect_what_was_inherited()
         self._suspect_everything()
         self._suspect_the_last_resorts()
+        self._look_behind_the_half_type()
         return self._result()
 
     def _suspect_what_is_new(self) -> None:
@@ -86,6 +88,15 @@ class _Recovery:
         for name in self._waiting():
             if any(choice.last_resort for choice in self._behind([name])):
                 self._fit(name, self._behind(self.replayed), Effort.COMMON, last_resorts=True)
+
+    def _look_behind_the_half_type(self) -> None:
+        for name in self._waiting(include_failed=True):
+            search = self._search([*self.replayed, name])
+            if search.is_within_chance(search.fit(self.assignment)):
+                fitted = fitted_on_boundaries(self.lab, self.side, search.samples, self.assignment, self.known_trees)
+                if fitted is not None:
+                    self.assignment = fitted
+                    self.replayed.append(name)
 
     def _result(self) -> Recovered:
         rows = [name for name in self.replayed if name in self.model.call.outputs and name not in self.model.totals]

@@ -14,6 +14,7 @@ from harness.diagnose.draws import draw_count, fitting_draws, fresh_draws, like_
 from harness.diagnose.lab import Lab, Trial
 from harness.diagnose.model import AnyModel, Inconclusive, is_wide
 from harness.diagnose.recovery.alternatives import Effort
+from harness.diagnose.recovery.boundaries import boundary_draws, fitted_on_boundaries
 from harness.diagnose.recovery.deciding import deciding_draws
 from harness.diagnose.recovery.knowledge import Recovered
 from harness.diagnose.recovery.reading import readings
@@ -139,6 +140,11 @@ class _Attempt:
         draws = [*self._refuting, earlier.only(names)]
         if (fitted := self._fitted_to_draws(draws)) is not None:
             self.assignment = self._uncontradicted(partial(self._fitted_to_the_case, [case, *draws], fitted))
+        search = Search([case, *draws])
+        if search.is_within_chance(search.fit(self.assignment)):
+            orders = frozenset(choice for choice in self.recovered.settled if choice.kind == "order")
+            fitted = fitted_on_boundaries(self.lab, self.side, search.samples, self.assignment, orders)
+            self.assignment = self.assignment if fitted is None else fitted
 
 
 def _of_the_reference(lab: Lab, on_case: Sample) -> Recovered:
@@ -162,7 +168,7 @@ class _Inquiry:
 
     def __init__(self, lab: Lab, trial: Trial, attempts: list[_Attempt], replayed: list[str], series: int) -> None:
         self.lab, self.trial, self.attempts, self.model = lab, trial, attempts, attempts[0].model
-        self.failing, self.series = trial.failing, series
+        self.failing, self.series, self.has_boundaries = trial.failing, series, False
         # Outputs on which the sides agree are checked too, if both programs match them on the case.
         names = [name for name in replayed if name in self.failing or all(attempt.gives(name) for attempt in attempts)]
         self.claims = [
@@ -174,21 +180,27 @@ class _Inquiry:
         self._observe(draws + apart)
 
     def _observe(self, draws: list[Inputs]) -> None:
+        if not draws:
+            return
         interpreter = interpreter_for(self.model, draws)
         for attempt, claim in zip(self.attempts, self.claims, strict=True):
             results = [self.lab.run(attempt.side, self.trial.call, draw) for draw in draws]
             claim.fresh.append(Sample.of(self.model, interpreter, results).only(self.failing))
 
     def sharpen(self, contests: Sequence[Contest]) -> bool:
+        before = len(self.claims[0].fresh)
         if self.model.call.dtype in HALVES:  # most differences hardly ever show there, and are costly to look for
             contests = [contest for contest in contests if contest.matters_to_the_case]
         if is_wide(self.model) and self.model.totals:
             contests = [contest for contest in contests if not self.is_won_elsewhere(contest)]
         find = partial(deciding_draws, self.lab, self.model, self.trial.inputs, series=self.series)
         draws = [draw for contest in contests for draw in find(contest)]
-        if draws:
-            self._observe(draws)
-        return bool(draws)
+        self._observe(draws)
+        may_use_boundaries = self.model.call.dtype in HALVES and not self.has_boundaries
+        if may_use_boundaries and any(contest.missing and not contest.is_detail for contest in contests):
+            self.has_boundaries = True
+            self._observe(boundary_draws(self.lab, self.model, self.failing, self.series))
+        return len(self.claims[0].fresh) > before
 
     def is_won_elsewhere(self, contest: Contest) -> bool:
         choice, own = contest.choice, contest.programs[0].decisions[contest.choice]

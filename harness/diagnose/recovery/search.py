@@ -54,6 +54,7 @@ class Search:
     known_trees: frozenset[Choice] = frozenset()
     last_resorts: bool = False
     unusual_inputs: bool = False
+    is_sharp: bool = False  # the samples were chosen so that a half type hides little
 
     def __post_init__(self) -> None:
         self.model = self.samples[0].model
@@ -138,7 +139,7 @@ class Search:
 
     def is_within_chance(self, fit: Fit) -> bool:
         """Whether so few half elements differ that a wrong formula could match them by chance."""
-        return self.model.call.dtype in HALVES and 0 < fit.misfit < _FEW_FLIPS
+        return self.model.call.dtype in HALVES and not self.is_sharp and 0 < fit.misfit < _FEW_FLIPS
 
     def _allow(self, effort: Effort) -> None:
         elements = sum(sample.elements for sample in self.samples)
