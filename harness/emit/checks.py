@@ -25,6 +25,13 @@ _SHARP_ROWS = 48
 _MOST_SHARP_DRAWS = 8
 
 
+def families_of(call: Call) -> Iterator[str]:
+    for values in call.VALUES:
+        with suppress(InvalidCall):
+            call.check_values(values)
+            yield values
+
+
 def _few_rows_kept(call: Call, inputs: Inputs, share: float, rng: np.random.Generator) -> Inputs:
     label, ignored = inputs.tensors["label"], call.arguments["ignore_index"]
     if not np.can_cast(np.min_scalar_type(ignored), label.dtype):
@@ -53,10 +60,7 @@ def fresh_draws(lab: Lab, model: AnyModel, program: Program) -> Iterator[tuple[s
     if any(isinstance(detail, Kept) for step in program.steps for detail in step.details):
         for share in (0.5, 0.2, 0.05) * 2:  # a target may pick its order by the number of kept terms
             yield "a batch with many ignored rows", _few_rows_kept(call, drawn(), share, rng)
-    for values in call.VALUES:
-        with suppress(InvalidCall):
-            call.check_values(values)
-            yield f"values={values}", drawn(values)
+    yield from ((f"values={values}", drawn(values)) for values in families_of(call))
 
 
 def check(emitted: Side, target: Side, call: Call, inputs: Inputs, words: str, for_faults: bool = False) -> None:

@@ -16,14 +16,15 @@ from harness.diagnose.changes import resized
 from harness.diagnose.families import model_of
 from harness.diagnose.lab import Lab
 from harness.diagnose.model import AnyModel
-from harness.diagnose.recovery.recover import expected_of, recover
+from harness.diagnose.recovery.recover import expected_of
+from harness.emit.programs import choices_of
 from harness.emit.checks import check, fresh_draws
 from harness.emit.launcher import Plan
 from harness.emit.module import CANDIDATE, kernels_of, write_files
 from harness.emit.plans import plan_for
 from harness.emit.requests import Request, requests_of
 from harness.emit.source import Missing, Source
-from harness.errors import InvalidCall, Unsupported, UsageError, brief, error_text, one_of
+from harness.errors import InvalidCall, Unsupported, UsageError, brief, error_text
 from harness.ops import Call
 from harness.sides.base import Side
 from harness.sides.functional import FUNCTION_NAMES
@@ -83,10 +84,8 @@ class Emission:
             raise Missing(f"zeroulp has no programs for {call.op}")
         values = model.ordinary_values(inputs_of(case)) if case.call and case.call.tensors == call.tensors else "normal"
         self.lab.start_case(values)
-        recovered = recover(self.lab, self.target, model)
-        if unproven := [name for name in model.outputs if name not in recovered.replayed]:
-            raise Missing(f"no program was found that gives the target's {one_of(unproven, 'and')}")
-        return _Draft(plan_for(self.source, request, model, recovered.assignment), model, recovered.assignment, values)
+        assignment = choices_of(self.lab, model)
+        return _Draft(plan_for(self.source, request, model, assignment), model, assignment, values)
 
     def _variations(self, call: Call) -> Iterator[Call]:
         if call.gradients:
