@@ -23,7 +23,7 @@ from harness.store.results import STATUSES
 from tests.support import COMMAND, ROOT, needs_avx2, rows_of, write
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SLOW = ("your-kernel", "your-tensors", "cuda-source")  # these run real peers, or build kernels
+SLOW = ("your-kernel", "your-tensors", "cuda-source", "emit")  # these run real peers, or build kernels
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # These are checked without being run: other tests or `make gate` run them, or they are benchmarks.
 DRY = {

@@ -54,7 +54,10 @@ def emit(
     for case in cases:
         if case.id in left:
             say(f"No kernel for {case.id}  {case.config}\n  {left[case.id][0].upper()}{left[case.id][1:]}.")
-    say(f"Kernels hold for {len(shown):,} of {counted(len(cases), 'case')}." + ("" if shown else " Nothing was written."))
+    say(
+        f"Kernels hold for {len(shown):,} of {counted(len(cases), 'case')}."
+        + ("" if shown else " Nothing was written.")
+    )
     if shown:
         given = [*map(str, inputs or ()), *(word for line in lines or () for word in ("--case", line))]
         options = ["--candidate", str(out / "candidate.py"), "--reference", like, *["--forward-only"] * forward_only]

@@ -30,6 +30,7 @@ from harness.findings import Diagnosis, Finding
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import Array, name_of, widen
 from harness.ops.exact import exact
+from harness.report.text import emit_options
 from harness.store.folder import RunFolder, StoredRun
 from harness.store.moved import found_here, settings_here, with_tensor_file
 from harness.store.results import COMPUTED, Result
@@ -180,5 +181,8 @@ def explain_case(folder: Path, prefix: str, modes: Sequence[str], dump: Path | N
         outputs = _rerun(run, sides, case, result, call, inputs)
     else:  # running it here could take this process down
         _write_reproducer(run, sides, result, call, inputs)
+    if result.programs and result.evidence == "proven" and (options := emit_options(sides.settings)):
+        command = ["zeroulp", "emit", "--case", result.config, *options, "--out", str(folder / f"kernel_{case.id}")]
+        say(f"Write a kernel with the reference's bits: {shlex.join(command)}")
     if dump:
         _dump(dump, {"x" if role == "input" else role: array for role, array in inputs.arrays.items()} | outputs)

@@ -17,20 +17,21 @@ from harness.diagnose.families import model_of
 from harness.diagnose.lab import Lab
 from harness.diagnose.model import AnyModel
 from harness.diagnose.recovery.recover import expected_of
-from harness.emit.programs import choices_of
 from harness.emit.checks import check, fresh_draws
 from harness.emit.launcher import Plan
 from harness.emit.module import CANDIDATE, kernels_of, write_files
 from harness.emit.plans import plan_for
+from harness.emit.programs import choices_of
 from harness.emit.requests import Request, requests_of
 from harness.emit.source import Missing, Source
 from harness.errors import InvalidCall, Unsupported, UsageError, brief, error_text
 from harness.ops import Call
+from harness.ops.dtypes import HALVES
 from harness.sides.base import Side
-from harness.sides.functional import FUNCTION_NAMES
-from harness.sides.user_module import UserModule
 from harness.sides.environment import reference_environment, take_device
+from harness.sides.functional import FUNCTION_NAMES
 from harness.sides.named import reference_named
+from harness.sides.user_module import UserModule
 from harness.store.settings import Settings
 
 _MOST_ELEMENTS = 1 << 19  # of a call at a larger batch size than the case's
@@ -106,6 +107,9 @@ class Emission:
             with suppress(Missing):
                 (request,), model = requests_of(call), draft.model.for_call(call)
                 assignment = expected_of(self.lab, self.target, model) if is_as_expected else draft.assignment
+                if call.dtype in HALVES and not is_as_expected:  # another order could pass the checks unseen
+                    self.lab.start_case(draft.values)
+                    assignment = choices_of(self.lab, model)
                 plan = plan_for(self.source, request, model, assignment)
                 if not call.gradients and draft.model.call.gradients:
                     plan = draft.plan._replace(backward=[])
@@ -133,7 +137,9 @@ class Emission:
             _, model, assignment, self.lab.values = self._drafts[key]
             self._verdicts[key], call = "", model.call
             try:
-                for number, (words, inputs) in enumerate(fresh_draws(self.lab, model, model.program(assignment, model.outputs))):
+                for number, (words, inputs) in enumerate(
+                    fresh_draws(self.lab, model, model.program(assignment, model.outputs))
+                ):
                     check(emitted if number else on_host, self.target, call, inputs, words, for_faults=not number)
             except Missing as missing:
                 self._verdicts[key] = str(missing)
@@ -152,7 +158,9 @@ class Emission:
                 progress(done, 2 * len(cases))
             others = {key: list(self._others_like(draft)) for key, draft in list(self._drafts.items())}
             if written:
-                write_files(Path(scratch), self.source, self.name, {k: d.plan for k, d in self._drafts.items()}, functions)
+                write_files(
+                    Path(scratch), self.source, self.name, {k: d.plan for k, d in self._drafts.items()}, functions
+                )
                 emitted, on_host = (UserModule(str(Path(scratch, CANDIDATE)), each) for each in (self.device, "cpu"))
             for done, case in enumerate(cases, len(cases) + 1):
                 if case.id in written:

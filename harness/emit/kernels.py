@@ -4,24 +4,25 @@ import math
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from harness.arithmetic.functions import HalfRsqrt, WithLeftovers
 from harness.arithmetic.library_orders import TorchDot
-from harness.arithmetic.orders import Chain, Kept, Lanes, Order
+from harness.arithmetic.orders import Kept, Lanes, Order
 from harness.arithmetic.program import Axes, Op, Program, Step
 from harness.arithmetic.rescaling import Online
 from harness.arithmetic.rounding import HALVES
 from harness.arithmetic.welford import Welford
 from harness.emit.forms import applied
+from harness.emit.lanes import has_aligned_vectors
 from harness.emit.launcher import Launch
 from harness.emit.moments import moments_type, online_sum, welford
 from harness.emit.source import OWN_NAME, Missing, Source, comment, library, unique
 from harness.emit.stages import REDUCTIONS, Schedule, Stage
 from harness.emit.teams import WARP, Team, threads_for
-from harness.emit.terms import REALS, Adder, Terms, called, function_of, fuses, power_of_two
+from harness.emit.terms import REALS, Adder, Terms, function_of, fuses, power_of_two
 
 SAMPLES, CLASSES = BOTH = "samples", "classes"
 _INDEX, _SIZE = {SAMPLES: "row", CLASSES: "c"}, {SAMPLES: "rows", CLASSES: "classes"}
@@ -34,6 +35,7 @@ _CALLS |= {Op.ABS: "magnitude", Op.FLUSH: "flushed"}
 _NOUNS = {Op.ADD: "added", Op.SUB: "difference", Op.MUL: "product", Op.DIV: "quotient", Op.NEG: "negated"}
 _NOUNS |= {Op.REDUCE: "sum", Op.ONLINE: "sum", Op.MAX: "maximum", Op.ROUND: "rounded", Op.WHERE: "chosen"}
 _NOUNS |= {Op.COUNT: "count", Op.PICK: "at_label", Op.EQUAL: "is_equal", Op.WELFORD: "moments"}
+_SUMS = (Op.REDUCE, Op.ONLINE, Op.WELFORD)
 _RESERVED = {"row", "c", "i", "j", "at", "rows", "classes", "inner", "exp", "log", "class", "ignore_index"}
 _ROWS_IN_A_BLOCK = 64  # where each thread has a row of its own
 _FOR_LONG_ROWS = 128
@@ -125,7 +127,7 @@ class _Kernel:
         self.lines: list[str] = []
         self.pointers: dict[str, str] = {}  # each one's type
         self.numbers: dict[str, str] = {}
-        self._defined: set[int] = set()
+        self._defined, self._read_by_element = set[int](), set[str]()
         self._uses, self._hoisted = Counter[int](), set[int]()
         for step in (*self.stage.reductions, *self.stage.outputs.values(), *self.to_save):
             self._count_uses(step)
@@ -136,12 +138,25 @@ class _Kernel:
             return "inner", self.setting.inner
         return ("classes", self.setting.classes) if self.free == (CLASSES,) else ("1", 1)
 
+    def _loads_vectors(self, step: Step) -> bool:
+        if step.op not in _SUMS or self.free != (SAMPLES,) or self.setting.stride > 1:
+            return False
+        order = self.shared.order_of(step)
+        order = order.order if isinstance(order, Online) else order
+        return isinstance(order, Lanes) and has_aligned_vectors(order, self.setting.classes)
+
+    def _alignments(self) -> list[str]:
+        if not any(self._loads_vectors(self.steps[number]) for number in self.stage.reductions):
+            return []
+        read = {name: kind for name, kind in self.pointers.items() if name in self._read_by_element}
+        return [f"{name} = static_cast<{kind}>(__builtin_assume_aligned({name}, 16));" for name, kind in read.items()]
+
     def _threads(self, stage: Stage) -> int:
         sizes, wanted, longest = self.shared.sizes, 1, 1
         for step in (self.steps[number] for number in stage.reductions):
             count = math.prod(sizes[axis] for axis in step.along)
             longest = max(longest, count)
-            if step.op in (Op.REDUCE, Op.ONLINE, Op.WELFORD):
+            if step.op in _SUMS:
                 order = self.shared.order_of(step)
                 order = order.order if isinstance(order, Kept | Online) else order
                 wanted = max(wanted, threads_for(order, count, self._inner_of(step)[1] > 1))
@@ -193,6 +208,8 @@ class _Kernel:
         self.pointers[name] = f"{'' if is_written else 'const '}{_STORED[dtype]}*"
         if axes != BOTH:
             return f"{name}[{at[axes[0]] if axes else 0}]"
+        if not is_written:
+            self._read_by_element.add(name)
         row, c = (_operand(at[axis]) for axis in BOTH)
         if self.setting.stride == 1:
             return f"{name}[{row} * classes + {c}]"
@@ -301,8 +318,8 @@ class _Kernel:
             if self.setting.inner > 1:
                 at = {SAMPLES: "i / (classes * inner) * inner + i % inner", CLASSES: "i / inner % classes"}
         count, (inner, distance) = math.prod(self.shared.sizes[axis] for axis in step.along), self._inner_of(step)
-        place = {"row": _INDEX[self.free[0]] if self.free else "0", "inner": inner, "is_strided": distance > 1}
-        terms = Terms(" * ".join(_SIZE[axis] for axis in step.along), count, "", Adder(real))._replace(**place)  # type: ignore[arg-type]
+        size, row = " * ".join(_SIZE[axis] for axis in step.along), _INDEX[self.free[0]] if self.free else "0"
+        terms = Terms(size, count, "", Adder(real), "", "", row, inner, distance > 1, self._loads_vectors(step))
         if step.op is Op.COUNT:
             marks = function_of(index, f"Index({self.value(step.operands[0], at)})")
             return f"{real}({team.in_any_order(terms._replace(term=marks, adder=Adder('Index', 'plus', noun='count')), '')})"
@@ -336,14 +353,14 @@ class _Kernel:
 
         return online_sum(self.team, online, exponential, terms)
 
-    def _packed(self, number: int, terms: Terms) -> str | Any:
+    def _packed(self, number: int, terms: Terms) -> Terms:
         """The kept terms alone, which one thread first moves together."""
         dtype, name = self.steps[number].dtype, f"kept_for_{self.shared.name(number)}"
         place = self._element(self.shared.buffer(name, (SAMPLES,), dtype), dtype, (SAMPLES,), {SAMPLES: "j"}, True)
         count = unique("kept_count", self.shared.taken)
         self.lines += [
             f"Index {count} = 0;",
-            f"for (Index row = 0; row < rows; ++row) {{",
+            "for (Index row = 0; row < rows; ++row) {",
             f"if (!{_operand(terms.kept)}(row)) continue;",
             f"{self._first_thread}{name}[{count}] = {_operand(terms.term)}(row);",
             f"++{count};\n}}",
@@ -383,8 +400,11 @@ class _Kernel:
             head, who = [f"const Index {index} = blockIdx.x;"], f"{who} for each {'row' if index == 'row' else 'class'}"
             if threads == 1:
                 teams, threads = -(-teams // _ROWS_IN_A_BLOCK), _ROWS_IN_A_BLOCK
-                head = [f"const Index {index} = Index(blockIdx.x) * {threads} + threadIdx.x;", f"if ({index} >= {size}) return;"]
-        body = "\n".join([*head, *self.lines])
+                head = [
+                    f"const Index {index} = Index(blockIdx.x) * {threads} + threadIdx.x;",
+                    f"if ({index} >= {size}) return;",
+                ]
+        body = "\n".join([*head, *self._alignments(), *self.lines])
         sizes = {"rows": setting.rows, "classes": setting.classes, "inner": setting.inner, **setting.numbers}
         used = [name for name in ("rows", "classes", "inner", "ignore_index") if re.search(rf"\b{name}\b", body)]
         pointers = sorted(self.pointers, key=lambda name: self.pointers[name].startswith("const"))
@@ -398,7 +418,7 @@ class _Kernel:
         return Launch(self.shared.source.declare(name, text), teams, threads, arguments)
 
     def _summary(self) -> str:
-        sums = [step for step in self.stage.reductions if self.steps[step].op in (Op.REDUCE, Op.ONLINE, Op.WELFORD)]
+        sums = [step for step in self.stage.reductions if self.steps[step].op in _SUMS]
         return " ".join(f"For {self.shared.name(n)} it adds {self.steps[n].details[0].words}." for n in sums)
 
 

@@ -27,7 +27,15 @@ def each_term(statement: Callable[[str, str], str]) -> Deal:
     return deal
 
 
-def lane_loops(lanes: Lanes, deal: Deal) -> str:
+def has_aligned_vectors(lanes: Lanes, count: int) -> bool:
+    """In every row of a packed tensor."""
+    if lanes.width == 1 or lanes.width & (lanes.width - 1) or lanes.ends == "backwards":
+        return False
+    peels = lanes.head not in ("", "masked") and lanes.ends != "padded" and lanes.count % lanes.width == 0
+    return peels or count % lanes.width == 0
+
+
+def lane_loops(lanes: Lanes, deal: Deal, loads_vectors: bool = False) -> str:
     """For the lane `lane` of a sum of `n` terms. `deal` also gets a format for the test that a term exists, if needed."""
     count, width = lanes.count, lanes.width
     round_size, own = count * width, "lane" if width == 1 else f"lane * {width}"
@@ -36,7 +44,7 @@ def lane_loops(lanes: Lanes, deal: Deal) -> str:
         last = f"(n - 1) / {round_size} * {round_size} + {own} - empty"
         return f"{empty}\n{_loop(last, 'i >= 0', f'-= {round_size}', deal('i', width, '{} < n'))}"
     lines, begin, head = [], "", lanes.head if width > 1 else ""
-    tests = ["{0} < n"] if lanes.ends == "padded" and width > 1 else []
+    tests = ["{0} < n"] if lanes.ends == "padded" and width > 1 and not loads_vectors else []
 
     def singly(start: str, end: str, in_the_first_lane: bool, exists: str = "") -> str:
         if in_the_first_lane:
@@ -49,7 +57,9 @@ def lane_loops(lanes: Lanes, deal: Deal) -> str:
             lines.append(f"const Index shift = ({width} - unaligned) % {width};")
         begin = {"masked": "-shift", "round": "begin"}.get(head, "unaligned")
         if head == "round":
-            taken = f"{count} - shift" if count >= width else f"({count} - shift > unaligned ? {count} - shift : unaligned)"
+            taken = (
+                f"{count} - shift" if count >= width else f"({count} - shift > unaligned ? {count} - shift : unaligned)"
+            )
             lines.append(f"const Index begin = unaligned ? least({taken}, n) : 0;")
         if head == "masked":
             tests.append("{0} >= 0")
@@ -62,7 +72,11 @@ def lane_loops(lanes: Lanes, deal: Deal) -> str:
         end = "end"
         lines.append(f"const Index end = n - {f'(n - {begin})'.replace('- -', '+ ') if begin else 'n'} % {block};")
     first = f"{begin} + {own}" if begin else own
-    lines.append(_loop(first, f"i < {end}", f"+= {round_size}", deal("i", width, " && ".join(tests))))
+    body = deal("first" if loads_vectors else "i", width, " && ".join(tests))
+    if loads_vectors:
+        remark = "This is i. Seeing that it is aligned, the compiler loads whole vectors."
+        body = f"// {remark}\nconst Index first = ((row * n + i) & -{width}) - row * n;\n{body}"
+    lines.append(_loop(first, f"i < {end}", f"+= {round_size}", body))
     if block > 1:
         lines.append(singly("end", "n", lanes.ends == "first_lane", "{} >= 0" if head == "masked" else ""))
     return "\n".join(lines)

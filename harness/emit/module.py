@@ -45,7 +45,9 @@ def _plan_lines(call: str, plan: Plan) -> Iterator[str]:
 
 def _function(name: str) -> str:
     parameters = OPERATIONS[name].torch[0].parameters
-    signature = ", ".join(word if default is REQUIRED else f"{word}={default!r}" for word, default in parameters.items())
+    signature = ", ".join(
+        word if default is REQUIRED else f"{word}={default!r}" for word, default in parameters.items()
+    )
     return f'\n\ndef {name}({signature}):\n    return launch("{name}", **locals())\n'
 
 
@@ -56,10 +58,12 @@ def kernels_of(plans: Iterable[Plan]) -> list[str]:
 def write_files(folder: Path, source: Source, target: str, plans: Mapping[str, Plan], functions: Iterable[str]) -> None:
     name = "".join(each if each.isalnum() or each in "._-" else "_" for each in Path(target).name)
     header = comment(
-        f"{MARK}: the bits of {name}, for the calls that {CANDIDATE} lists. Tensors are packed. "
+        f"{MARK}: the bits of {name}, for the calls that {CANDIDATE} lists. Tensors are packed, and aligned to 16 bytes. "
         "Every rounding is spelled out, so --fmad changes nothing. Do not build it with --use_fast_math."
     )
-    body = inspect.getsource(launcher).partition("\n\n")[2].replace("import torch\n", "import torch\n\nimport zeroulp\n")
+    body = (
+        inspect.getsource(launcher).partition("\n\n")[2].replace("import torch\n", "import torch\n\nimport zeroulp\n")
+    )
     module = _MODULE.format(
         mark=MARK,
         kernels=KERNELS,

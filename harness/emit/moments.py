@@ -104,7 +104,10 @@ def _in_lanes(team: Team, update: WelfordInLanes, terms: Terms) -> str:
     real, lanes, fused = terms.adder.type, update.order, update.fused
     assert isinstance(lanes, Lanes)
     kind = moments_type(team, real)
-    shares = [f"mul({n}, divide({real}(1), whole))" if update.by_reciprocal else f"divide({n}, whole)" for n in ("a.count", "b.count")]
+    shares = [
+        f"mul({n}, divide({real}(1), whole))" if update.by_reciprocal else f"divide({n}, whole)"
+        for n in ("a.count", "b.count")
+    ]
     if update.weighted:
         share = f"first = {shares[0]}, second = {shares[1]}"
         mean = _plus_product("mul(first, a.mean)", "second", "b.mean", fused)
@@ -116,7 +119,9 @@ def _in_lanes(team: Team, update: WelfordInLanes, terms: Terms) -> str:
         const {real} {share};
         return {{count, {mean}, {squares}}};"""
     adder = Adder(kind, _merging(team, kind, merge), f"{kind}{{}}", "moments", "Merges")
-    loops = lane_loops(lanes, each_term(lambda i, _: _step(real, f"term({i})", update.by_reciprocal, fused)))
+    loops = lane_loops(
+        lanes, each_term(lambda i, _: _step(real, f"term({i})", update.by_reciprocal, fused)), terms.loads_vectors
+    )
     return team.of_lanes(lanes, adder.start, loops, terms._replace(adder=adder))
 
 
@@ -155,7 +160,9 @@ class _Rescaling:
         def singly(i: str, _: str) -> str:
             return f"const {real} top = larger(maximum, term({i}));\n{self._rescaled(exp(f'sub(term({i}), top)'))}"
 
-        loops = lane_loops(lanes, deal if lanes.pack or online.by_vector else each_term(singly))
+        loops = lane_loops(
+            lanes, deal if lanes.pack or online.by_vector else each_term(singly), self.terms.loads_vectors
+        )
         if online.two_passes:
             first_pass = lane_loops(lanes, each_term(lambda i, _: self.maxima.take(f"term({i})")))
             return f"{{\n{first_pass}\n}}\n{loops}"

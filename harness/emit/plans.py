@@ -20,7 +20,11 @@ def _numbers(call: Call) -> dict[str, float]:
         return {"eps": call.epsilon}
     if not isinstance(call, LossCall):
         return {}
-    smoothing = {"smoothing": call.smoothing, "keep": 1 - call.smoothing, "spread": call.smoothing / call.slices.classes}
+    smoothing = {
+        "smoothing": call.smoothing,
+        "keep": 1 - call.smoothing,
+        "spread": call.smoothing / call.slices.classes,
+    }
     return {"ignore_index": call.ignore_index, **(smoothing if call.smoothing else {})}
 
 

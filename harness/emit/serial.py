@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 from harness.arithmetic.library_orders import NllCascade, TorchSum
@@ -107,10 +108,11 @@ class Serial:
     def lane_sum(self, lanes: Lanes, terms: Terms) -> tuple[str, str]:
         """The declaration of a lane's sum, and the statements that fill it for the lane `lane`."""
         adder, within, width = terms.adder, lanes.within, lanes.width
+        looped = partial(lane_loops, lanes, loads_vectors=terms.loads_vectors)
         if terms.factor:
-            return adder.start, lane_loops(lanes, each_term(lambda i, _: _product_step(lanes, terms, i)))
+            return adder.start, looped(each_term(lambda i, _: _product_step(lanes, terms, i)))
         if within == Chain() and not lanes.pack:
-            return adder.start, lane_loops(lanes, each_term(lambda i, _: adder.take(f"term({i})")))
+            return adder.start, looped(each_term(lambda i, _: adder.take(f"term({i})")))
         if within == Chain():
 
             def packed(first: str, size: int, exists: str) -> str:
@@ -119,9 +121,9 @@ class Serial:
                 vector = terms.some(size, size, f"{first} + j", exists.format(f"{first} + j"))
                 return adder.take(self.sum(lanes.pack or Chain(), vector))
 
-            return adder.start, lane_loops(lanes, packed)
+            return adder.start, looped(packed)
         if isinstance(within, Lanes) and within == Lanes(width, within.across) and not lanes.pack:
-            loops = lane_loops(lanes, each_term(lambda i, k: f"slots[{k}] = {adder.add}(slots[{k}], term({i}));"))
+            loops = looped(each_term(lambda i, k: f"slots[{k}] = {adder.add}(slots[{k}], term({i}));"))
             total = self.sum(within.across, terms.of(width, width, "slots[j]"))
             return adder.start, f"{adder.type} slots[{width}] = {{}};\n{loops}\n{adder.noun} = {total};"
         if lanes.head or lanes.pack or (lanes.ends != "padded" and (width > 1 or lanes.ends != "single")):
@@ -195,7 +197,9 @@ class Serial:
             step = f"""const {kind} value = term(i), after = add(sum, value), taken = sub(after, sum);
                 lost = add(lost, add(sub(sum, sub(after, taken)), sub(value, taken)));"""
         result = "add(sum, lost)" if order.at_end else "sum"
-        return f"{kind} sum = 0, lost = 0;\nfor (Index i = 0; i < n; ++i) {{\n{step}\nsum = after;\n}}\nreturn {result};"
+        return (
+            f"{kind} sum = 0, lost = 0;\nfor (Index i = 0; i < n; ++i) {{\n{step}\nsum = after;\n}}\nreturn {result};"
+        )
 
     def cascade(self, terms: Terms) -> str:
         """A call."""

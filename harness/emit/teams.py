@@ -132,7 +132,9 @@ class Team:
     def _across_warps(self, across: Order, warps: int, terms: Terms) -> str:
         noun, zero = terms.adder.noun, terms.adder.zero
         if across in (Halve(), Pairs()):
-            return f"{noun} = threadIdx.x < {warps} ? of_warp[threadIdx.x] : {zero};\n{self._join(across, warps, terms)}"
+            return (
+                f"{noun} = threadIdx.x < {warps} ? of_warp[threadIdx.x] : {zero};\n{self._join(across, warps, terms)}"
+            )
         total = self.serial.sum(across, terms.of(warps, warps, "of_warp[j]"))
         return f"if (threadIdx.x == 0) {noun} = {total};\n{self._fence(terms.adder)}"
 

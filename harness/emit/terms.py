@@ -50,25 +50,28 @@ class Terms(NamedTuple):
     row: str = "row"  # as in orders.Place
     inner: str = "inner"
     is_strided: bool = False  # inner is more than 1
+    loads_vectors: bool = False  # they are a whole row of packed tensors, and the order's vectors are aligned there
 
     def inside(self) -> "Terms":
         """As the body of a function sees them."""
-        given = {"factor": self.factor and "factor", "kept": self.kept and "kept"}
-        return Terms("n", self.most, "term", self.adder, is_strided=self.is_strided, **given)
+        factor, kept = self.factor and "factor", self.kept and "kept"
+        return self._replace(count="n", term="term", factor=factor, kept=kept, row="row", inner="inner")
 
-    def of(self, count: object, most: int, value: str, index: str = "j") -> "Terms":
-        """Other terms, which are `value` for each `index`."""
-        return self._replace(count=str(count), most=most, term=function_of(index, value), factor="", kept="")
+    def of(self, count: object, most: int, value: str) -> "Terms":
+        """Other terms, which are `value` for each j."""
+        return Terms(
+            str(count), most, function_of("j", value), self.adder, "", "", self.row, self.inner, self.is_strided
+        )
 
     def some(self, count: object, most: int, place: str, condition: str = "") -> "Terms":
         """Term j is the one at `place`, or zero unless `condition` holds."""
 
         def moved(function: str) -> str:
             value = f"{function}({place})"
-            return function_of("j", f"{condition} ? {value} : {self.adder.type}(0)" if condition else value)
+            return f"{condition} ? {value} : {self.adder.type}(0)" if condition else value
 
-        factor = self.factor and moved(self.factor)
-        return self._replace(count=str(count), most=most, term=moved(self.term), factor=factor, kept="")
+        factor = self.factor and function_of("j", moved(self.factor))
+        return self.of(count, most, moved(self.term))._replace(factor=factor)
 
 
 def function_of(index: str, value: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.findings import CAUSES
 from harness.report.labels import DISTANCES, facets, verdict_labels
-from harness.report.text import printable
+from harness.report.text import emit_options, printable
 from harness.store.folder import StoredRun
 from harness.store.moved import from_here, with_tensor_file
 from harness.store.results import Result
@@ -90,6 +90,7 @@ def page_data(run: StoredRun, more_labels: Mapping[tuple[str, str], Sequence[str
         "causes": CAUSES,
         "distances": list(DISTANCES.values()),
         "options": shlex.join(_rerun_options(run.info.settings)),
+        "emit": shlex.join(emit_options(run.info.settings)),
     }
     # Nothing in it can then end the script element that holds it.
     return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")

@@ -27,6 +27,7 @@ from harness.arithmetic.rescaling import Online
 from harness.arithmetic.trees import Tree
 from harness.arithmetic.welford import Welford, WelfordInLanes
 from harness.arithmetic.writing import Writer
+from harness.devices.nvrtc import compile_text
 from harness.devices.user.inspection import Inspection, inspected
 from harness.emit.forms import STAND_INS, applied
 from harness.emit.kernels import BOTH, CLASSES, Setting, lowered
@@ -67,7 +68,9 @@ def differing(folder, formulas, x):
     """The numbers of the formulas whose kernel has other bits than the interpreter."""
     program, launch, text = written(formulas, x.shape[1], x.dtype.name)
     (folder / "sums.cu").write_text(text)
-    expected = {name: values[0] for name, values in Interpreter({"x": x[None]}, ROWS).run(program, program.outputs).items()}
+    expected = {
+        name: values[0] for name, values in Interpreter({"x": x[None]}, ROWS).run(program, program.outputs).items()
+    }
 
     def run():
         tensors = {name: np.full(values.shape, 7, x.dtype) for name, values in expected.items()}
@@ -118,13 +121,20 @@ IN_A_BLOCK = [
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("formulas", "classes"), [(IN_A_WARP, 333), (IN_A_BLOCK, 1301)], ids=["warp", "block"])
+@pytest.mark.parametrize(("formulas", "classes"), [(IN_A_WARP, 333), (IN_A_BLOCK, 1300)], ids=["warp", "block"])
 def test_a_team_adds_as_the_interpreter_does(tmp_path, formulas, classes):
     assert differing(tmp_path, formulas, rows(classes)) == []
 
 
 def test_one_thread_adds_a_short_row_as_the_interpreter_does(tmp_path):
-    orders = (Halve(), Pairs(), TorchSum(8), Lanes(4, width=2, ends="single", head="round"), Tiles(5), random_tree(27, 0))
+    orders = (
+        Halve(),
+        Pairs(),
+        TorchSum(8),
+        Lanes(4, width=2, ends="single", head="round"),
+        Tiles(5),
+        random_tree(27, 0),
+    )
 
     assert differing(tmp_path, [*map(add, orders), squares(Welford(False, 8, 8))], rows(27)) == []
 
@@ -147,6 +157,13 @@ def test_each_cuda_form_has_the_bits_of_its_numpy_form(tmp_path, dtype):
 
     assert len(functions) >= 7
     assert [functions[n].id for n in differing(tmp_path, list(map(formula, functions)), x)] == []
+
+
+@pytest.mark.parametrize(("head", "classes"), [("", 4096), ("round", 4099)])
+def test_aligned_vectors_are_loaded_whole(head, classes):
+    text = written([add(Lanes(128, WARPS, 4, "rounds", head=head))], classes)[2]
+
+    assert "ld.global.v4.f32" in compile_text(text, "emitted", "compute_90", ["--std=c++17"]).ptx
 
 
 def test_only_a_tree_without_a_pattern_becomes_a_table():

@@ -36,6 +36,11 @@ function addCommands(parent, row) {
   // Without --out, this one case would become reports/latest.
   const out = `--out ${shellQuoted(`${folder}/rerun`)} --overwrite`;
   addCommand(parent, "Run it again after a fix", ["zeroulp run --case", shellQuoted(field(row, "line")), "--mode", mode, data.options, out]);
+  const findings = field(row, "findings");
+  const isProven = findings.length && findings.every(([, evidence]) => evidence === "proven");
+  if (data.emit && isProven && field(row, "programs").length) {
+    addCommand(parent, "Write a kernel with the reference's bits", ["zeroulp emit --case", shellQuoted(field(row, "line")), data.emit, "--out", shellQuoted(`${folder}/kernel_${id}`)]);
+  }
 }
 
 function addFinding(list, [cause, evidence, sentence, experiment, outputs, trees]) {
