@@ -44,7 +44,7 @@ _TABLE_ARGUMENTS = 1 << 12
 
 def _mlas_exp(given: Array, flushes: bool) -> Array:
     """Constants: ONNX Runtime, mlas/lib/compute.cpp (MIT)."""
-    x, shift = np.maximum(given, np.float32(-103.9720840454)), np.float32(1.5 * 2**23)
+    x, shift = np.maximum(given, np.float32(-103.9720840454)), 1.5 * 2**23
     m = fma(x, 1.442695041, shift) - shift
     r, p = fma(m, -1.42860677e-6, fma(m, -6.93145752e-1, x)), np.zeros_like(x)
     for coefficient in _MLAS_SERIES.split():

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from harness.arithmetic.orders import Lanes
 
-# The statements for `size` terms from `first` on, given those two as expressions. Only the terms before `n` exist.
+# Gives the statements for some terms, from the first one, their number, and maybe a format for a test that one exists.
 Deal: TypeAlias = Callable[[str, int, str], str]
 
 
@@ -36,7 +36,7 @@ def has_aligned_vectors(lanes: Lanes, count: int) -> bool:
 
 
 def lane_loops(lanes: Lanes, deal: Deal, loads_vectors: bool = False) -> str:
-    """For the lane `lane` of a sum of `n` terms. `deal` also gets a format for the test that a term exists, if needed."""
+    """For the lane `lane` of a sum of `n` terms."""
     count, width = lanes.count, lanes.width
     round_size, own = count * width, "lane" if width == 1 else f"lane * {width}"
     if lanes.ends == "backwards":

@@ -58,7 +58,8 @@ def kernels_of(plans: Iterable[Plan]) -> list[str]:
 def write_files(folder: Path, source: Source, target: str, plans: Mapping[str, Plan], functions: Iterable[str]) -> None:
     name = "".join(each if each.isalnum() or each in "._-" else "_" for each in Path(target).name)
     header = comment(
-        f"{MARK}: the bits of {name}, for the calls that {CANDIDATE} lists. Tensors are packed, and aligned to 16 bytes. "
+        f"{MARK}: the bits of {name}, for the calls that {CANDIDATE} lists. "
+        "Tensors are packed, and aligned to 16 bytes. "
         "Every rounding is spelled out, so --fmad changes nothing. Do not build it with --use_fast_math."
     )
     body = (

@@ -6,7 +6,7 @@ from harness.arithmetic.orders import Chain, Halve, Lanes, Pairs, Tiles
 from harness.arithmetic.rescaling import Online
 from harness.arithmetic.welford import Welford, WelfordInLanes
 from harness.emit.lanes import each_term, lane_loops
-from harness.emit.source import OWN_NAME, Missing
+from harness.emit.source import OWN_NAME, Missing, Source
 from harness.emit.teams import Team
 from harness.emit.terms import Adder, Terms, called
 
@@ -21,14 +21,14 @@ def _merging(team: Team, kind: str, body: str) -> str:
     return team.source.declare("merged", f"__device__ inline {kind} {OWN_NAME}({kind} a, {kind} b) {{\n{body}\n}}")
 
 
-def moments_type(team: Team, real: str) -> str:
-    return team.source.declare("Moments", f"struct {OWN_NAME} {{ {real} count, mean, squares; }};")
+def moments_type(source: Source, real: str) -> str:
+    return source.declare("Moments", f"struct {OWN_NAME} {{ {real} count, mean, squares; }};")
 
 
 def _torch_lane(team: Team, update: Welford, terms: Terms) -> str:
     """The function `of_lane`."""
     real, lanes, vector = terms.adder.type, update.lanes, update.vector
-    kind = moments_type(team, real)
+    kind = moments_type(team.source, real)
     merged = _merging(
         team,
         kind,
@@ -74,7 +74,7 @@ def _step(real: str, value: str, by_reciprocal: bool, fused: bool) -> str:
 
 def _like_torch(team: Team, update: Welford, terms: Terms) -> str:
     real, lanes = terms.adder.type, update.lanes
-    kind, first = moments_type(team, real), f"n - n % {update.vector}" if lanes else "0"
+    kind, first = moments_type(team.source, real), f"n - n % {update.vector}" if lanes else "0"
     singly = f"""{kind} moments = {{}};
         for (Index i = {first}; i < n; ++i) {{
         {_step(real, "term(i)", False, update.fused)}
@@ -94,7 +94,8 @@ def _like_torch(team: Team, update: Welford, terms: Terms) -> str:
         const {kind} own = {own};
         const {real} count = add(moments.count, own.count), share = divide(own.count, count);
         const {real} gap = sub(own.mean, moments.mean), spread = mul(mul(gap, gap), share);
-        moments = {{count, fused(share, gap, moments.mean), add(moments.squares, fused(spread, moments.count, own.squares))}};
+        const {real} squares = add(moments.squares, fused(spread, moments.count, own.squares));
+        moments = {{count, fused(share, gap, moments.mean), squares}};
         }}
         {fence}
         return moments;"""
@@ -103,7 +104,7 @@ def _like_torch(team: Team, update: Welford, terms: Terms) -> str:
 def _in_lanes(team: Team, update: WelfordInLanes, terms: Terms) -> str:
     real, lanes, fused = terms.adder.type, update.order, update.fused
     assert isinstance(lanes, Lanes)
-    kind = moments_type(team, real)
+    kind = moments_type(team.source, real)
     shares = [
         f"mul({n}, divide({real}(1), whole))" if update.by_reciprocal else f"divide({n}, whole)"
         for n in ("a.count", "b.count")
@@ -130,7 +131,7 @@ def welford(team: Team, update: Welford | WelfordInLanes, terms: Terms) -> str:
     own = terms.inside()
     body = _like_torch(team, update, own) if isinstance(update, Welford) else _in_lanes(team, update, own)
     words = f"The mean and the sum of squared deviations by Welford's update, {update.words}."
-    return called(team.source, "welford", words, terms, body, moments_type(team, terms.adder.type))
+    return called(team.source, "welford", words, terms, body, moments_type(team.source, terms.adder.type))
 
 
 class _Rescaling:
@@ -182,7 +183,7 @@ class _Rescaling:
     def in_lanes(self, lanes: Lanes, outer: Terms, words: str) -> str:
         real, team, terms = self.real, self.team, self.terms
         if self.online.merge != "local":
-            overall = team.in_any_order(terms._replace(adder=self.maxima), "")
+            overall = team.in_any_order(terms._replace(adder=self.maxima))
             loops = f"{self.maxima.start}\n{self._lane(lanes)}\nsum = mul(sum, {self.exp('sub(maximum, overall)')});"
             body = f"const {real} overall = {overall};\n{team.of_lanes(lanes, terms.adder.start, loops, terms)}"
             return called(team.source, "online_sum", words, outer, body)
@@ -204,7 +205,7 @@ class _Rescaling:
             {self.maxima.start}
             for (Index first = 0; first < n; first += {size}) {{
             const Index size = least({size}, n - first);
-            const {real} top = larger(maximum, {team.in_any_order(logits, "")});
+            const {real} top = larger(maximum, {team.in_any_order(logits)});
             const {real} of_tile = {team.sum(tiles.within, terms)};
             {self._rescaled("of_tile")}
             }}

@@ -3,8 +3,9 @@
 from harness.arithmetic.choices import Assignment
 from harness.diagnose.families.softmax.model import LogitsModel
 from harness.diagnose.model import AnyModel
+from harness.emit.expressions import Setting, role_of
 from harness.emit.forms import with_open_functions
-from harness.emit.kernels import Setting, lowered, role_of
+from harness.emit.kernels import lowered
 from harness.emit.launcher import Plan
 from harness.emit.requests import Request
 from harness.emit.source import Source

@@ -183,7 +183,8 @@ class Serial:
         body = summing(order.body, terms._replace(count="whole", kept=""))
         whole = f"const Index whole = n - n % {order.block};"
         if order.how == "apart":
-            return f"{whole}\nreturn {adder.add}({body}, {self.sum(Chain(), terms.some('n - whole', order.block, 'whole + j'))});"
+            rest = self.sum(Chain(), terms.some("n - whole", order.block, "whole + j"))
+            return f"{whole}\nreturn {adder.add}({body}, {rest});"
         step = "sum = fused(term(i), factor(i), sum);" if terms.factor else adder.take("term(i)")
         return f"{whole}\n{adder.type} sum = {body};\nfor (Index i = whole; i < n; ++i) {step}\nreturn sum;"
 
@@ -222,7 +223,8 @@ class Serial:
     def _four_cascades(self, terms: Terms) -> str:
         """A call."""
         own, take = terms.inside(), terms.adder.take
-        body = f"""const auto quarter = [&](int k) {{ return {self.cascade(own.some("n / 4", terms.most, "4 * j + k"))}; }};
+        quarter = self.cascade(own.some("n / 4", terms.most, "4 * j + k"))
+        body = f"""const auto quarter = [&](int k) {{ return {quarter}; }};
             {own.adder.type} sum = quarter(0);
             for (Index i = n - n % 4; i < n; ++i) {take("term(i)")}
             for (int k = 1; k < 4; ++k) {take("quarter(k)")}
@@ -235,7 +237,7 @@ class Serial:
     def _torch_sum(self, order: TorchSum, terms: Terms) -> str:
         lanes, loaded, four = order.lanes, order.lanes * (1 + order.halves), self._four_cascades(terms)
         if terms.is_strided and order.side_by_side:
-            return f"""const Index block = inner >= {loaded} ? {4 * lanes} : 4;  // of columns that are added side by side
+            return f"""const Index block = inner >= {loaded} ? {4 * lanes} : 4;  // columns that go side by side
                 return row % inner < inner - inner % block ? {self.cascade(terms)} : {four};"""
         if terms.is_strided or terms.most < loaded:
             return f"return {four};"

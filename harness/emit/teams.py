@@ -44,14 +44,14 @@ class Team:
         words = f"{terms.adder.verb} {order.words}."
         return called(self.source, name_of(order, terms), words, terms, self._body(order, terms.inside()))
 
-    def in_any_order(self, terms: Terms, words: str) -> str:
+    def in_any_order(self, terms: Terms) -> str:
         """A call, for what does not round."""
         adder, own = terms.adder, terms.inside()
         first, step = ("0", "++i") if self.threads == 1 else ("threadIdx.x", f"i += {self.threads}")
         across = Halve() if self.threads == WARP else Tiles(WARP, Halve(), Halve())
         end = f"return {adder.noun};" if self.threads == 1 else self.joined(across, self.threads, own)
         body = f"{adder.start}\nfor (Index i = {first}; i < n; {step}) {adder.take('term(i)')}\n{end}"
-        return called(self.source, f"{adder.noun}_of", words, terms, body)
+        return called(self.source, f"{adder.noun}_of", "", terms, body)
 
     def by_one_thread(self, value: str, adder: Adder) -> str:
         return value if self.threads == 1 else self._shared_out(f"threadIdx.x == 0 ? {value} : {adder.zero}", adder)
@@ -102,7 +102,7 @@ class Team:
     def _join(self, across: Order, count: int, terms: Terms) -> str:
         """Leaves the result with the first thread."""
         adder, size = terms.adder, power_of_two(count)
-        kind, add, zero, noun, _ = adder
+        kind, add, noun = adder.type, adder.add, adder.noun
         if count == 1:
             return ""
         if adder.is_number and across in (Halve(), Pairs()) and count <= WARP:

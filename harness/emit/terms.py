@@ -41,7 +41,7 @@ def adder_in(dtype: str) -> Adder:
 class Terms(NamedTuple):
     """The strings are C++ expressions. `term`, `factor` and `kept` are functions of a term's number."""
 
-    count: str
+    count: str  # type: ignore[assignment]
     most: int  # that the count can be
     term: str
     adder: Adder

@@ -29,8 +29,9 @@ from harness.arithmetic.welford import Welford, WelfordInLanes
 from harness.arithmetic.writing import Writer
 from harness.devices.nvrtc import compile_text
 from harness.devices.user.inspection import Inspection, inspected
+from harness.emit.expressions import BOTH, CLASSES, Setting
 from harness.emit.forms import STAND_INS, applied
-from harness.emit.kernels import BOTH, CLASSES, Setting, lowered
+from harness.emit.kernels import lowered
 from harness.emit.source import Missing, Source
 from tests.emit.support import random_tree, spilled_bytes
 
