@@ -31,6 +31,10 @@ _LINES = (
     'torch.nn.functional.cross_entropy(Tensor([8, 50257],"float32"), Tensor([8],"int64"))',
     'torch.sum(Tensor([64, 4096],"float32"), 1)',
 )
+_PRELUDE = """#define KERNEL extern "C" __global__ void
+#define __syncwarp() __shfl_sync(~0u, 0, 0)
+using T = float;
+"""
 
 
 def on_the_quick_scheduler(path: Path) -> Callable[[str], Any]:
@@ -41,7 +45,7 @@ def on_the_quick_scheduler(path: Path) -> Callable[[str], Any]:
 
     text = re.sub(r'extern "C" __global__ .*\n(\w+)\(([^)]*)\)', declared, path.read_text())
     module = Module(str(path.with_name("quick.cu")), "float32")
-    module.path.write_text(f'#define KERNEL extern "C" __global__ void\nusing T = float;\n{text}')
+    module.path.write_text(_PRELUDE + text)
 
     def kernel(name: str) -> Any:
         def launch(blocks: int, threads: int, arguments: list[Any]) -> None:

@@ -162,9 +162,8 @@ class Expressions(ABC):
                 indices = ", ".join(f"Index {INDEX[axis]}" for axis in varying)
                 self.lines.append(f"const auto {name} = [&]({indices}) {{ return {value}; }};")
             else:
-                kind = (
-                    moments_type(self.shared.source, REALS[step.dtype]) if step.op is Op.WELFORD else _TYPES[step.dtype]
-                )
+                kind = _TYPES[step.dtype]
+                kind = moments_type(self.shared.source, kind) if step.op is Op.WELFORD else kind
                 self.lines.append(f"const {kind} {name} = {value};")
         return f"{name}({', '.join(at[axis] for axis in varying)})" if varying else name
 
