@@ -130,7 +130,10 @@ class Expressions(ABC):
         """The call that computes a sum, a maximum or a count."""
 
     def _is_loaded(self, number: int) -> bool:
-        return self.schedule.home(number) not in (None, self.number)
+        return self._is_the_result(number) or self.schedule.home(number) not in (None, self.number)
+
+    def _is_the_result(self, number: int) -> bool:
+        return self.stage.is_backward and number in self.schedule.results
 
     def _varying(self, number: int) -> Axes:
         return tuple(axis for axis in self.schedule.axes(number) if axis not in self.free)
@@ -178,6 +181,12 @@ class Expressions(ABC):
             return f"{name}[{row} * classes + {c}]"
         return f"{name}[({row} / inner * classes + {c}) * inner + {row} % inner]"
 
+    def _widened(self, name: str, step: Step, at: Mapping[str, str]) -> str:
+        stored, real = self.setting.dtypes[name], REALS[step.dtype]
+        value = self._element(name, stored, step.axes, at)
+        value = f"{_WIDENED[stored]}({value})" if stored in HALVES else value
+        return value if _TYPES.get(stored, "float") == real else f"{real}({value})"
+
     def _input(self, step: Step, at: Mapping[str, str]) -> str:
         name, dtypes = step.details[0], self.setting.dtypes
         if name == "class":
@@ -190,9 +199,7 @@ class Expressions(ABC):
             tests = {"kept": kept, "in_range": in_range, "label": in_range, "label_or_0": f"{in_range} && {kept}"}
             return tests[name] if step.dtype == "bool" else f"{tests[name]} ? {label} : Index(0)"
         role = role_of(name)
-        value, stored = self._element(role, dtypes[role], step.axes, at), dtypes[role]
-        value = f"{_WIDENED[stored]}({value})" if stored in HALVES else value
-        value = value if _TYPES.get(stored, "float") == REALS[step.dtype] else f"{REALS[step.dtype]}({value})"
+        value, stored = self._widened(role, step, at), dtypes[role]
         narrow = self.setting.converts_to
         return f"as_{narrow}({value})" if role == "input" and narrow in HALVES and narrow != stored else value
 
@@ -215,6 +222,8 @@ class Expressions(ABC):
     def _expression(self, number: int, at: Mapping[str, str]) -> str:
         step = self.steps[number]
         op, operands, dtype = step.op, step.operands, step.dtype
+        if self._is_the_result(number):
+            return self._widened(self.schedule.results[number], step, at)
         if self._is_loaded(number):
             name = self.shared.saved.setdefault(number, f"saved_{self.shared.name(number)}")
             axes = self.schedule.axes(number)

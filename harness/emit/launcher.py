@@ -79,6 +79,8 @@ class Launches(torch.autograd.Function):
         tensors |= {name: empty(*spec) for name, spec in plan.scratch.items()}
         result = empty(*plan.result[1:])
         launcher.run(plan.forward, tensors | {plan.result[0]: result})
+        if any(plan.result[0] in launch.arguments for launch in plan.backward):
+            tensors[plan.result[0]] = result
         ctx.launcher, ctx.plan, ctx.names = launcher, plan, list(tensors)
         ctx.save_for_backward(*tensors.values())
         return result
