@@ -23,7 +23,7 @@ from harness.emit.expressions import (
     literal,
 )
 from harness.emit.forms import applied
-from harness.emit.lanes import has_aligned_vectors
+from harness.emit.lanes import has_aligned_vectors, loop
 from harness.emit.launcher import Launch
 from harness.emit.moments import online_sum, welford
 from harness.emit.source import OWN_NAME, Missing, Source, comment, unique
@@ -162,7 +162,7 @@ class _Kernel(Expressions):
         steps = "c = 0; c < classes; ++c"
         if self.team.threads > 1:
             steps = f"c = threadIdx.x; c < classes; c += {self.team.threads}"
-        self.lines += [f"for (Index {steps}) {store}" for store, varies in stores if varies]
+        self.lines += [loop(f"for (Index {steps})", store) for store, varies in stores if varies]
 
     def launch(self) -> Launch:
         self._write_results()

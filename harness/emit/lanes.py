@@ -9,9 +9,12 @@ from harness.arithmetic.orders import Lanes
 Deal: TypeAlias = Callable[[str, int, str], str]
 
 
+def loop(head: str, body: str) -> str:
+    return f"{head} {{\n{body}\n}}" if "\n" in body or len(head + body) > 110 else f"{head} {body}"
+
+
 def _loop(start: str, condition: str, step: str, body: str) -> str:
-    head = f"for (Index i = {start}; {condition}; i {step})"
-    return f"{head} {{\n{body}\n}}" if "\n" in body or len(body) > 64 else f"{head} {body}"
+    return loop(f"for (Index i = {start}; {condition}; i {step})", body)
 
 
 def each_term(statement: Callable[[str, str], str]) -> Deal:

@@ -1,6 +1,9 @@
 """From a recovered program to the plan that the emitted module follows for one call."""
 
+from collections.abc import Callable
+
 from harness.arithmetic.choices import Assignment
+from harness.arithmetic.program import Op, Program, Step
 from harness.diagnose.families.softmax.model import LogitsModel
 from harness.diagnose.model import AnyModel
 from harness.emit.expressions import Setting, role_of
@@ -37,6 +40,20 @@ def _moved_axes(call: Call) -> tuple[int, ...]:
     return (*call.sample_axes, *reduced) if is_apart else ()
 
 
+def _without_idle_roundings(program: Program, stored_as: Callable[[str], str]) -> Program:
+    """Those of a value that is in that type already."""
+    steps, same = list[Step](), list[int]()
+    for number, step in enumerate(program.steps):
+        steps.append(step := step._replace(operands=tuple(same[operand] for operand in step.operands)))
+        same.append(number)
+        if step.op is Op.ROUND:
+            op, *_, details = steps[step.operands[0]]
+            held_in = stored_as(details[0]) if op is Op.INPUT else details[0] if op is Op.ROUND else ""
+            same[-1] = step.operands[0] if held_in == step.details[0] else number
+    outputs = {name: same[step] for name, step in program.outputs.items()}
+    return program._replace(steps=steps, outputs=outputs, names={same[n]: name for n, name in program.names.items()})
+
+
 def plan_for(source: Source, request: Request, model: AnyModel, assignment: Assignment) -> Plan:
     """Declares its kernels in `source`. Raises Missing."""
     call, axes = model.call, _moved_axes(model.call)
@@ -44,8 +61,12 @@ def plan_for(source: Source, request: Request, model: AnyModel, assignment: Assi
     converts_to = call.dtype if isinstance(model, LogitsModel) else ""
     sizes = model.samples, model.classes, model.inner, 1 if axes else model.inner
     setting = Setting(call.op, *sizes, dtypes, converts_to, _numbers(call), list(call.outputs))
-    program = with_open_functions(model.program(assignment, model.outputs), lambda name: dtypes.get(role_of(name), ""))
-    forward, backward, scratch = lowered(source, program, setting)
+
+    def stored_as(name: str) -> str:
+        return converts_to if converts_to and name == "x" else dtypes.get(role_of(name), "")
+
+    program = with_open_functions(model.program(assignment, model.outputs), stored_as)
+    forward, backward, scratch = lowered(source, _without_idle_roundings(program, stored_as), setting)
     has_indices = "label" in dtypes and dtypes["label"] not in FLOATS
     result = call.main_output, request.shape, call.dtype
     return Plan(request.tensors, result, scratch, forward, backward, model.classes * has_indices, axes)

@@ -29,16 +29,8 @@ class Schedule:
                     axes = program.steps[step].axes
                     stage = self._stage_for(axes[:1], self._visit(step, is_backward), is_backward)
                     self.stages[stage].outputs[name] = step
-        self.results = {step: name for name in forward for step in self._alike(program.outputs[name])}
-
-    def _alike(self, number: int) -> list[int]:
-        """A result, and what it is only rounded from for a second time. The backward pass reads these from memory."""
-        step = self.program.steps[number]
-        if len(step.axes) < 2:
-            return []
-        if step.op is Op.ROUND and self.program.steps[step.operands[0]]._replace(operands=step.operands) == step:
-            return [number, *self._alike(step.operands[0])]
-        return [number]
+        # The backward pass reads a whole result from memory, and does not compute it again.
+        self.results = {program.outputs[name]: name for name in forward if len(self.axes(program.outputs[name])) > 1}
 
     def operands(self, number: int) -> tuple[int, ...]:
         """Those whose values it needs."""
