@@ -63,7 +63,7 @@ def fresh_draws(lab: Lab, model: AnyModel, program: Program) -> Iterator[tuple[s
     yield from ((f"values={values}", drawn(values)) for values in families_of(call))
 
 
-def check(emitted: Side, target: Side, call: Call, inputs: Inputs, words: str, for_faults: bool = False) -> None:
+def check(emitted: Side, target: Side, call: Call, words: str, inputs: Inputs, for_faults: bool = False) -> None:
     """Raises Missing unless the bits are equal. `for_faults` also looks for races, bad accesses and contraction."""
     try:
         expected = target.run(call, inputs)

@@ -51,6 +51,17 @@ class _Draft(NamedTuple):
     values: str  # the family of its ordinary draws
 
 
+class _Written(NamedTuple):
+    case: Case
+    call: Call  # as the target takes it
+    keys: list[str]  # of the drafts that it needs
+
+
+class _Emitted(NamedTuple):
+    on_the_device: Side
+    on_the_host: Side  # only there are races seen
+
+
 @dataclass
 class Emission:
     target: Side
@@ -82,7 +93,7 @@ class Emission:
     def _draft(self, request: Request, case: Case) -> _Draft:
         call, model = request.call, model_of(request.call)
         if model is None:
-            raise Missing(f"zeroulp has no programs for {call.op}")
+            raise Missing(f"kernels are written for operations on rows, and {call.op} is none")
         values = model.ordinary_values(inputs_of(case)) if case.call and case.call.tensors == call.tensors else "normal"
         self.lab.start_case(values)
         assignment = choices_of(self.lab, model)
@@ -117,8 +128,7 @@ class Emission:
                     self._drafts.setdefault(request.key, _Draft(plan, model, assignment, draft.values))
                     yield request.key
 
-    def _write(self, case: Case) -> tuple[Call, list[str]]:
-        """The case's call as the target takes it, and the keys of the drafts that it needs."""
+    def _write(self, case: Case) -> _Written:
         call = self._call_of(case)
         try:
             self.target.run(call, inputs_of(case))
@@ -130,67 +140,57 @@ class Emission:
         for request in requests:
             if request.key not in self._drafts:
                 self._drafts[request.key] = self._draft(request, case)
-        return call, [request.key for request in requests]
+        return _Written(case, call, [request.key for request in requests])
 
-    def _verdict(self, key: str, emitted: Side, on_host: Side) -> str:
+    def _loaded(self, folder: Path, functions: list[str]) -> _Emitted:
+        write_files(folder, self.source, self.name, {key: each.plan for key, each in self._drafts.items()}, functions)
+        return _Emitted(*(UserModule(str(folder / CANDIDATE), device) for device in (self.device, "cpu")))
+
+    def _holds(self, key: str, emitted: _Emitted) -> bool:
         if key not in self._verdicts:
             _, model, assignment, self.lab.values = self._drafts[key]
-            self._verdicts[key], call = "", model.call
+            draws = fresh_draws(self.lab, model, model.program(assignment, model.outputs))
             try:
-                for number, (words, inputs) in enumerate(
-                    fresh_draws(self.lab, model, model.program(assignment, model.outputs))
-                ):
-                    check(emitted if number else on_host, self.target, call, inputs, words, for_faults=not number)
+                check(emitted.on_the_host, self.target, model.call, *next(draws), for_faults=True)
+                for words, inputs in draws:
+                    check(emitted.on_the_device, self.target, model.call, words, inputs)
+                self._verdicts[key] = ""
             except Missing as missing:
                 self._verdicts[key] = str(missing)
-        return self._verdicts[key]
+        return not self._verdicts[key]
+
+    def _check(self, written: _Written, emitted: _Emitted) -> None:
+        """A failure on the case's own values strikes its calls, whichever other cases need them."""
+        case, call, keys = written
+        if all(self._holds(key, emitted) for key in keys):
+            try:
+                check(emitted.on_the_device, self.target, call, "the case's own values", inputs_of(case))
+            except Missing as missing:
+                self._verdicts |= dict.fromkeys(keys, str(missing))
 
     def run(self, cases: Sequence[Case], folder: Path, progress: Callable[[int, int], None]) -> Outcome:
         """The folder gets its files only once they are checked."""
-        written, left, shown = dict[str, tuple[Call, list[str]]](), dict[str, str](), dict[str, list[str]]()
+        written, left, shown = list[_Written](), dict[str, str](), dict[str, list[str]]()
         functions = [name for name in FUNCTION_NAMES if any(c.call and name in c.call.functions for c in cases)]
         with np.errstate(all="ignore"), tempfile.TemporaryDirectory() as scratch:
             for done, case in enumerate(cases, 1):
                 try:
-                    written[case.id] = self._write(case)
+                    written.append(self._write(case))
                 except Missing as missing:
                     left[case.id] = str(missing)
                 progress(done, 2 * len(cases))
+            if not written:
+                return Outcome(shown, left, 0)
             others = {key: list(self._others_like(draft)) for key, draft in list(self._drafts.items())}
-            if written:
-                write_files(
-                    Path(scratch), self.source, self.name, {k: d.plan for k, d in self._drafts.items()}, functions
-                )
-                emitted, on_host = (UserModule(str(Path(scratch, CANDIDATE)), each) for each in (self.device, "cpu"))
-            for done, case in enumerate(cases, len(cases) + 1):
-                if case.id in written:
-                    call, keys = written[case.id]
-                    try:
-                        if verdict := next(filter(None, (self._verdict(key, emitted, on_host) for key in keys)), ""):
-                            raise Missing(verdict)
-                        check(emitted, self.target, call, inputs_of(case), "the case's own values")
-                        more = (each for key in keys for each in others[key])
-                        shown[case.id] = [*keys, *(key for key in more if not self._verdict(key, emitted, on_host))]
-                    except Missing as missing:
-                        left[case.id] = str(missing)
-                        self._verdicts |= {key: self._verdicts.get(key) or str(missing) for key in keys}
-                progress(done, 2 * len(cases))
-        return self._kept(folder, functions, shown, left, {case_id: keys for case_id, (_, keys) in written.items()})
-
-    def _kept(
-        self,
-        folder: Path,
-        functions: list[str],
-        shown: dict[str, list[str]],
-        left: dict[str, str],
-        needs: dict[str, list[str]],
-    ) -> Outcome:
-        """A call that failed for a later case is struck from the earlier ones too."""
-        for case_id in list(shown):
-            if verdict := next(filter(None, map(self._verdicts.get, needs[case_id])), ""):
-                left[case_id] = verdict
-                del shown[case_id]
-        shown = {case_id: [key for key in keys if not self._verdicts[key]] for case_id, keys in shown.items()}
+            emitted = self._loaded(Path(scratch), functions)
+            for done, each in enumerate(written, 1):
+                self._check(each, emitted)
+                progress(len(cases) + done * len(cases) // len(written), 2 * len(cases))
+            for case, _, keys in written:
+                if missing_part := next(filter(None, map(self._verdicts.get, keys)), ""):
+                    left[case.id] = missing_part
+                else:
+                    shown[case.id] = [*keys, *(k for key in keys for k in others[key] if self._holds(k, emitted))]
         plans = {key: self._drafts[key].plan for keys in shown.values() for key in keys}
         if plans:
             write_files(folder, self.source, self.name, plans, functions)

@@ -12,7 +12,9 @@ from harness.arithmetic.orders import Lanes
 from harness.diagnose.families.softmax.choices import CLASS_SUM
 from harness.emit import emission, teams
 from harness.errors import Unsupported
+from harness.report.text import emit_options
 from harness.sides.user_module import load_module
+from harness.store.settings import Settings
 from tests.emit.support import random_tree, spilled_bytes
 from tests.support import ROOT, needs_avx2, statuses_of, write
 
@@ -162,3 +164,16 @@ def test_a_real_target_gets_its_kernels(emit, package, like, line):
     write("llama.py", LLAMA)
 
     assert "Kernels hold for 1 of 1 case." in emit(like, line)
+
+
+@pytest.mark.parametrize(
+    ("settings", "options"),
+    [
+        ({"reference": "torch-cuda", "forward_only": True}, ["--like", "torch-cuda", "--forward-only"]),
+        ({"reference": "rowwise"}, []),
+        ({"reference": "recording.jsonl"}, []),
+        ({"meaning": "paddle"}, []),
+    ],
+)
+def test_the_command_is_offered_only_for_a_reference_that_it_can_run(settings, options):
+    assert emit_options(Settings(**settings)) == options

@@ -398,6 +398,15 @@ def test_commands_work_from_a_download_in_another_checkout_and_leave_latest_alon
     assert Path("reports/latest").readlink() == latest
 
 
+def test_a_proven_residual_offers_the_command_that_writes_a_kernel(show, run):
+    proven = next(result for result in run.results if result.evidence == "proven" and result.programs)
+    for result, expected in ((proven, [["zeroulp", "emit", "--case"]]), (proven._replace(findings=()), [])):
+        page = show(replace(run, results=[result]))
+        page.click(f"{ROWS} button")
+
+        assert [command[:3] for command in commands(page)[2:]] == expected
+
+
 def test_the_page_follows_the_systems_theme_and_the_button_overrides_it(show, run):
     page = show(run)
 
