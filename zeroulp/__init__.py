@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from harness.api.checking import assert_matches, compare
     from harness.api.results import Result, Run
     from harness.api.running import run
+    from harness.api.tracing import Trace, trace
+    from harness.store.traces import Source
     from harness.tracing.capture import capture
 
     from . import cuda
@@ -25,6 +27,8 @@ __all__ = [
     "InvalidCall",
     "Result",
     "Run",
+    "Source",
+    "Trace",
     "Unsupported",
     "UsageError",
     "ZeroulpError",
@@ -34,6 +38,7 @@ __all__ = [
     "compare",
     "cuda",
     "run",
+    "trace",
 ]
 
 _HOMES = {
@@ -43,6 +48,9 @@ _HOMES = {
     "Result": "api.results",
     "Run": "api.results",
     "run": "api.running",
+    "Source": "store.traces",
+    "Trace": "api.tracing",
+    "trace": "api.tracing",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

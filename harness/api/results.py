@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas
 
 
-class _Printable:
+class Printable:
     """A notebook shows what `print` would."""
 
     def _repr_html_(self) -> str:
@@ -30,7 +30,7 @@ class _Printable:
 
 
 @dataclass(frozen=True, repr=False)
-class Result(_Printable):
+class Result(Printable):
     """One case's verdict. It is true only for a strict pass that was not luck."""
 
     case_id: str
@@ -88,7 +88,7 @@ class Result(_Printable):
 
 
 @dataclass(frozen=True, repr=False)
-class Run(_Printable):
+class Run(Printable):
     """A finished run. Its reports are in `folder`. It is true if it passes the gate with no options."""
 
     folder: Path

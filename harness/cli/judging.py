@@ -30,7 +30,12 @@ def gate(
         float | None, typer.Option(metavar="FACTOR", help="Allow a residual this many times the reference's error.")
     ] = None,
 ) -> None:
-    """Exit with 1 unless the run is good enough. With no option, every case must pass."""
+    """Exit with 1 unless the run is good enough. With no option, every case must pass; a trace must have no source."""
+    from harness.cli.traces import gate_trace, is_trace
+
+    if is_trace(folder):
+        options = (min_strict_pass, baseline, max_error, as_accurate)
+        gate_trace(folder, update or same_bits or any(option not in (None, []) for option in options))
     from harness.report.baseline import Baseline
     from harness.report.gate import judge
     from harness.report.limits import max_error_of
@@ -59,18 +64,27 @@ def diff(
     before: Annotated[Path, typer.Argument(metavar="DIR", help="The earlier run.")],
     after: Annotated[Path, typer.Argument(metavar="DIR", help="The later run.")],
 ) -> None:
-    """Show what was fixed, broke, or changed its bits or its cause between two runs."""
+    """Show what was fixed, broke, or changed its bits or its cause between two runs; or where two traces part."""
+    from harness.cli.traces import diff_traces, is_trace
+
+    if is_trace(before) or is_trace(after):
+        return diff_traces(before, after)
     from harness.report.diff import differences
     from harness.store.folder import RunFolder
 
     for paragraph in differences(RunFolder(before).read(), RunFolder(after).read()):
         say(paragraph)
+    return None
 
 
 def report(folder: Folder) -> None:
     """Rebuild every report from a run's journal."""
+    from harness.cli.traces import is_trace, report_trace
+
+    if is_trace(folder):
+        return report_trace(folder)
     from harness.report.write import write_reports
     from harness.store.folder import RunFolder
 
     run = RunFolder(folder).read()
-    say_summary(run, write_reports(run))
+    return say_summary(run, write_reports(run))

@@ -1,24 +1,16 @@
 """report.html: one file that needs no network."""
 
-import base64
-import hashlib
 from collections import Counter, defaultdict
-from pathlib import Path
 from typing import NamedTuple
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
-from harness.errors import counted
-from harness.files import replacing
 from harness.findings import CAUSES
 from harness.report.labels import DISTANCES, NOT_COMPARED, distance_of, facets, link
 from harness.report.page_data import page_data
+from harness.report.pages import write_page
 from harness.report.summary import Summary
-from harness.report.text import printable
 from harness.store.folder import StoredRun
 
-_TEMPLATES = Path(__file__).with_name("templates")
-_SCRIPTS = ("common.js", "view.js", "pictures.js", "detail.js", "table.js")  # each uses those before it
+_SCRIPTS = ("common.js", "view.js", "pictures.js", "detail.js", "table.js", "theme.js")  # each uses earlier ones
 _STYLES = ("report.css", "detail.css")
 _MAX_VALUES = 12  # of one facet; those with the most failures are shown
 
@@ -63,21 +55,13 @@ def _fix_labels(summary: Summary) -> dict[tuple[str, str], list[str]]:
     return labels
 
 
-def _joined(names: tuple[str, ...]) -> str:
-    return "".join((_TEMPLATES / name).read_text("utf-8") for name in names)
-
-
 def write_html(run: StoredRun, summary: Summary) -> None:
-    environment = Environment(
-        loader=FileSystemLoader(_TEMPLATES),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"printable": printable, "count": "{:,}".format, "counted": counted}
-    script, histogram = _joined(_SCRIPTS), _histogram(run)
-    page = environment.get_template("report.html").generate(
+    histogram = _histogram(run)
+    write_page(
+        run.folder / "report.html",
+        "report.html",
+        _STYLES,
+        _SCRIPTS,
         name=run.folder.resolve().name,
         summary=summary,
         link=link,
@@ -88,9 +72,4 @@ def write_html(run: StoredRun, summary: Summary) -> None:
         rates=_pass_rates(run),
         unsupported=list(run.info.unsupported.items()),
         data=page_data(run, _fix_labels(summary)),
-        style=_joined(_STYLES),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    with replacing(run.folder / "report.html") as file:
-        file.writelines(page)

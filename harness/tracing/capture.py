@@ -13,9 +13,8 @@ from harness.errors import UsageError, brief, counted, error_text, suggest
 from harness.ops.registry import TORCH_SPELLINGS
 from harness.tracing.folder import CaptureFolder
 from harness.tracing.recorder import Recorder
+from harness.tracing.store import MAX_BYTES, check_limit
 from harness.tracing.watching import SeenCall, watching
-
-MAX_BYTES = 10**9
 
 
 class Capture:
@@ -84,8 +83,7 @@ def capture(
     for op in chosen:
         if op not in known:
             raise UsageError(f"{brief(op)} is not an operation. {suggest(op, known)}")
-    if not isinstance(max_bytes, int | float) or not max_bytes > 0:
-        raise UsageError(f"max_bytes={brief(max_bytes)} is out of range. Use a positive number.")
+    check_limit(max_bytes)
     state = Capture(Path(folder).absolute(), chosen, max_bytes)
     try:
         with watching(state._note):

@@ -24,7 +24,7 @@ from harness.ops.manner import UPSTREAM
 from harness.sides.given import bind_given, placement_of, spec_of, wanting_gradients
 from harness.tracing.autocast import as_it_ran
 from harness.tracing.folder import CaptureFolder
-from harness.tracing.unseen import check_readable, copy_of, is_placeholder, never_compiled, unseen
+from harness.tracing.unseen import check_readable, copy_of, is_inside_a_function, is_placeholder, never_compiled, unseen
 from harness.tracing.watching import SeenCall
 
 _FILE_BYTES = 1000  # at most, for a file's header and its config line
@@ -70,11 +70,6 @@ def _with_upstream(waiting: _Waiting, upstream: torch.Tensor) -> None:
 def _identity(call: Call, arrays: dict[str, Array]) -> str:
     """What the two runs of a checkpointed call share."""
     return call_text(call.made(placements=())) + digest_of(arrays)
-
-
-def _is_inside_a_function() -> bool:
-    """True in the forward method of an autograd.Function, which turns forward-mode gradients off too."""
-    return not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
 
 
 class Recorder:
@@ -125,7 +120,7 @@ class Recorder:
         if in_backward and result.grad_fn is None:
             return
         call, tensors = _bind(seen)
-        is_first_run = not call.gradients and _is_inside_a_function()
+        is_first_run = not call.gradients and is_inside_a_function()
         specs = [*call.tensors.values(), *([call.spec(UPSTREAM)] if call.gradients or is_first_run else [])]
         size = sum(spec.size * itemsize(spec.dtype) for spec in specs) + _FILE_BYTES
         may_replace = in_backward and bool(self._first_runs)

@@ -6,17 +6,24 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
+from xxhash import xxh3_128_digest
 
 from harness.cases.saved import digest_of, encode_tensors
-from harness.errors import UsageError, ZeroulpError
+from harness.errors import UsageError, ZeroulpError, brief
 from harness.ops.dtypes import Array
 
-_FILE_NAME = re.compile(r"\w+\.safetensors")
+MAX_BYTES = 10**9
+_FILE_NAME = re.compile(r"\b\w+\.safetensors")
 
 
 class StoreFull(ZeroulpError):
     def __init__(self, max_bytes: int) -> None:
         super().__init__(f"over the limit of disk, {max_bytes:,} bytes")
+
+
+def check_limit(max_bytes: object) -> None:
+    if not isinstance(max_bytes, int | float) or not max_bytes > 0:
+        raise UsageError(f"max_bytes={brief(max_bytes)} is out of range. Use a positive number.")
 
 
 def file_name(arrays: Mapping[str, Array]) -> str:
@@ -28,7 +35,7 @@ class Store:
 
     def __init__(self, index: Path, header: str, max_bytes: int) -> None:
         self.max_bytes, self._index = max_bytes, index
-        self._lines: set[str] = set()
+        self._lines: set[bytes] = set()  # their digests, since a trace's lines are long
         self._index_bytes = self._tensor_bytes = 0
         self._files: set[str] = set()
         try:
@@ -40,20 +47,23 @@ class Store:
                     self._count(file.name)
             first_line = index.read_text("utf-8", "replace").partition("\n")[0]
         except OSError as error:
-            raise UsageError(f"Cannot capture into {index.parent}: {error.strerror}.") from error
+            raise UsageError(f"Cannot write to {index.parent}: {error.strerror}.") from error
         if first_line != header:
             raise UsageError(f"{index} is not from a capture of this release. Use another folder.")
 
+    def has_room(self, size: int) -> bool:
+        """Other processes may have used more than this one knows, so `add` checks again."""
+        return self._index_bytes + self._tensor_bytes + size <= self.max_bytes
+
     def check_room(self, size: int) -> None:
-        """Raises StoreFull. Other processes may have used more than this one knows, so `add` checks again."""
-        if self._index_bytes + self._tensor_bytes + size > self.max_bytes:
+        if not self.has_room(size):
             raise StoreFull(self.max_bytes)
 
     def add(self, line: str, files: Mapping[str, Mapping[str, Array]]) -> bool:
         """A line, and the tensors that it names by `file_name`. False if it is there. Raises StoreFull or OSError."""
         with self._locked():
             self._read_new_lines()
-            if line in self._lines:
+            if xxh3_128_digest(line.encode()) in self._lines:
                 return False
             new = {name: encode_tensors(arrays) for name, arrays in files.items() if name not in self._files}
             self.check_room(len(line.encode()) + 1 + sum(map(len, new.values())))
@@ -62,6 +72,17 @@ class Store:
             self._append(line)
             self._read_new_lines()
         return True
+
+    def add_beyond_the_limit(self, line: str) -> None:
+        with self._locked():
+            self._append(line)
+            self._read_new_lines()
+
+    def remove(self, name: str) -> None:
+        """For a folder that has one writer."""
+        file = self._index.with_name(name)
+        self._tensor_bytes -= file.stat().st_size
+        file.unlink()
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -73,9 +94,8 @@ class Store:
             file.seek(self._index_bytes)
             data = file.read()
         self._index_bytes += len(data)
-        text = data.decode("utf-8", "replace")
-        self._lines.update(text.splitlines())
-        for name in _FILE_NAME.findall(text):
+        self._lines.update(map(xxh3_128_digest, data.splitlines()))
+        for name in _FILE_NAME.findall(data.decode("utf-8", "replace")):
             self._count(name)
 
     def _count(self, name: str) -> None:

@@ -34,12 +34,26 @@ def unseen() -> Iterator[None]:
         yield
 
 
+def _skipped(function: Function, for_callees: str) -> Function:
+    frames = _C._dynamo.eval_frame  # torch.compiler.disable would import all of Dynamo into the program
+    strategy = frames._FrameExecStrategy(frames._FrameAction.SKIP, getattr(frames._FrameAction, for_callees))
+    frames.set_code_exec_strategy(function.__code__, strategy)
+    return function
+
+
 def never_compiled(function: Function) -> Function:
     """torch.compile takes any Python frame that starts below a compiled function. It must leave this one alone."""
-    frames = _C._dynamo.eval_frame  # torch.compiler.disable would import all of Dynamo into the program
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
-    return function
+    return _skipped(function, "SKIP")
+
+
+def only_callees_compiled(function: Function) -> Function:
+    """For a function that calls the program's own code, which must be compiled as it would have been."""
+    return _skipped(function, "DEFAULT")
+
+
+def is_inside_a_function() -> bool:
+    """True in the forward method of an autograd.Function, which turns forward-mode gradients off too."""
+    return not _C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
 
 
 def is_placeholder(tensor: torch.Tensor) -> bool:

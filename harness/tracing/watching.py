@@ -6,7 +6,7 @@ and the key is switched on for the thread. Every other operator skips it, and no
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -80,18 +80,23 @@ def _kernel(operator: Operator) -> Callable[..., Any]:
     return kernel
 
 
+def claim_key(name: str, kernels: Mapping[Any, Callable[..., Any]]) -> Sequence[torch.library.Library]:
+    """Gives these overloads a kernel at the key, which does nothing in a thread that has not switched the key on."""
+    others, ours = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
+    others.fallback(torch.library.fallthrough_kernel, name)  # type: ignore[no-untyped-call]
+    # torch.cond, flex_attention and their kin are dispatched in Python, and keep their own lists of keys to skip.
+    key = _C._parse_dispatch_key(name)
+    torch._ops._HIGHER_ORDER_OP_DEFAULT_FALLTHROUGH_DISPATCH_KEYS.append(key)
+    for higher_order in torch._ops._higher_order_ops.values():
+        higher_order.fallthrough(key)  # type: ignore[no-untyped-call]
+    for overload, kernel in kernels.items():
+        ours.impl(overload, kernel, name, with_keyset=True)  # type: ignore[no-untyped-call]
+    return others, ours
+
+
 @cache
 def _install() -> Sequence[torch.library.Library]:
-    """Once for the process. The kernels do nothing in a thread that has not switched the key on."""
-    others, ours = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
-    others.fallback(torch.library.fallthrough_kernel, _KEY_NAME)  # type: ignore[no-untyped-call]
-    # torch.cond, flex_attention and their kin are dispatched in Python, and keep their own lists of keys to skip.
-    torch._ops._HIGHER_ORDER_OP_DEFAULT_FALLTHROUGH_DISPATCH_KEYS.append(_KEY)
-    for higher_order in torch._ops._higher_order_ops.values():
-        higher_order.fallthrough(_KEY)  # type: ignore[no-untyped-call]
-    for operator in operators():
-        ours.impl(operator.overload, _kernel(operator), _KEY_NAME, with_keyset=True)  # type: ignore[no-untyped-call]
-    return others, ours
+    return claim_key(_KEY_NAME, {operator.overload: _kernel(operator) for operator in operators()})
 
 
 @contextmanager

@@ -118,11 +118,6 @@ byId("search").oninput = () => {
   go({ q: byId("search").value }, isTyping); // Back undoes a whole search, not one letter
   isTyping = true;
 };
-byId("theme").onclick = () => {
-  const root = document.documentElement;
-  const dark = root.className ? root.className === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  root.className = dark ? "light" : "dark";
-};
 document.onclick = followLink;
 onpopstate = () => {
   if (location.hash === drawn) return;

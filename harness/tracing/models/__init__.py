@@ -1,0 +1,1 @@
+"""Following a model's modules as they run, and keeping what they were given and gave."""

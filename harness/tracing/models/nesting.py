@@ -1,0 +1,101 @@
+"""The tensors inside a module's arguments and results."""
+
+import copy
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from functools import lru_cache
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+import torch
+
+_DEEPEST = 8  # so that a cycle ends
+_NEVER_ENTERED = (torch.nn.Module, type, FunctionType, MethodType, ModuleType)
+_PLAIN = (type(None), bool, int, float, str)
+
+
+def _items(value: Any, objects: bool) -> Iterable[tuple[Any, Any]]:
+    """With `objects`, also the attributes of what is no plain container, such as a cache."""
+    if isinstance(value, _PLAIN):
+        return ()
+    if isinstance(value, tuple | list):
+        return enumerate(value)
+    if isinstance(value, Mapping):
+        return list(value.items())
+    if isinstance(value, _NEVER_ENTERED):
+        return ()
+    if dataclasses.is_dataclass(value):
+        return [(field.name, getattr(value, field.name, None)) for field in dataclasses.fields(value)]
+    return list(getattr(value, "__dict__", {}).items()) if objects or isinstance(value, SimpleNamespace) else ()
+
+
+def _walk(value: Any, path: str, objects: bool, depth: int) -> Iterator[tuple[str, torch.Tensor]]:
+    if isinstance(value, torch.Tensor):
+        yield path, value
+    elif depth < _DEEPEST:
+        for key, item in _items(value, objects):
+            if not isinstance(item, _PLAIN):
+                yield from _walk(item, f"{path}.{key}" if path else str(key), objects, depth + 1)
+
+
+def tensors_in(value: Any, path: str = "", objects: bool = False) -> dict[str, torch.Tensor]:
+    return {path: value} if isinstance(value, torch.Tensor) else dict(_walk(value, path, objects, 0))
+
+
+def visible_in(value: Any, path: str = "") -> dict[str, torch.Tensor]:
+    """Those in plain containers. A cache passes through every layer, so objects count only if there is nothing else."""
+    return tensors_in(value, path) or tensors_in(value, path, objects=True)
+
+
+def _with(value: Any, changes: dict[Any, Any]) -> Any:
+    """A tuple is made anew. Anything else is changed in place."""
+    if isinstance(value, tuple):
+        items = [changes.get(index, item) for index, item in enumerate(value)]
+        return value._make(items) if hasattr(value, "_make") else type(value)(items)
+    for key, item in changes.items():
+        if isinstance(value, list | MutableMapping):
+            value[key] = item
+        else:
+            object.__setattr__(value, key, item)
+    return value
+
+
+def swapped(value: Any, others: Mapping[int, torch.Tensor], depth: int = 0) -> Any:
+    """With other tensors, by id. A list or a dict stays the same object, since the callee may add to it."""
+    if isinstance(value, torch.Tensor):
+        return others.get(id(value), value)
+    items = _items(value, objects=True) if depth < _DEEPEST else ()
+    changes = {key: new for key, item in items if (new := swapped(item, others, depth + 1)) is not item}
+    return _with(value, changes) if changes else value
+
+
+def copied(value: Any, change: Callable[[torch.Tensor], torch.Tensor], depth: int = 0) -> Any:
+    """With each tensor changed. What a later call may add to, such as an empty cache, is copied too."""
+    if isinstance(value, torch.Tensor):
+        return change(value)
+    items = list(_items(value, objects=True)) if depth < _DEEPEST else []
+    changes = {key: new for key, item in items if (new := copied(item, change, depth + 1)) is not item}
+    if isinstance(value, tuple):
+        return _with(value, changes) if changes else value
+    if changes or isinstance(value, list | dict) or any(item is None for _, item in items):
+        return _with(copy.copy(value), changes)
+    return value
+
+
+@lru_cache(maxsize=1024)
+def _parameters_of(forward: Any) -> tuple[list[str], list[str]]:
+    """Those that take a positional argument, and all of them."""
+    try:
+        parameters = list(inspect.signature(forward).parameters.values())[1:]
+    except (TypeError, ValueError):
+        return [], []
+    positional = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    return positional, [each.name for each in parameters]
+
+
+def named_arguments(kind: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """In the order of the signature of the class's forward method, however they were passed."""
+    positional, names = _parameters_of(inspect.getattr_static(kind, "forward", None) if args or kwargs else None)
+    named = {positional[i] if i < len(positional) else f"argument {i}": value for i, value in enumerate(args)}
+    return named | {name: kwargs[name] for name in names if name in kwargs} | kwargs if kwargs else named

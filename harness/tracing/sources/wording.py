@@ -1,0 +1,150 @@
+"""What can be said of a source without a proof: where it shows, what each run calls there, and how far each is off."""
+
+import math
+from typing import NamedTuple
+
+from harness.diagnose.verify import observed
+from harness.errors import one_of
+from harness.findings import Finding
+from harness.tracing.models.records import ModuleInfo
+from harness.tracing.sources.differences import Difference
+from harness.tracing.sources.gaps import epsilon_of
+from harness.tracing.sources.narrowing import Part, calls_alike, deeds_in, unequal_operands
+from harness.tracing.sources.pairing import Paired
+
+_FAR = 0.05  # relative. No rounding in a common dtype goes further
+_TIMES = 16  # a run that is this many times further from float64 than the other does not just round differently
+_ROUNDINGS = 4  # epsilons that a half type's roundings may come to. In a wider type long sums give more
+
+
+class Distances(NamedTuple):
+    """From float64, as the norm of the error over the norm of the value."""
+
+    candidate: float
+    reference: float
+    is_exact: bool  # from the operation's exact value. Otherwise from the candidate's own code in float64
+
+
+def place_of(difference: Difference, module: str) -> str:
+    child = difference.at.step.module.removeprefix(f"{module}." if module else "")
+    is_own = difference.at.step.module == module
+    path = difference.path.removeprefix(f"{module}." if difference.boundary == "parameter" else "")
+    return {
+        "input": f"its {path}" if is_own else f"the {path} that it gives {child}",
+        "output": f"its {path}" if is_own else f"the {path} of {child or 'the model'}",
+        "written": f"what it leaves in {path}",
+        "held": f"its {path}",
+        "operand": f"the {path} of its attention",
+        "random": "its random numbers",
+        "upstream": f"the gradient of its {path}" if is_own else f"the gradient of the {path} of {child}",
+    }.get(difference.boundary, f"the gradient of its {path}")
+
+
+def _unequal_numbers(ours: dict[str, bool | int | float], theirs: dict[str, bool | int | float]) -> list[str]:
+    return [name for name in ours if name in theirs and ours[name] != theirs[name] and ours[name] == ours[name]]
+
+
+def _settings(pair: Paired, ours: ModuleInfo, theirs: ModuleInfo) -> Finding | None:
+    """An argument or attribute that differs and is likely to matter. Flags such as use_cache seldom do."""
+    has_state = any(step.draws != "no" for step in (pair.step, pair.theirs)) or "momentum" in ours.settings
+    sides = [("Arguments", pair.step.options, pair.theirs.options)] if pair.lines_up else []
+    for stage, own, others in (*sides, ("Attributes", ours.settings, theirs.settings)):
+        names = [
+            n
+            for n in _unequal_numbers(own, others)
+            if float in (type(own[n]), type(others[n])) or (n == "training" and has_state)
+        ]
+        if names:
+            deeds = (f"has {one_of((f'{name}={side[name]}' for name in names), 'and')}" for side in (own, others))
+            cause = "input" if stage == "Arguments" else "semantics"
+            return Finding(cause, stage, *deeds, experiment="they were compared")  # type: ignore[arg-type]
+    return None
+
+
+def observation(difference: Difference, ours: ModuleInfo, theirs: ModuleInfo) -> Finding | None:
+    """A cause that the records show without any experiment."""
+    pair = difference.blamed
+    assert pair is not None
+    if difference.boundary == "cut":
+        deeds = ("gives none", "gives one")[:: 1 if difference.is_the_candidates else -1]
+        return observed(
+            Finding("semantics", f"Gradient of {difference.path}", *deeds, experiment="both graphs were walked")
+        )
+    if difference.through == "writing":
+        deeds = ("changes it", "leaves it")[:: 1 if pair.step.written else -1]
+        return Finding("side_effect", "Its input", *deeds, experiment="it was read again, and its next user differs")
+    if difference.through == "parts":
+        experiment = "its edges in the graph were counted, and the sum around it differs by no more than rounding"
+        return Finding(
+            "reduction_order", "Its input's gradient", "hands it to autograd in other parts", experiment=experiment
+        )
+    if difference.their_dtype not in ("", difference.value.dtype):
+        deeds = f"gives {difference.value.dtype}", f"gives {difference.their_dtype}"
+        return observed(Finding("shape_or_dtype", "Dtype", *deeds, experiment="the dtypes were compared"))
+    return _settings(pair, ours, theirs)
+
+
+def _cause(difference: Difference, distances: Distances | None, is_the_same_code: bool) -> str:
+    gap, unit = difference.gap, epsilon_of(difference.value.dtype)
+    if gap.size and (not unit or (gap.factor != 1 and gap.relative > unit)):
+        return "semantics"
+    if gap.relative == math.inf:
+        return "unexplained"
+    if distances is None:
+        return "semantics" if gap.relative > 4 * _FAR else "unexplained"
+    near, far = sorted(distances[:2])
+    if far <= unit * _ROUNDINGS * (1 if unit > 1e-4 else 16) or (
+        far <= _FAR and far <= 4 * near and gap.relative >= near / 4
+    ):
+        return "batch_dependence" if is_the_same_code else "rounding"
+    if far > _TIMES * near and far == distances.candidate and not distances.is_exact:
+        return "precision"  # with more digits, its own code gives the reference's values
+    return "semantics" if far > max(_FAR, 4 * near) else "unexplained"
+
+
+def _sentences(difference: Difference, part: Part, distances: Distances | None, why_not: str) -> list[str]:
+    pair, gap, sentences = difference.blamed, difference.gap, []
+    assert pair is not None
+    if part == "attention" and not unequal_operands(pair):
+        sentences.append("Both runs give it the same query, key and value.")
+    if part == "before attention":
+        sentences.append(f"The attention then gets another {one_of(unequal_operands(pair), 'and')}.")
+    if gap.factor != 1:
+        sentences.append(f"The candidate's values are about {gap.factor:.4g} times the reference's.")
+    if distances and (unit := epsilon_of(difference.value.dtype)):
+        what = "the exact value" if distances.is_exact else "the candidate's own code in float64"
+        ours, theirs = (f"{each / unit:,.{2 if each < 100 * unit else 0}f}" for each in distances[:2])
+        sentences.append(f"From {what}, the candidate is {ours} epsilons away and the reference {theirs}.")
+    elif why_not:
+        sentences.append(f"It was not run in float64: {why_not.rstrip('.')}.")
+    if pair.has_unpaired_children:
+        sentences.append("Its code includes the modules inside it that could not be paired.")
+    if pair.uncompared and pair.lines_up:
+        sentences.append(
+            f"The runs pass {one_of(dict.fromkeys(pair.uncompared), 'and')} in forms that were not compared."
+        )
+    return sentences
+
+
+def indication(
+    difference: Difference, part: Part, infos: tuple[ModuleInfo, ModuleInfo], distances: Distances | None, why_not: str
+) -> Finding:
+    pair, (ours, theirs) = difference.blamed, infos
+    assert pair is not None
+    is_the_same_code = not pair.lines_up and ours[:3] == theirs[:3] and calls_alike(pair)
+    deeds = ("", "") if difference.is_backward else deeds_in(pair, part)
+    if ours.is_compiled != theirs.is_compiled:
+        deeds = ("is compiled", "is not") if ours.is_compiled else ("is not compiled", "is")
+    elif not any(deeds):
+        deeds = (f"is a {ours.kind}", f"is a {theirs.kind}") if ours.kind != theirs.kind else ("gives other values", "")
+    sentences = _sentences(difference, part, distances, why_not)
+    if not pair.lines_up:
+        sentences.insert(0, "The runs take these tokens in calls of different shapes.")
+    stage = "Backward pass" if difference.is_backward else "Its own code" if part == "rest" else part.capitalize()
+    cause = _cause(difference, distances, is_the_same_code)
+    if cause == "semantics" and "itself" in (pair.step.draws, pair.theirs.draws) and difference.gap.factor == 1:
+        cause = "random_state"
+        sentences.insert(0, "It draws random numbers, which it may do in another way.")
+    experiment = "it was held against float64" if distances else "both runs' values were compared"
+    evidence = "none" if cause == "unexplained" else "indicated"
+    return Finding(cause, stage, *deeds, evidence=evidence, experiment=experiment, detail=" ".join(sentences))
