@@ -1,7 +1,6 @@
 """A trace's report.html: the groups of sources, the difference by layer, and the model's tree."""
 
 import math
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -10,9 +9,8 @@ from harness.findings import CAUSES
 from harness.report import trace_text
 from harness.report.pages import write_page
 from harness.report.trace_text import Group, groups_of
-from harness.store.traces import TRACE_CAUSES, ModuleRow, Parting, Source
+from harness.store.traces import TRACE_CAUSES, ModuleRow, Parting, Source, layers_among
 
-_LAYER = re.compile(r"(?:.*?\.)??\d+(?![^.])")  # up to the first number in a name
 _COLOURS = 6
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 1180, 12, 232  # of the plot, in its view box
 
@@ -75,16 +73,8 @@ def _layer_of(name: str, layers: list[str]) -> str | None:
     return next((layer for layer in layers if name == layer or name.startswith(f"{layer}.")), None)
 
 
-def _layers(parting: Parting) -> list[str]:
-    """The numbered modules, and the innermost ones beside them, such as the embedding and the head."""
-    names = [row.name for row in parting.modules if row.compared]
-    inner = {name.rpartition(".")[0] for name in (row.name for row in parting.modules if row.name)}
-    numbered = (match[0] if (match := _LAYER.match(name)) else name if name not in inner else None for name in names)
-    return list(dict.fromkeys(name for name in numbered if name is not None))
-
-
 def plot_of(parting: Parting, groups: list[Group]) -> Plot | None:
-    layers, sizes = _layers(parting), dict[tuple[str, int], float]()
+    layers, sizes = layers_among([row.name for row in parting.modules]), dict[tuple[str, int], float]()
     for number, group in enumerate(groups, start=1):
         for source in group.sources:
             layer = _layer_of(source.module, layers) or source.module

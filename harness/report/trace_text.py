@@ -133,7 +133,7 @@ def _remarks(parting: Parting) -> Iterator[str]:
 def paragraphs(folder: Path, parting: Parting) -> list[str]:
     lines = [headline(parting)]
     if parting.final is not None:
-        lines.append(f"With nothing replaced, the last result differs {size_text(parting.final)} relative.")
+        lines.append(f"With nothing replaced, the model's result differs {size_text(parting.final)} relative.")
     for number, group in enumerate(groups_of(parting), start=1):
         lines += _group_lines(number, group)
     lines += _remarks(parting)

@@ -1,7 +1,8 @@
 """A trace's folder, and the result of a trace that was made against another."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from harness.findings import Diagnosis, Finding
 TRACE_FORMAT = 1
 INDEX, RESULT, CASES = "trace.jsonl", "sources.json", "cases"
 _WRITTEN = (RESULT, "report.html", "*.safetensors", f"{CASES}/cases.txt", f"{CASES}/*.safetensors", INDEX)
+_LAYER = re.compile(r"(?:.*?\.)??\d+(?![^.])")  # up to the first number in a name
 # Beside findings.CAUSES. The first four say that the runs were given different things.
 TRACE_CAUSES = {
     "weight": "a parameter has other values",
@@ -68,6 +70,13 @@ class Remark(NamedTuple):
     reason: str  # a verb phrase
 
 
+def layers_among(modules: Sequence[str]) -> list[str]:
+    """The numbered modules, and the innermost ones beside them, such as the embedding and the head."""
+    outer = {name.rpartition(".")[0] for name in modules if name}
+    layers = (match[0] if (match := _LAYER.match(name)) else name for name in modules)
+    return list(dict.fromkeys(name for name in layers if name not in outer or _LAYER.fullmatch(name)))
+
+
 class ModuleRow(NamedTuple):
     name: str
     kind: str
@@ -88,7 +97,7 @@ class Parting:
     unpaired: tuple[Remark, ...]
     untold: tuple[Remark, ...]  # differences that may be inherited
     notes: tuple[str, ...]
-    final: float | None = None  # the relative difference of the last result, without replacements
+    final: float | None = None  # the relative difference of the model's result, without replacements
     shares: tuple[float | None, ...] = ()  # of it, for each of `groups`
 
     @property

@@ -13,7 +13,8 @@ from harness.errors import UsageError, ZeroulpError, brief
 from harness.ops.dtypes import Array
 
 MAX_BYTES = 10**9
-_FILE_NAME = re.compile(r"\b\w+\.safetensors")
+_SUFFIX = ".safetensors"
+_LAST_WORD = re.compile(r"\w+$")
 
 
 class StoreFull(ZeroulpError):
@@ -95,8 +96,9 @@ class Store:
             data = file.read()
         self._index_bytes += len(data)
         self._lines.update(map(xxh3_128_digest, data.splitlines()))
-        for name in _FILE_NAME.findall(data.decode("utf-8", "replace")):
-            self._count(name)
+        for before in data.decode("utf-8", "replace").split(_SUFFIX)[:-1]:
+            if stem := _LAST_WORD.search(before[-100:]):
+                self._count(stem[0] + _SUFFIX)
 
     def _count(self, name: str) -> None:
         if name not in self._files:

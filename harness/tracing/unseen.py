@@ -1,7 +1,6 @@
 """Reading a program's tensors so that nothing in the program can tell."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import torch
@@ -19,19 +18,31 @@ _PLAIN_KEYS = _PLAIN_KEYS.add(_C.DispatchKey.Negative).add(_C.DispatchKey.Conjug
 _OTHER_KEYS = _C._dispatch_keyset_full() - _PLAIN_KEYS
 
 
-@contextmanager
-def unseen() -> Iterator[None]:
-    """Tensor operations inside go straight to the device's kernels, past whatever the program has switched on."""
-    with ExitStack() as stack:
-        if trace := _C._get_tracing_state():  # under jit.trace, even reading a size is recorded
+class unseen:
+    """Tensor operations inside go straight to the device's kernels, past whatever the program has switched on.
+
+    A trace enters it thousands of times a call, and a generator's context would take three times as long.
+    """
+
+    __slots__ = ("_functions", "_is_profiled", "_keys", "_trace")
+
+    def __enter__(self) -> None:
+        self._trace, self._is_profiled = _C._get_tracing_state(), _C._autograd._profiler_enabled()
+        if self._trace:  # under jit.trace, even reading a size is recorded
             _C._set_tracing_state(None)
-            stack.callback(_C._set_tracing_state, trace)
-        if _C._autograd._profiler_enabled():
+        if self._is_profiled:
             _C._autograd._enable_record_function(False)
-            stack.callback(_C._autograd._enable_record_function, True)
-        stack.enter_context(_C.DisableTorchFunction())
-        stack.enter_context(_C._ForceDispatchKeyGuard(_BACKEND, _OTHER_KEYS))
-        yield
+        self._functions, self._keys = _C.DisableTorchFunction(), _C._ForceDispatchKeyGuard(_BACKEND, _OTHER_KEYS)
+        self._functions.__enter__()
+        self._keys.__enter__()
+
+    def __exit__(self, *error: object) -> None:
+        self._keys.__exit__(*error)
+        self._functions.__exit__(*error)
+        if self._is_profiled:
+            _C._autograd._enable_record_function(True)
+        if self._trace:
+            _C._set_tracing_state(self._trace)
 
 
 def _skipped(function: Function, for_callees: str) -> Function:
@@ -58,6 +69,12 @@ def is_inside_a_function() -> bool:
 
 def is_placeholder(tensor: torch.Tensor) -> bool:
     """True for meta and fake tensors, with which nothing is computed."""
+    if (
+        type(tensor) is torch.Tensor
+        and not _C._are_functorch_transforms_active()
+        and not torch._is_functional_tensor(tensor)
+    ):
+        return tensor.is_meta
     return tensor.is_meta or torch._subclasses.fake_tensor.is_fake(tensor)
 
 

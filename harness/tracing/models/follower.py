@@ -13,7 +13,7 @@ from harness.ops.dtypes import Array
 from harness.tracing.models import own_code
 from harness.tracing.models.gradients import GradientHooks
 from harness.tracing.models.intercepting import intercepting, uncompiled
-from harness.tracing.models.nesting import named_arguments, swapped, tensors_in, visible_in
+from harness.tracing.models.nesting import members_of, named_arguments, swapped, tensors_in, visible_in
 from harness.tracing.models.records import Gradient, Listener, ModuleInfo, Replacements, Step, Value, Values
 from harness.tracing.models.running import Running
 from harness.tracing.models.snapshots import Snapshots
@@ -22,6 +22,7 @@ from harness.tracing.models.values import digest, overwrite, read, read_all, sta
 from harness.tracing.unseen import is_inside_a_function, is_placeholder, never_compiled, only_callees_compiled, unseen
 
 _C: Any = torch._C
+_PURE = (nn.Linear, nn.LayerNorm, nn.RMSNorm)  # most steps are these, which neither draw nor write to their input
 
 
 class _Thread(threading.local):
@@ -34,11 +35,22 @@ def _changed(value: Value, data: Array) -> Value:
     return value._replace(digest=digest(data))
 
 
+def _is_pure(module: nn.Module) -> bool:
+    is_changed = module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module)
+    return type(module) in _PURE and not is_changed
+
+
 class Follower:
     def __init__(
-        self, model: nn.Module, infos: dict[str, ModuleInfo], listener: Listener, snapshots: Snapshots | None = None
+        self,
+        model: nn.Module,
+        infos: dict[str, ModuleInfo],
+        listener: Listener,
+        snapshots: Snapshots | None = None,
+        reads_state: bool = True,
     ) -> None:
         self.listener, self.state, self._snapshots = listener, StateReader(), snapshots
+        self._reads_state = reads_state
         self.faults: list[Exception] = []  # ours. The program goes on, and the trace is no pass
         self.unseen_calls: list[Exception] = []
         self._modules = {name: module for name, module in model.named_modules() if name in infos}
@@ -49,6 +61,7 @@ class Follower:
             for name, module in self._followed.items()
             if not infos[name].is_compiled and (module._modules or not type(module).__module__.startswith("torch."))
         }
+        self._pure = {name for name, module in self._followed.items() if _is_pure(module)}
         self._hooks = GradientHooks(self._differentiated, self.state.names)
         self._thread, self._lock, self._count = _Thread(), threading.RLock(), 0
         self._objects: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # of earlier calls
@@ -142,9 +155,11 @@ class Follower:
             return None
         self._count += not running.is_recomputed
         with unseen():
-            step.inputs, step.random = read_all(tensors, data), self._note_draws(stack[-1] if stack else None, data)
+            step.inputs = read_all(tensors, data)
+            if name not in self._pure:
+                step.random = self._note_draws(stack[-1] if stack else None, data)
             step.options = {key: value for key, value in named.items() if type(value) in (bool, int, float)}
-            if not stack and not running.is_recomputed:
+            if self._reads_state and not stack and not running.is_recomputed:
                 step.state = self.state.changes(name, self._modules[name])
                 step.held_before = self._held({k: v for k, v in named.items() if id(v) not in self._objects}, tensors)
             others = self.replacements(running, "entered", step.inputs | step.random, data)
@@ -191,16 +206,18 @@ class Follower:
                 overwrite(inputs[path], step.written[path], other)
 
     def _leave(self, running: Running, result: Any) -> Any:
-        step, named, data = running.step, self._named(running), dict[str, Array]()
+        step, data = running.step, dict[str, Array]()
+        named = self._named(running) if step.parent < 0 or step.module not in self._pure else {}
         inputs, outputs = visible_in(named), visible_in(result, "output")
         with unseen():
             step.last = self._count - 1
-            self._note_draws(running)
-            self._written(running, inputs)
+            if step.module not in self._pure:
+                self._note_draws(running)
+                self._written(running, inputs)
             step.outputs = read_all(outputs, data)
-            if step.parent < 0 and not running.is_recomputed:
+            if self._reads_state and step.parent < 0 and not running.is_recomputed:
                 step.held_after = self._held(named | {"output": result}, inputs | outputs)
-                self._remember([*named.values(), *_members(result)])
+                self._remember([*named.values(), *members_of(result).values()])
             others = self.replacements(running, "left", step.outputs, data)
         if others:
             new = {id(outputs[path]): standing_for(outputs[path], step.outputs[path], others[path]) for path in others}
@@ -211,7 +228,7 @@ class Follower:
         if running.originals:
             self._hand_back(running, written)
         if self._snapshots and not running.is_recomputed:
-            self._snapshots.left(step, result)
+            self._snapshots.left(step, (running.args, running.kwargs), result)
         return result
 
     def _hand_back(self, running: Running, written: dict[str, torch.Tensor]) -> None:
@@ -242,9 +259,3 @@ class Follower:
             shaped = value._replace(shape=note.value.shape or value.shape)
             other = self.listener.differentiated(note._replace(value=shaped), data)
         return None if other is None else standing_for(tensor, value, other)
-
-
-def _members(result: Any) -> list[Any]:
-    if isinstance(result, tuple | list):
-        return list(result)
-    return list(result.values()) if isinstance(result, dict) else [result, *getattr(result, "__dict__", {}).values()]

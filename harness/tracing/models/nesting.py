@@ -12,6 +12,7 @@ import torch
 
 _DEEPEST = 8  # so that a cycle ends
 _NEVER_ENTERED = (torch.nn.Module, type, FunctionType, MethodType, ModuleType)
+_MAY_CHANGE = (type(None), torch.Tensor)
 _PLAIN = (type(None), bool, int, float, str)
 
 
@@ -48,6 +49,10 @@ def visible_in(value: Any, path: str = "") -> dict[str, torch.Tensor]:
     return tensors_in(value, path) or tensors_in(value, path, objects=True)
 
 
+def members_of(result: Any) -> dict[str, Any]:
+    return {f"output.{key}": item for key, item in _items(result, objects=True)}
+
+
 def _with(value: Any, changes: dict[Any, Any]) -> Any:
     """A tuple is made anew. Anything else is changed in place."""
     if isinstance(value, tuple):
@@ -70,7 +75,7 @@ def swapped(value: Any, others: Mapping[int, torch.Tensor], depth: int = 0) -> A
     return _with(value, changes) if changes else value
 
 
-def copied(value: Any, change: Callable[[torch.Tensor], torch.Tensor], depth: int = 0) -> Any:
+def copied(value: Any, change: Callable[[torch.Tensor], Any], depth: int = 0) -> Any:
     """With each tensor changed. What a later call may add to, such as an empty cache, is copied too."""
     if isinstance(value, torch.Tensor):
         return change(value)
@@ -78,16 +83,16 @@ def copied(value: Any, change: Callable[[torch.Tensor], torch.Tensor], depth: in
     changes = {key: new for key, item in items if (new := copied(item, change, depth + 1)) is not item}
     if isinstance(value, tuple):
         return _with(value, changes) if changes else value
-    if changes or isinstance(value, list | dict) or any(item is None for _, item in items):
+    if changes or isinstance(value, list | dict) or any(isinstance(item, _MAY_CHANGE) for _, item in items):
         return _with(copy.copy(value), changes)
     return value
 
 
 @lru_cache(maxsize=1024)
-def _parameters_of(forward: Any) -> tuple[list[str], list[str]]:
+def _parameters_of(kind: type) -> tuple[list[str], list[str]]:
     """Those that take a positional argument, and all of them."""
     try:
-        parameters = list(inspect.signature(forward).parameters.values())[1:]
+        parameters = list(inspect.signature(inspect.getattr_static(kind, "forward")).parameters.values())[1:]
     except (TypeError, ValueError):
         return [], []
     positional = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
@@ -96,6 +101,6 @@ def _parameters_of(forward: Any) -> tuple[list[str], list[str]]:
 
 def named_arguments(kind: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
     """In the order of the signature of the class's forward method, however they were passed."""
-    positional, names = _parameters_of(inspect.getattr_static(kind, "forward", None) if args or kwargs else None)
+    positional, names = _parameters_of(kind)
     named = {positional[i] if i < len(positional) else f"argument {i}": value for i, value in enumerate(args)}
     return named | {name: kwargs[name] for name in names if name in kwargs} | kwargs if kwargs else named

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 
-from harness.tracing.models.nesting import copied, tensors_in
+from harness.tracing.models.nesting import copied, members_of, tensors_in
 from harness.tracing.models.records import Step
 from harness.tracing.unseen import unseen
 
@@ -50,35 +50,74 @@ def _modes() -> list[Callable[[], Any]]:
     return modes + [partial(torch.autocast, device, torch.get_autocast_dtype(device)) for device in devices]
 
 
+class Earlier(NamedTuple):
+    """Among a call's arguments: what the call before it was given or gave, such as a cache."""
+
+    path: str
+
+
+def carried_on(arguments: Arguments, result: Any) -> dict[str, Any]:
+    """What the next call may take up, by path."""
+    given = dict(enumerate(arguments[0])) | arguments[1]
+    objects = {f"argument {key}": value for key, value in given.items()} | members_of(result)
+    plain = torch.Tensor | tuple | str | int | float | None
+    return {path: value for path, value in objects.items() if not isinstance(value, plain)} | tensors_in(
+        result, "output"
+    )
+
+
+def resolved(arguments: Arguments, earlier: dict[str, Any]) -> Arguments:
+    def resolve(value: Any) -> Any:
+        if isinstance(value, Earlier):
+            return earlier[value.path]
+        if type(value) in (tuple, list):
+            return type(value)(map(resolve, value))
+        return {key: resolve(item) for key, item in value.items()} if type(value) is dict else value
+
+    both: Arguments = resolve(arguments)
+    return both
+
+
 class Snapshots:
-    """Keeps those of the steps that turn out to be `wanted`, and of the latest call from outside.
+    """Keeps those of every call from outside, and of the steps that turn out to be `wanted`.
 
     An innermost step that a backward pass may reach is kept too, in case it is wanted then.
     """
 
     def __init__(self, wanted: Callable[[Step], bool]) -> None:
         self.kept: dict[int, Snapshot] = {}
-        self.latest: Snapshot | None = None
+        self.calls: list[Snapshot] = []
         self._wanted, self._open = wanted, dict[int, Snapshot]()
-        self._calls: Counter[str] = Counter()
+        self._counts: Counter[str] = Counter()
+        self._earlier: dict[str, Any] = {}
 
     def entered(self, step: Step, arguments: Arguments, originals: dict[int, torch.Tensor]) -> None:
-        visible = set(map(id, tensors_in(arguments).values()))
-        # A cache passes through every layer, so only the outermost call copies its tensors.
-        own = copied(arguments, cloner(lambda tensor: step.parent >= 0 and id(tensor) not in visible))
-        self._open[step.id] = snapshot = Snapshot(step, own, _modes(), torch.get_rng_state())
+        self._open[step.id] = snapshot = Snapshot(step, _copy(arguments), _modes(), torch.get_rng_state())
         if step.parent < 0:
-            clone = cloner()
-            given = copied(arguments, lambda tensor: clone(originals.get(id(tensor), tensor))) if originals else own
-            self.latest = Snapshot(step, given, snapshot.modes, snapshot.random)
+            paths, clone = {id(value): Earlier(path) for path, value in self._earlier.items()}, cloner()
 
-    def left(self, step: Step, result: Any) -> None:
+            def own(value: Any) -> Any:
+                return paths.get(id(value)) or copied(
+                    value, lambda t: paths.get(id(t)) or clone(originals.get(id(t), t))
+                )
+
+            given = tuple(map(own, arguments[0])), {key: own(value) for key, value in arguments[1].items()}
+            self.calls.append(Snapshot(step, given, snapshot.modes, snapshot.random))
+
+    def left(self, step: Step, arguments: Arguments, result: Any) -> None:
         snapshot = self._open.pop(step.id)
         if self._wanted(step):
             self.kept[step.id] = snapshot
-        elif torch.is_grad_enabled() and not snapshot.results and self._calls[step.module] < _KEPT_CALLS:
-            self._calls[step.module] += 1
+        elif torch.is_grad_enabled() and not snapshot.results and self._counts[step.module] < _KEPT_CALLS:
+            self._counts[step.module] += 1
             self.kept[step.id] = snapshot
         if parent := self._open.get(step.parent):
-            visible = set(map(id, tensors_in(result).values()))
-            parent.results[step.id] = copied(result, cloner(lambda tensor: id(tensor) not in visible))
+            parent.results[step.id] = _copy(result)
+        elif step.parent < 0:
+            self._earlier = carried_on(arguments, result)
+
+
+def _copy(value: Any) -> Any:
+    """A cache passes through every layer, so its tensors are shared, and only what holds them is copied."""
+    visible = set(map(id, tensors_in(value).values()))
+    return copied(value, cloner(lambda tensor: id(tensor) not in visible))

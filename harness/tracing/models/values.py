@@ -1,5 +1,7 @@
 """Between a program's tensors and their bytes. All of it runs under `unseen`, except `standing_for`."""
 
+import ctypes
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,19 @@ from harness.tracing.models.records import Value, Values
 from harness.tracing.unseen import check_readable, never_compiled, unseen
 
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+_NAMES = {kind: str(kind).removeprefix("torch.") for kind in vars(torch).values() if isinstance(kind, torch.dtype)}
+_C: Any = torch._C
+# The dispatch keys of ordinary CPU tensors, made in inference mode or not. Most tensors need no other check.
+_ORDINARY = {
+    keys.raw_repr()
+    for own in [_C.DispatchKeySet(_C.DispatchKey.CPU).add(_C.DispatchKey.AutocastCPU)]
+    for keys in (own, own.add(_C.DispatchKey.AutogradCPU).add(_C.DispatchKey.ADInplaceOrView))
+}
 
 
-class _Memory:
-    """Lends NumPy a tensor's memory. Tensor.numpy() would forbid resizing its storage from then on."""
-
-    def __init__(self, tensor: torch.Tensor) -> None:
-        self.tensor = tensor
-        self.__array_interface__ = {"shape": (tensor.nbytes,), "typestr": "|u1", "data": (tensor.data_ptr(), False)}
+@lru_cache(maxsize=1024)
+def _memory_of(size: int) -> Any:
+    return ctypes.c_char * size
 
 
 def _dense(tensor: Any) -> Any:
@@ -38,28 +45,39 @@ def _dense(tensor: Any) -> Any:
     return tensor
 
 
+def _packed(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor)
+
+
+def _memory(tensor: torch.Tensor) -> Array:
+    """Tensor.numpy() would forbid resizing the tensor's storage from then on."""
+    if not (size := tensor.nbytes):
+        return np.empty(0, np.uint8)
+    memory = _memory_of(size).from_address(tensor.data_ptr())
+    memory.owner = tensor
+    return np.frombuffer(memory, np.uint8)
+
+
 def bytes_of(tensor: torch.Tensor) -> Array:
     """Packed. They may be the tensor's own memory, so copy what is to be kept."""
-    if not tensor.numel():
-        return np.empty(0, np.uint8)
-    if not (tensor.is_cpu and tensor.is_contiguous()) or tensor.is_conj() or tensor.is_neg():
-        tensor = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor)
-    return np.asarray(_Memory(tensor))
+    is_packed = tensor.is_cpu and tensor.is_contiguous() and not (tensor.is_conj() or tensor.is_neg())
+    return _memory(tensor if is_packed else _packed(tensor))
 
 
-def digest(data: Array) -> str:
-    return xxhash.xxh3_64_hexdigest(data.data)  # SHA-256 of a model's weights takes longer than the model
+def digest(data: Any) -> str:
+    return xxhash.xxh3_64_hexdigest(data)  # SHA-256 of a model's weights takes longer than the model
 
 
 def read(tensor: torch.Tensor, data: dict[str, Array] | None = None) -> Value:
     """Its bytes go into `data`."""
-    dtype = str(tensor.dtype).removeprefix("torch.")
-    try:
-        tensor = _dense(tensor)
-    except (InvalidCall, RuntimeError):
-        return Value(dtype, (), "")
-    own = bytes_of(tensor)
-    value = Value(dtype, tuple(tensor.shape), digest(own))
+    if _C._dispatch_keys(tensor).raw_repr() in _ORDINARY and tensor.data_ptr():
+        own = _memory(tensor if tensor.is_contiguous() else _packed(tensor))
+    else:
+        try:
+            own = bytes_of(tensor := _dense(tensor))
+        except (InvalidCall, RuntimeError):
+            return Value(_NAMES[tensor.dtype], (), "")
+    value = Value(_NAMES[tensor.dtype], tuple(tensor.shape), digest(own))
     if data is not None:
         data[value.digest] = own
     return value

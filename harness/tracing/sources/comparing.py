@@ -21,7 +21,7 @@ from harness.tracing.sources.operands import compare_operand
 from harness.tracing.sources.pairing import Paired, Pairing, counterpart
 from harness.tracing.sources.weights import WeightComparison
 
-_KEPT_CALLS = 2  # of one place, whose values are kept as evidence. Those of the latest call of the model are kept too
+_KEPT_CALLS = 2  # of one place, whose arguments are kept for the diagnosis
 PARTS: dict[str, Callable[[Step], Values]] = {
     "input": lambda step: step.inputs,
     "output": lambda step: step.outputs,
@@ -39,9 +39,7 @@ class Comparer(Listener):
         self.unpaired: list[Remark] = []
         self.one_sided: dict[tuple[str, str], None] = {}  # inner outputs, with the run that has them
         self.compared: Counter[str] = Counter()
-        self.latest: Paired | None = None  # call of the model
         self._seen: Counter[tuple[str, str, str]] = Counter()
-        self._passing: list[Difference] = []  # they keep their values only while their call is the latest
         self._wanted: set[int] = set()
         self._is_tainted = self._has_set_random_state = self._draws_differ = False
 
@@ -53,9 +51,7 @@ class Comparer(Listener):
         self.differences.append(difference)
         key = difference.at.step.module, difference.boundary, difference.path
         self._seen[key] += 1
-        if self._seen[key] > _KEPT_CALLS:
-            self._passing.append(difference)
-        elif difference.blamed:
+        if self._seen[key] <= _KEPT_CALLS and difference.blamed:
             self._wanted.add(difference.blamed.step.id)
 
     def _take(self, at: Paired, boundary: Boundary, path: str, value: Value, found: Match, data: Bytes) -> Replacements:
@@ -96,9 +92,6 @@ class Comparer(Listener):
         return others | self._random_states(pair)
 
     def _begin_call(self, pair: Paired, data: Bytes) -> None:
-        for difference in self._passing:
-            difference.ours = difference.theirs = difference.paired = None
-        self._passing, self.latest = [], pair
         pair.is_tainted = self._is_tainted  # a cache may carry it over
         pair.masks_differ = masks_any(pair.step, data) != masks_any(pair.theirs, self.reference.data)
         self.weights.compare(pair)

@@ -61,10 +61,10 @@ def _with_shares(
     groups: dict[object, list[Difference]] = {}
     for source, suspect in zip(parting.sources, suspects, strict=True):
         groups.setdefault(source.group, []).extend(suspect.differences)
-    if live.snapshots.latest is None or live.updated:
+    if live.updated:
         return parting
     try:
-        found = measure_shares(live.model, ending.modules, comparer, live.snapshots.latest, list(groups.values()))
+        found = measure_shares(live.model, ending.modules, comparer, live.snapshots.calls, list(groups.values()))
     except Exception as error:
         return replace(parting, notes=(*parting.notes, f"The model could not be run again: {error_text(error, 200)}"))
     if found is None:

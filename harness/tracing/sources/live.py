@@ -14,7 +14,7 @@ from harness.tracing.models.intercepting import uncompiled
 from harness.tracing.models.nesting import named_arguments, visible_in
 from harness.tracing.models.snapshots import Snapshot
 from harness.tracing.sources.recognising import Recipe
-from harness.tracing.sources.reruns import as_it_ran
+from harness.tracing.sources.reruns import as_it_ran, left_as_it_is
 
 
 class LiveModule(Side):
@@ -34,7 +34,8 @@ class LiveModule(Side):
                     parameter = parameters[origin.path]
                     stack.callback(setattr, parameter, "data", parameter.data)
                     parameter.data = parameter.data.clone()
-            args, kwargs = stack.enter_context(as_it_ran(self._module, self._snapshot))
+            stack.enter_context(left_as_it_is(self._module))
+            args, kwargs = stack.enter_context(as_it_ran(self._snapshot))
             given = visible_in(named_arguments(type(uncompiled(self._module)), args, kwargs))
             with torch.no_grad():
                 for role, origin in self._origins.items():

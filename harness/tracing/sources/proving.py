@@ -1,8 +1,8 @@
 """Proving why the calls of one operation differ, when the reference is only its recorded values.
 
-The reference cannot be asked about fresh inputs. So its program is fitted to a few of the recorded calls, and the others
-stand for the fresh inputs: other layers' calls, or else the other half of one call's rows. What the reference does is
-said only of a choice that decides many of those elements.
+The reference cannot be asked about fresh inputs. So its program is fitted to a few of the recorded calls, and the
+others stand for the fresh inputs: other layers' calls, or else the other half of one call's rows. A choice is named
+only if it decides many of those elements.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,8 @@ from contextlib import suppress
 import numpy as np
 
 from harness.arithmetic.choices import Assignment
-from harness.arithmetic.program import differences
+from harness.arithmetic.program import Program, differences
+from harness.compare import unequal
 from harness.diagnose.draws import fresh_draws
 from harness.diagnose.families import model_of
 from harness.diagnose.lab import Lab, Trial, differing
@@ -31,19 +32,24 @@ _MANY = 32  # elements
 _MOST_FITTED, _MOST_KINDS = 4, 3  # calls that one program is fitted to, and pairs of programs for one group
 _HELD_OUT_ELEMENTS = 1 << 21
 _CANDIDATE, _REFERENCE = 0, 1
-_TOO_FEW = "The reference's recorded values rule that out, but are too few to show what it does."
-_UNNAMED = Finding(
-    "rounding",
-    "A few elements",
-    "rounds them differently",
-    experiment="the proven choices leave them",
-    detail="The recorded values are too few to show why.",
+_STRAYS = 200  # a program may miss one element in this many of those in which the two runs differ
+_THE_REST = Finding(
+    "unexplained",
+    "The rest",
+    "differs in a few more elements, too few to show why",
+    evidence="none",
+    experiment="the named choices were replayed",
 )
 
 
 def _sample(model: AnyModel, trials: Sequence[Trial], side: int) -> Sample:
     outputs = [trial.expected if side else trial.actual for trial in trials]
     return Sample.of(model, interpreter_for(model, [trial.inputs for trial in trials]), outputs)
+
+
+def _misses(sample: Sample, program: Program) -> int:
+    replayed = sample.replay(program)
+    return sum(int(unequal(replayed[name], each).sum()) for name, each in sample.outputs.items())
 
 
 def _halves(trial: Trial) -> list[Trial]:
@@ -74,9 +80,12 @@ class _Programs:
         for side in (_CANDIDATE, _REFERENCE):
             self.given &= self._fit(side) if 0 in self.given else set()
 
-    def gives(self, side: int, trial: Trial, switches: Assignment | None = None) -> bool:
+    def misses(self, side: int, trial: Trial, switches: Assignment | None = None) -> int:
         program = self.model.program({**self.assignments[side], **(switches or {})}, self.model.outputs)
-        return _sample(self.model, [trial], side).is_given_by(program)
+        return _misses(_sample(self.model, [trial], side), program)
+
+    def gives(self, side: int, trial: Trial) -> bool:
+        return not self.misses(side, trial)
 
     def _fit(self, side: int) -> set[int]:
         fitted, tried = list[int](), set[int]()
@@ -119,7 +128,7 @@ class _Proof:
         return {}
 
     def findings(self) -> dict[int, list[Finding]]:
-        """For each call that both programs give."""
+        """For each call that the named choices give, but for a few elements at most."""
         model, programs = self.model, self.programs
         if 0 not in programs.given or not self.held_out:
             return {}
@@ -132,27 +141,23 @@ class _Proof:
         ]
         proven = prove(self.fitted[0], *claims)
         thin = self._thin(*claims)
-        sure = [each._replace(experiment=self._experiment()) for each in proven if each.stage not in thin.values()]
-        rest = [
-            each._replace(reference="", detail=_TOO_FEW, trees=None, experiment=self._experiment())
-            for each in proven
-            if each.stage in thin.values()
-        ]
-        as_reference = {choice: claims[_REFERENCE].program().assignment[choice] for choice in thin}
+        stages = {choice.stage for choice in thin}
+        sure = [each._replace(experiment=self._experiment()) for each in proven if each.stage not in stages]
         found = {}
-        for at in programs.given if proven else ():
-            needs_the_rest = bool(rest) and not programs.gives(_CANDIDATE, programs.trials[at], as_reference)
-            found[at] = sure + ((rest if self.asked else [_UNNAMED]) if needs_the_rest else [])
-        return {at: each for at, each in found.items() if each and each[0] is not _UNNAMED}
+        for at, trial in enumerate(programs.trials if sure else ()):
+            misses = programs.misses(_CANDIDATE, trial, thin) + programs.misses(_REFERENCE, trial)
+            apart = sum(int(unequal(trial.actual[name], each).sum()) for name, each in trial.expected.items())
+            if misses * _STRAYS <= apart:
+                found[at] = [*sure, _THE_REST] if misses else sure
+        return found
 
-    def _thin(self, candidate: Claim, reference: Claim) -> dict[object, str]:
-        """The choices that decide few of the reference's held-out elements, with their stages."""
-        thin = {}
-        for choice, (value, _) in differences(candidate.program(), reference.program()).items():
-            replayed = reference.fresh.replay(reference.program({choice: value}))
-            if sum(int((replayed[name] != each).sum()) for name, each in reference.fresh.outputs.items()) < _MANY:
-                thin[choice] = choice.stage
-        return thin
+    def _thin(self, candidate: Claim, reference: Claim) -> Assignment:
+        """The reference's values for the choices that decide few of its held-out elements. They may merely fit."""
+        return {
+            choice: theirs
+            for choice, (ours, theirs) in differences(candidate.program(), reference.program()).items()
+            if _misses(reference.fresh, reference.program({choice: ours})) < _MANY
+        }
 
     def _experiment(self) -> str:
         rows = len(self.held_out) * self.model.samples

@@ -23,15 +23,21 @@ _ATTENDING = (FUSED_ATTENTION, "matmul", "__matmul__", "bmm")
 
 
 @contextmanager
-def as_it_ran(module: nn.Module, snapshot: Snapshot) -> Iterator[Arguments]:
-    """Gives copies of the step's arguments, under its modes. The modules' attributes and buffers are put back."""
-    with ExitStack() as stack:
-        gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []  # type: ignore[no-untyped-call]
-        stack.enter_context(torch.random.fork_rng(list(gpus)))
-        torch.set_rng_state(snapshot.random)
+def left_as_it_is(module: nn.Module) -> Iterator[None]:
+    """Puts back the random states, and the attributes and buffers of the module and those inside it."""
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []  # type: ignore[no-untyped-call]
+    with torch.random.fork_rng(list(gpus)), ExitStack() as stack:
         for each in module.modules():
             if not isinstance(each, torch.jit.ScriptModule):
                 _lend(each, stack)
+        yield
+
+
+@contextmanager
+def as_it_ran(snapshot: Snapshot) -> Iterator[Arguments]:
+    """Gives copies of the step's arguments, under its modes."""
+    with ExitStack() as stack:
+        torch.set_rng_state(snapshot.random)
         for mode in snapshot.modes:
             stack.enter_context(mode())
         yield copied(snapshot.arguments, cloner())
@@ -111,7 +117,12 @@ def in_float64(
     assert pair is not None
     module = uncompiled(model.get_submodule(pair.step.module))
     answering = _Children(model, pair, children, snapshot, difference)
-    with as_it_ran(module, snapshot) as given, _eagerly(), intercepting(answering.modules, answering.around):
+    with (
+        left_as_it_is(module),
+        as_it_ran(snapshot) as given,
+        _eagerly(),
+        intercepting(answering.modules, answering.around),
+    ):
         leaves: dict[int, torch.Tensor] = {}
 
         def leaf(tensor: torch.Tensor) -> torch.Tensor:

@@ -1,28 +1,33 @@
-"""How far the last call's result is from the reference's when nothing is replaced, and each group's share of that.
+"""How far the model's results are from the reference's when nothing is replaced, and each group's share of that.
 
 The reference's code is not at hand, so no group can be taken out. Instead the candidate is run once as it is, and once
 for each group with that group's differences subtracted where they arose. A group's share is the square of how far
-that moves the result, over the sum of those squares.
+that moves the results, over the sum of those squares.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
 from harness.ops.dtypes import Array
+from harness.store.traces import layers_among
 from harness.tracing.models.follower import Follower
 from harness.tracing.models.records import Bytes, Listener, ModuleInfo, Replacements, Step, Value, Values
-from harness.tracing.models.snapshots import Snapshot
+from harness.tracing.models.snapshots import Snapshot, carried_on, resolved
 from harness.tracing.models.values import bytes_of, tensor_of
-from harness.tracing.sources.comparing import Comparer
-from harness.tracing.sources.differences import Difference
+from harness.tracing.sources.comparing import PARTS, Comparer
+from harness.tracing.sources.differences import Boundary, Difference
 from harness.tracing.sources.gaps import gap_between, numbers
-from harness.tracing.sources.reruns import as_it_ran
+from harness.tracing.sources.reruns import as_it_ran, left_as_it_is
 
-_MOST_GROUPS = 8  # each costs a call of the model
+_MOST_GROUPS = 8  # each costs a run of the model
 
 
 def _less(difference: Difference, value: Value, data: Array) -> Array:
@@ -33,23 +38,29 @@ def _less(difference: Difference, value: Value, data: Array) -> Array:
 
 
 class _Rerun(Listener):
-    def __init__(self, comparer: Comparer, first_step: int, subtracted: Sequence[Difference], measures: bool) -> None:
-        self.carried: dict[str, float] = {}  # by module
-        self.seen: dict[tuple[int, str, str], Value] = {}
-        self.result: Array = np.empty(0)
-        self._comparer, self._first_step, self._measures = comparer, first_step, measures
-        self._subtracted = {(each.at.step.id, each.boundary, each.path): each for each in subtracted}
+    """It follows only some modules, and knows each step by how many calls of its module came before."""
 
-    def _at(self, step: Step, boundary: str, values: Values, data: Bytes) -> Replacements:
+    def __init__(self, comparer: Comparer, subtracted: Sequence[Difference], measures: bool) -> None:
+        self.squares: dict[str, list[float]] = defaultdict(list)  # of each output's relative difference, by module
+        self.seen: dict[tuple[Step, str, str], Value] = {}
+        self.results: list[Array] = []
+        self._pairing, self._measures = comparer.pairing, measures
+        self._subtracted = {(each.at.step, each.boundary, each.path): each for each in subtracted}
+        self._waiting: dict[str, list[Step]] = defaultdict(list)
+        self._first: dict[Step, Step] = {}  # each step's first run
+        for step in reversed(comparer.pairing.steps.values()):
+            self._waiting[step.module].append(step)
+
+    def _at(self, step: Step, boundary: Boundary, values: Values, data: Bytes) -> Replacements:
         others = {}
         for path, value in values.items():
-            key = step.id + self._first_step, boundary, path
-            self.seen[key] = value
-            if (difference := self._subtracted.get(key)) and difference.value[:2] == value[:2]:  # type: ignore[arg-type]
+            self.seen[key := (self._first[step], boundary, path)] = value
+            if (difference := self._subtracted.get(key)) and difference.value[:2] == value[:2]:
                 others[path] = _less(difference, value, data[value.digest])
         return others
 
     def entered(self, step: Step, data: Bytes) -> Replacements:
+        self._first[step] = self._waiting[step.module].pop()
         return self._at(step, "input", step.inputs, data)
 
     def attended(self, step: Step, operands: Values, data: Bytes) -> Replacements:
@@ -59,23 +70,21 @@ class _Rerun(Listener):
         return self._at(step, "written", step.written, data)
 
     def left(self, step: Step, data: Bytes) -> Replacements:
-        others, pairing = self._at(step, "output", step.outputs, data), self._comparer.pairing
-        pair = pairing.paired.get(step.id + self._first_step)
+        others, pair = self._at(step, "output", step.outputs, data), self._pairing.paired.get(self._first[step].id)
         floats = [path for path, value in step.outputs.items() if value.is_float and value.digest]
-        if pair is None or pair.step.module != step.module or not floats:
+        if pair is None or not floats:
             return others
         path = next((path for path in floats if step.outputs[path].shape), floats[0])  # the logits, not the loss
-        if self._measures and (found := pairing.match(replace(pair, step=step), lambda each: each.outputs, path, data)):
-            self.carried[step.module] = found.gap.relative if found.gap else 0.0
-        if pair is self._comparer.latest:
+        if self._measures and (found := self._pairing.match(replace(pair, step=step), PARTS["output"], path, data)):
+            self.squares[step.module].append(found.gap.relative**2 if found.gap else 0.0)
+        if pair.parent is None:
             value = step.outputs[path]
-            self.result = numbers(value, others.get(path, data[value.digest]).copy())
+            self.results.append(numbers(value, others.get(path, data[value.digest]).copy()).reshape(-1))
         return others
 
 
-@dataclass(frozen=True)
-class Shares:
-    carried: dict[str, float]
+class Shares(NamedTuple):
+    carried: dict[str, float]  # by module: the root mean square over its calls
     final: float | None
     shares: tuple[float | None, ...]
 
@@ -84,40 +93,37 @@ def measure_shares(
     model: nn.Module,
     infos: dict[str, ModuleInfo],
     comparer: Comparer,
-    snapshot: Snapshot,
+    calls: Sequence[Snapshot],
     groups: Sequence[Sequence[Difference]],
 ) -> Shares | None:
-    """None if the call does not repeat itself up to its first difference."""
-    first_step = snapshot.step.id
-    groups = [
-        [d for d in group if d.at.step.id >= first_step and not d.is_backward and d.ours is not None]
-        for group in groups
-    ]
+    """None if the run does not repeat itself up to its first difference."""
+    groups = [[each for each in group if not each.is_backward and each.ours is not None] for group in groups]
+    members = {each for group in groups for each in group}
+    if (first := next((each for each in comparer.differences if each in members), None)) is None:
+        return None
+    roots = [pair.step.module for pair in comparer.weights.unequal]
 
-    def run(subtracted: Sequence[Difference], measures: bool) -> _Rerun:
-        rerun = _Rerun(comparer, first_step, subtracted, measures)
-        module = model.get_submodule(snapshot.step.module)
-        with as_it_ran(module, snapshot) as (args, kwargs), Follower(model, infos, rerun).following():
-            module(*args, **kwargs)
+    def run(subtracted: Sequence[Difference], names: Iterable[str], measures: bool) -> _Rerun:
+        rerun, earlier = _Rerun(comparer, subtracted, measures), dict[str, Any]()
+        follower = Follower(model, {name: infos[name] for name in (*roots, *names)}, rerun, reads_state=False)
+        with left_as_it_is(model), follower.following():
+            for call in calls:
+                with as_it_ran(call) as given:
+                    args, kwargs = resolved(given, earlier)
+                    earlier = carried_on((args, kwargs), model.get_submodule(call.step.module)(*args, **kwargs))
+        if follower.faults:
+            raise follower.faults[0]
         return rerun
 
-    members = {id(each) for group in groups for each in group}
-    first = next((each for each in comparer.differences if id(each) in members), None)
-    if first is None or comparer.latest is None:
+    layers = layers_among([name for name, info in infos.items() if info.is_followed])
+    free = run((), [*layers, first.at.step.module], True)
+    if free.seen.get((first.at.step, first.boundary, first.path)) != first.value or not free.results:
         return None
-    free = run((), True)
-    if free.seen.get((first.at.step.id, first.boundary, first.path)) != first.value:
-        return None
-    moving = [group for group in groups if group]
     squares = [float(bool(group)) for group in groups]
-    if len(moving) > 1:
-        reach = [
-            gap_between(run(g, False).result, free.result).relative if g and len(moving) <= _MOST_GROUPS else 0
-            for g in groups
-        ]
-        squares = [each * each for each in reach]
-    total = sum(squares)
-    shares = (
-        each / total if group and 0 < total < np.inf else None for each, group in zip(squares, groups, strict=True)
-    )
-    return Shares(free.carried, free.carried.get(comparer.latest.step.module), tuple(shares))
+    if sum(squares) > 1:
+        are_few, results = sum(squares) <= _MOST_GROUPS, np.concatenate(free.results)
+        moved = (run(g, {d.at.step.module for d in g}, False).results if g and are_few else None for g in groups)
+        squares = [gap_between(np.concatenate(each), results).relative ** 2 if each else 0.0 for each in moved]
+    carried, total = {name: math.sqrt(fmean(own)) for name, own in free.squares.items()}, sum(squares)
+    shares = (each / total if g and 0 < total < math.inf else None for each, g in zip(squares, groups, strict=True))
+    return Shares(carried, carried.get(roots[-1]), tuple(shares))
