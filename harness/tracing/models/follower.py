@@ -47,10 +47,10 @@ class Follower:
         infos: dict[str, ModuleInfo],
         listener: Listener,
         snapshots: Snapshots | None = None,
-        reads_state: bool = True,
+        only_boundaries: bool = False,
     ) -> None:
         self.listener, self.state, self._snapshots = listener, StateReader(), snapshots
-        self._reads_state = reads_state
+        self._reads_state = not only_boundaries
         self.faults: list[Exception] = []  # ours. The program goes on, and the trace is no pass
         self.unseen_calls: list[Exception] = []
         self._modules = {name: module for name, module in model.named_modules() if name in infos}
@@ -59,7 +59,9 @@ class Follower:
         self._has_own_code = {
             name
             for name, module in self._followed.items()
-            if not infos[name].is_compiled and (module._modules or not type(module).__module__.startswith("torch."))
+            if (not only_boundaries or name in listener.attentions)
+            and not infos[name].is_compiled
+            and (module._modules or not type(module).__module__.startswith("torch."))
         }
         self._pure = {name for name, module in self._followed.items() if _is_pure(module)}
         self._hooks = GradientHooks(self._differentiated, self.state.names)

@@ -27,7 +27,7 @@ def _intercepted(around: Around, name: str, inner: Callable[..., Any], /, *args:
 
 
 def uncompiled(module: nn.Module) -> nn.Module:
-    return uncompiled(inner) if (inner := module._modules.get("_orig_mod")) is not None else module
+    return uncompiled(module.get_submodule("_orig_mod")) if "_orig_mod" in module._modules else module
 
 
 def _is_compiled(module: nn.Module) -> bool:

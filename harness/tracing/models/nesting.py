@@ -75,12 +75,20 @@ def swapped(value: Any, others: Mapping[int, torch.Tensor], depth: int = 0) -> A
     return _with(value, changes) if changes else value
 
 
-def copied(value: Any, change: Callable[[torch.Tensor], Any], depth: int = 0) -> Any:
-    """With each tensor changed. What a later call may add to, such as an empty cache, is copied too."""
+def copied(
+    value: Any, change: Callable[[torch.Tensor], Any], objects: Callable[[Any], Any] | None = None, depth: int = 0
+) -> Any:
+    """With each tensor changed. What a later call may add to, such as an empty cache, is copied too.
+
+    `objects` takes over for whatever is no plain container.
+    """
     if isinstance(value, torch.Tensor):
         return change(value)
-    items = list(_items(value, objects=True)) if depth < _DEEPEST else []
-    changes = {key: new for key, item in items if (new := copied(item, change, depth + 1)) is not item}
+    if isinstance(value, _PLAIN) or depth == _DEEPEST:
+        return value
+    if not (items := list(_items(value, objects is None))) and objects and not isinstance(value, tuple | list | dict):
+        return objects(value)
+    changes = {key: new for key, item in items if (new := copied(item, change, objects, depth + 1)) is not item}
     if isinstance(value, tuple):
         return _with(value, changes) if changes else value
     if changes or isinstance(value, list | dict) or any(isinstance(item, _MAY_CHANGE) for _, item in items):

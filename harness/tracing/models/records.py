@@ -1,6 +1,6 @@
 """What a trace says of a run. Tensors appear as digests, and their bits travel beside the records."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -96,7 +96,7 @@ class Gradient(NamedTuple):
 class Listener:
     """Is told of a run as it goes. The bytes that it returns take the place of a tensor's."""
 
-    replaces = False
+    attentions: Collection[str] = ()  # the modules whose operands it needs, even if it follows only boundaries
 
     def entered(self, step: Step, data: Bytes) -> Replacements:
         """For the inputs and the random states."""

@@ -16,12 +16,12 @@ Arguments: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
 _KEPT_CALLS = 2
 
 
-def cloner(shared: Callable[[torch.Tensor], bool] = lambda tensor: False) -> Callable[[torch.Tensor], torch.Tensor]:
+def cloner() -> Callable[[torch.Tensor], torch.Tensor]:
     """A tensor that is there twice stays one tensor: nn.MultiheadAttention asks whether `query is key`."""
     clones: dict[int, torch.Tensor] = {}
 
     def clone(tensor: torch.Tensor) -> torch.Tensor:
-        if isinstance(tensor, torch.nn.Parameter) or shared(tensor):
+        if isinstance(tensor, torch.nn.Parameter):
             return tensor
         if id(tensor) not in clones:
             with unseen():
@@ -90,9 +90,10 @@ class Snapshots:
         self._wanted, self._open = wanted, dict[int, Snapshot]()
         self._counts: Counter[str] = Counter()
         self._earlier: dict[str, Any] = {}
+        self._objects: dict[int, tuple[Any, Any]] = {}  # each with its copy
 
     def entered(self, step: Step, arguments: Arguments, originals: dict[int, torch.Tensor]) -> None:
-        self._open[step.id] = snapshot = Snapshot(step, _copy(arguments), _modes(), torch.get_rng_state())
+        self._open[step.id] = snapshot = Snapshot(step, self._copy(arguments), _modes(), torch.get_rng_state())
         if step.parent < 0:
             paths, clone = {id(value): Earlier(path) for path, value in self._earlier.items()}, cloner()
 
@@ -112,12 +113,15 @@ class Snapshots:
             self._counts[step.module] += 1
             self.kept[step.id] = snapshot
         if parent := self._open.get(step.parent):
-            parent.results[step.id] = _copy(result)
+            parent.results[step.id] = self._copy(result)
         elif step.parent < 0:
-            self._earlier = carried_on(arguments, result)
+            self._earlier, self._objects = carried_on(arguments, result), {}
 
+    def _copy(self, value: Any) -> Any:
+        """A cache passes through every layer. It is copied once for each call of the model, without its tensors."""
+        return copied(value, cloner(), objects=self._object)
 
-def _copy(value: Any) -> Any:
-    """A cache passes through every layer, so its tensors are shared, and only what holds them is copied."""
-    visible = set(map(id, tensors_in(value).values()))
-    return copied(value, cloner(lambda tensor: id(tensor) not in visible))
+    def _object(self, value: Any) -> Any:
+        if id(value) not in self._objects:
+            self._objects[id(value)] = value, copied(value, lambda tensor: tensor)
+        return self._objects[id(value)][1]

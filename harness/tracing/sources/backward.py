@@ -159,7 +159,8 @@ class BackwardComparison:
         if not has_run[0]:
             return []
         self._cuts()
-        return [*self._lone_gradients(), *self._parameters(), *self._misfits]
+        lone = self._lone_gradients()
+        return [*lone, *self._parameters(bool(lone)), *self._misfits]
 
     def _cuts(self) -> None:
         """A step that lets no gradient through in one run. Those around it lack a part, which nothing replaced."""
@@ -193,44 +194,29 @@ class BackwardComparison:
                 )
         return remarks
 
-    def _parameters(self) -> list[Remark]:
-        names, remarks = self._pairing.names.tensors, []
-        ours: dict[tuple[Paired | None, str, str], list[Gradient]] = defaultdict(list)
-        theirs: dict[tuple[Paired | None, str, str], list[Gradient]] = defaultdict(list)
-        for (step, kind, path), series in self.ours.items():
-            if kind in ("parameter", "total"):
-                ours[self._pairing.nearest(step) if kind == "parameter" else None, kind, names.get(path, path)] += (
-                    series
-                )
-        for (step, kind, path), series in self.theirs.items():
-            if kind in ("parameter", "total"):
-                theirs[self._their_nearest(step) if kind == "parameter" else None, kind, path] += series
-        explained = set[str]()
+    def _parameters(self, some_are_lacking: bool) -> list[Remark]:
+        """Each step's part of a parameter's gradient first. The total then differs only where it is added up."""
+        names, nearest = self._pairing.names.tensors, self._pairing.nearest
+        ours = _of_parameters(self.ours, nearest, lambda name: names.get(name, name))
+        theirs, remarks, explained = _of_parameters(self.theirs, self._their_nearest, str), [], set[str]()
         for key in sorted(ours, key=lambda key: key[1] == "total"):
-            own, others = ours[key], theirs.get(key, [])
-            if (pair := key[0] or self._pairing.nearest(own[0].step)) is None or (
-                key[2] in explained and key[1] == "total"
-            ):
+            (_, kind, name), own, others = key, ours[key], theirs.get(key, [])
+            pair, is_total = nearest(own[0].step), kind == "total"
+            if pair is None or (is_total and name in explained):
                 continue
-            found = self._parameter_match(own, others) if others else None
-            if key[1] == "total" and not others:
+            found = self._parameter_match(own, others)
+            self.compared += found is not None
+            if is_total and not others:
                 remarks.append(Remark(own[0].path, "gets a gradient only in the candidate"))
-            elif key[1] == "total" and (found is None or (found.gap and not pair.lines_up)):
+            elif is_total and (found is None or (found.gap and not pair.lines_up)):
                 remarks.append(Remark(own[0].path, "has a gradient over other tokens, or of another shape"))
             elif found and found.gap and pair.lines_up:
-                explained.add(key[2])
-                difference = Difference.of(
-                    pair,
-                    pair,
-                    "parameter",
-                    own[0].path,
-                    own[0].value,
-                    found if len(own) == 1 else found._replace(target=None),
-                    self.small,
-                )
-                difference.may_be_inherited = pair in self._tainted or pair.is_tainted
+                explained.add(name)
+                found = found if len(own) == 1 else found._replace(target=None)
+                difference = Difference.of(pair, pair, "parameter", own[0].path, own[0].value, found, self.small)
+                is_tainted = pair in self._tainted or pair.is_tainted
+                difference.may_be_inherited = is_tainted or (is_total and some_are_lacking)
                 self._add(difference)
-            self.compared += found is not None
         lacking = [key[2] for key in theirs if key[1] == "total" and key not in ours]
         return remarks + [Remark(name, "gets a gradient only in the reference") for name in lacking]
 
@@ -249,6 +235,17 @@ class BackwardComparison:
             return Match()
         found = [match(a.value, self.small, [(None, b.value)], self._data) for a, b in zip(ours, theirs, strict=True)]
         return None if None in found else next((each for each in found if each and each.gap), Match())
+
+
+def _of_parameters(
+    side: dict[_Key, list[Gradient]], nearest: Callable[[int], Paired | None], rename: Callable[[str], str]
+) -> dict[tuple[Paired | None, str, str], list[Gradient]]:
+    """By the nearest paired step, which a total has none of."""
+    grouped: dict[tuple[Paired | None, str, str], list[Gradient]] = {}
+    for (step, kind, path), series in side.items():
+        if kind in ("parameter", "total"):
+            grouped.setdefault((nearest(step) if kind == "parameter" else None, kind, rename(path)), []).extend(series)
+    return grouped
 
 
 def _only_hands_on(pair: Paired) -> bool:

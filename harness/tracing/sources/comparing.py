@@ -15,10 +15,10 @@ from harness.tracing.models.records import Bytes, Gradient, Listener, Replacemen
 from harness.tracing.sources.backward import BackwardComparison
 from harness.tracing.sources.differences import Boundary, Difference
 from harness.tracing.sources.gaps import Match, match
-from harness.tracing.sources.lining_up import masks_any
 from harness.tracing.sources.names import Names
 from harness.tracing.sources.operands import compare_operand
 from harness.tracing.sources.pairing import Paired, Pairing, counterpart
+from harness.tracing.sources.tokens import masks_any
 from harness.tracing.sources.weights import WeightComparison
 
 _KEPT_CALLS = 2  # of one place, whose arguments are kept for the diagnosis
@@ -81,7 +81,7 @@ class Comparer(Listener):
             self._begin_call(pair, data)
         others: Replacements = {}
         for path, value in step.inputs.items():
-            found = self.pairing.match(pair, PARTS["input"], path, data)
+            found, pair.lead = pair.lead or self.pairing.match(pair, PARTS["input"], path, data), None
             if found is None or (found.is_guess and found.gap):
                 pair.uncompared.append(path)
             else:

@@ -33,6 +33,9 @@ def part_of(difference: Difference) -> Part:
         return "before attention"
     if pair is None or difference.is_backward or difference.through or not pair.operands:
         return "rest"
+    is_a_cache = difference.boundary == "written" or difference.path not in ("output", "output.0")
+    if difference.at is pair and is_a_cache and unequal_operands(pair):
+        return "before attention"
     if not _is_after_the_attention(difference):
         return "rest"
     if any((gap := pair.operands[role]) and gap.relative > ROUNDING for role in unequal_operands(pair)):

@@ -22,6 +22,7 @@ class Paired:
     partners: list[tuple[Piece | None, Step]]
     children: list["Paired"] = field(default_factory=list)
     has_unpaired_children: bool = False
+    lead: Match | None = None  # of its first input
     is_confirmed: bool = False  # its input has shown that a guess at the slices is right
     is_tainted: bool = False  # its own code has got values that differ and could not be replaced
     has_other_random_state: bool = False
@@ -81,7 +82,9 @@ class Pairing:
                 call = self._call_of[step.id] = self._call_of.get(step.parent, step.id)
                 self._by_name.setdefault((call, step.module), []).append(step)
         calls = [reference.steps[step] for step, call in self._call_of.items() if step == call]
-        self.aligner = Aligner(calls, reference.data, offset)
+        settings = [info.settings for info in reference.ending.modules.values()]
+        is_tokens_first = any(each.get("batch_first") is False for each in settings)
+        self.aligner = Aligner(calls, reference.data, offset, int(not is_tokens_first))
         self._in_a_lone_call: set[int] = set()
 
     def nearest(self, step: int) -> Paired | None:
@@ -142,7 +145,7 @@ class Pairing:
         """Whether its first input has a counterpart. An expert, for one, gets whichever tokens were routed to it."""
         if (path := next(iter(pair.step.inputs), None)) is None:
             return True
-        found = self.match(pair, lambda step: step.inputs, path, data)
+        found = pair.lead = self.match(pair, lambda step: step.inputs, path, data)
         if found and not (found.is_guess and found.gap):
             pair.is_confirmed = found.is_guess and not pair.lines_up and bool(pair.step.inputs[path].shape)
             return True
@@ -166,7 +169,8 @@ class Pairing:
         nearest: dict[int, Paired | None] = {}
         for step in reference.steps.values():
             nearest[step.id] = self.theirs.get(step.id) or nearest.get(step.parent)
-        for step in _working(reference.steps, self.theirs):
+        calls = [reference.steps[at] for at, call in self._call_of.items() if at == call and at not in self.theirs]
+        for step in (*calls, *_working(reference.steps, self.theirs)):
             outer = nearest[step.id]
             is_one_step = outer is not None and outer.step.last == outer.step.id
             is_in_a_lone_call = outer is None and self._call_of.get(step.id, step.id) != step.id

@@ -46,6 +46,7 @@ class _Rerun(Listener):
         self.results: list[Array] = []
         self._pairing, self._measures = comparer.pairing, measures
         self._subtracted = {(each.at.step, each.boundary, each.path): each for each in subtracted}
+        self.attentions = {each.at.step.module for each in comparer.differences if each.boundary == "operand"}
         self._waiting: dict[str, list[Step]] = defaultdict(list)
         self._first: dict[Step, Step] = {}  # each step's first run
         for step in reversed(comparer.pairing.steps.values()):
@@ -105,7 +106,7 @@ def measure_shares(
 
     def run(subtracted: Sequence[Difference], names: Iterable[str], measures: bool) -> _Rerun:
         rerun, earlier = _Rerun(comparer, subtracted, measures), dict[str, Any]()
-        follower = Follower(model, {name: infos[name] for name in (*roots, *names)}, rerun, reads_state=False)
+        follower = Follower(model, {name: infos[name] for name in (*roots, *names)}, rerun, only_boundaries=True)
         with left_as_it_is(model), follower.following():
             for call in calls:
                 with as_it_ran(call) as given:

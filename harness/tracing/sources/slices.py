@@ -1,6 +1,7 @@
 """Which part of a tensor of the reference stands for which part of the candidate's. Each pair is in that order."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 Pair: TypeAlias = tuple[int, int]
@@ -91,6 +92,7 @@ class _Axes:
         return Slices(shapes, (index(0), index(1)), self.is_guess)
 
 
+@lru_cache(maxsize=4096)
 def sliced(ours: Shape, theirs: Shape, piece: Piece) -> Slices | None:
     """None where the shapes do not line up."""
     ours, theirs = _aligned_ranks(ours, theirs)
