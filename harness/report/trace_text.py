@@ -81,7 +81,8 @@ class Group(NamedTuple):
         source = self.example
         if not source.place:
             return "No output differed for it."
-        return f"Seen in {shown(source.module)}, at {source.place}{f': {gap_text(source.gap)}' if source.gap.size else ''}."
+        size = f": {gap_text(source.gap)}" if source.gap.size else ""
+        return f"Seen in {shown(source.module)}, at {source.place}{size}."
 
     @property
     def cases(self) -> list[str]:

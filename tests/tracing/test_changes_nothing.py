@@ -1,9 +1,11 @@
-"""Each program runs alone and then captured. It returns all that it can observe, and the two must agree bit for bit."""
+"""Each program runs alone, captured and traced. It returns all that it can observe, which must agree bit for bit."""
 
 import copy
 import random
 import warnings
+from contextlib import ExitStack
 from functools import partial
+from itertools import count
 
 import numpy as np
 import pytest
@@ -19,6 +21,7 @@ from torch.utils.checkpoint import CheckpointPolicy, checkpoint, create_selectiv
 from torch.utils.flop_counter import FlopCounterMode
 
 import zeroulp
+from harness.tracing.models.files import StoredTrace
 from tests.tracing.support import bits, cases_in, logits
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
@@ -29,6 +32,7 @@ class Net(nn.Module):
     def __init__(self):
         super().__init__()
         self.linear, self.norm = nn.Linear(6, 6), nn.LayerNorm(6)
+        traced(self)
 
     def forward(self, x):
         hidden = self.linear(x).t().softmax(0).t()  # not packed, so that a packed copy of it is a clone
@@ -42,19 +46,49 @@ def step(wrap=lambda net: net):
     return [loss, x.grad, *(parameter.grad for parameter in net.parameters())]
 
 
+class Program(nn.Module):
+    """Runs a program as a module's own code, which a trace watches most closely."""
+
+    def __init__(self, program):
+        super().__init__()
+        self.program, self.child = program, nn.Identity()
+
+    def forward(self):
+        return self.program()
+
+
+_traces = []  # while a program is traced: what starts the trace of each model that it builds
+
+
+def traced(model):
+    for start in _traces:
+        start(model)
+    return model
+
+
+def with_traces(folder, program):
+    with ExitStack() as stack:
+        folders = (folder / f"trace {number}" for number in count())
+        _traces.append(lambda model: stack.enter_context(zeroulp.trace(model, next(folders))))
+        stack.callback(_traces.clear)
+        result = traced(Program(program))()
+    assert not [fault for each in folder.glob("trace *") for fault in StoredTrace.read(each).ending.faults]
+    return result
+
+
 def compare(folder, program):
     """Gives the cases that were captured."""
 
-    def run():
+    def run(program):
         torch.manual_seed(0), random.seed(0), np.random.seed(0)
         return bits([program(), torch.get_rng_state(), random.random(), np.random.rand()])
 
     with torch.random.fork_rng([]):
-        alone = run()
-        with zeroulp.capture(folder):
-            captured = run()
-    assert captured == alone
-    return cases_in(folder)
+        alone = run(program)
+        with zeroulp.capture(folder / "capture"):
+            assert run(program) == alone
+        assert run(partial(with_traces, folder, program)) == alone
+    return cases_in(folder / "capture")
 
 
 class Operators(TorchDispatchMode):
@@ -259,7 +293,7 @@ PROGRAMS = {
 
 
 @pytest.mark.parametrize("program", PROGRAMS.values(), ids=PROGRAMS)
-def test_a_program_cannot_tell_that_its_calls_are_saved(tmp_path, program):
+def test_a_program_cannot_tell_that_it_is_captured_or_traced(tmp_path, program):
     assert compare(tmp_path, program)
 
 
@@ -272,6 +306,17 @@ def test_a_mode_that_was_there_first_sees_nothing_of_the_capture(tmp_path, mode)
         step()
 
     assert outer.log == alone and capture.saved == 4
+
+
+@pytest.mark.parametrize("mode", [Operators, Functions])
+def test_a_mode_that_was_there_first_sees_nothing_of_a_trace(tmp_path, mode):
+    alone, outer = logged(mode)[1], mode()
+    outer.log = []
+
+    with outer:
+        with_traces(tmp_path, step)
+
+    assert outer.log == alone and len(StoredTrace.read(tmp_path / "trace 1").gradients) > 4
 
 
 ATTENTION = {
@@ -289,7 +334,7 @@ def test_attention_keeps_its_fused_path_and_can_be_scripted(tmp_path, name, wrap
     build, inputs = ATTENTION[name]
 
     def program():
-        layer = wrap(build().train(training))
+        layer = wrap(traced(build().train(training)))
         with torch.set_grad_enabled(training):
             y = layer(*[logits(2, 9, 32)] * inputs)
         y = y[0] if isinstance(y, tuple) else y
@@ -321,7 +366,7 @@ def test_a_transformers_model_trains_to_the_same_bits(tmp_path, reentrant, autoc
     build, ids = transformers.GPT2LMHeadModel, torch.arange(16).reshape(2, 8)
 
     def program():
-        model = build(config).train()
+        model = traced(build(config).train())
         if reentrant is not None:
             model.gradient_checkpointing_enable({"use_reentrant": reentrant})
         with torch.autocast("cpu", enabled=autocast):

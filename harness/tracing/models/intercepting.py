@@ -61,6 +61,8 @@ def intercepting(modules: dict[str, nn.Module], around: Around) -> Iterator[None
     """`around` makes each call. Mark it with `only_callees_compiled`."""
     before = {name: vars(module).get(_CALL) for name, module in modules.items()}
     ours = {name: partial(_intercepted, around, name, before[name] or m._call_impl) for name, m in modules.items()}
+    if _CALL not in (ignored := torch.jit._recursive.ignored_attributes):  # jit.script cannot read its annotation
+        ignored.append(_CALL)
     for name, module in modules.items():
         vars(module)[_CALL] = ours[name]
     try:

@@ -93,7 +93,7 @@ class Comparer(Listener):
 
     def _begin_call(self, pair: Paired, data: Bytes) -> None:
         pair.is_tainted = self._is_tainted  # a cache may carry it over
-        pair.masks_differ = masks_any(pair.step, data) != masks_any(pair.theirs, self.reference.data)
+        pair.masks_differ = pair.lines_up and masks_any(pair.step, data) != masks_any(pair.theirs, self.reference.data)
         self.weights.compare(pair)
         if pair.lines_up and (path := _first_unequal(pair.step.held_before, pair.theirs.held_before)):
             self._note(Difference(None, pair, "held", path, pair.step.held_before[path], Gap()))

@@ -32,7 +32,7 @@ def _notes(comparer: Comparer) -> list[str]:
     for who in ("candidate", "reference"):
         if paths := [path for path, side in comparer.one_sided if side == who]:
             notes.append(
-                f"Only in the {who} do some inner modules give {one_of(paths[:5], 'and')}. What is made of it was compared."
+                f"Some inner modules give {one_of(paths[:5], 'and')} only in the {who}, so that was not compared."
             )
     if count := comparer.weights.uncompared():
         notes.append(f"Not compared: {counted(count, 'parameter')} with no counterpart in the reference.")

@@ -125,11 +125,8 @@ class Aligner:
         self, name: str, call: ModelCall, rows: list[list[Token]], before: int, only: Step | None
     ) -> list[_Found | None]:
         found: list[_Found | None] = []
-        others = [
-            (r, row)
-            for r, row in self._reference.rows
-            if row and self._reference.calls[row[0].call].step.module == name
-        ]
+        calls = self._reference.calls
+        others = [(r, row) for r, row in self._reference.rows if row and calls[row[0].call].step.module == name]
         for own, ours in enumerate(rows):
             skips = [max(-(self._offset or 0), 0)]
             if call.size[0] > 1 and not call.is_masked and not only:

@@ -150,6 +150,8 @@ class Pairing:
             pair.is_confirmed = found.is_guess and not pair.lines_up and bool(pair.step.inputs[path].shape)
             return True
         theirs = next(iter(pair.theirs.inputs.values()), None)
+        if theirs and theirs.is_float != pair.step.inputs[path].is_float and "mask" in path:
+            return True  # runs pass masks in all sorts of forms
         if theirs and theirs.digest and theirs.digest not in self.reference.data:
             self._misfits[pair.step.id] = (
                 "cannot be lined up, since the reference kept only digests past its disk limit"

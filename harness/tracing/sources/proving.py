@@ -1,8 +1,8 @@
 """Proving why the calls of one operation differ, when the reference is only its recorded values.
 
 The reference cannot be asked about fresh inputs. So its program is fitted to a few of the recorded calls, and the
-others stand for the fresh inputs: other layers' calls, or else the other half of one call's rows. A choice is named
-only if it decides many of those elements.
+others stand for the fresh inputs: other layers' calls, or else the other half of one call's rows. The verifier
+names a choice only if it decides enough of those.
 """
 
 from collections.abc import Sequence
@@ -21,14 +21,13 @@ from harness.diagnose.recovery.alternatives import Effort
 from harness.diagnose.recovery.recover import recover
 from harness.diagnose.recovery.search import Search
 from harness.diagnose.samples import Sample, interpreter_for
-from harness.diagnose.verify import Claim, prove
+from harness.diagnose.verify import Claim, Contest, prove, replayed_in_pieces
 from harness.errors import counted
 from harness.findings import Finding
 from harness.ops import Outputs
 from harness.ops.cutting import take
 from harness.sides.base import Side
 
-_MANY = 32  # elements
 _MOST_FITTED, _MOST_KINDS = 4, 3  # calls that one program is fitted to, and pairs of programs for one group
 _HELD_OUT_ELEMENTS = 1 << 21
 _CANDIDATE, _REFERENCE = 0, 1
@@ -47,9 +46,20 @@ def _sample(model: AnyModel, trials: Sequence[Trial], side: int) -> Sample:
     return Sample.of(model, interpreter_for(model, [trial.inputs for trial in trials]), outputs)
 
 
-def _misses(sample: Sample, program: Program) -> int:
-    replayed = sample.replay(program)
+def _misses(model: AnyModel, assignment: Assignment, trial: Trial, side: int) -> int:
+    sample = _sample(model, [trial], side)
+    replayed = sample.replay(model.program(assignment, model.outputs))
     return sum(int(unequal(replayed[name], each).sum()) for name, each in sample.outputs.items())
+
+
+class _NoMoreEvidence:
+    """For the verifier, which would ask both sides about further inputs."""
+
+    def sharpen(self, contests: Sequence[Contest]) -> bool:
+        return False
+
+    def is_won_elsewhere(self, contest: Contest) -> bool:
+        return False
 
 
 def _halves(trial: Trial) -> list[Trial]:
@@ -80,12 +90,8 @@ class _Programs:
         for side in (_CANDIDATE, _REFERENCE):
             self.given &= self._fit(side) if 0 in self.given else set()
 
-    def misses(self, side: int, trial: Trial, switches: Assignment | None = None) -> int:
-        program = self.model.program({**self.assignments[side], **(switches or {})}, self.model.outputs)
-        return _misses(_sample(self.model, [trial], side), program)
-
     def gives(self, side: int, trial: Trial) -> bool:
-        return not self.misses(side, trial)
+        return not _misses(self.model, self.assignments[side], trial, side)
 
     def _fit(self, side: int) -> set[int]:
         fitted, tried = list[int](), set[int]()
@@ -133,31 +139,23 @@ class _Proof:
         if 0 not in programs.given or not self.held_out:
             return {}
         fresh = [*self.held_out, *self.asked], self.held_out
-        claims = [
-            Claim(
-                programs.assignments[side], _sample(model, self.fitted, side), _sample(model, fresh[side], side), list
-            )
-            for side in (_CANDIDATE, _REFERENCE)
-        ]
-        proven = prove(self.fitted[0], *claims)
-        thin = self._thin(*claims)
-        stages = {choice.stage for choice in thin}
-        sure = [each._replace(experiment=self._experiment()) for each in proven if each.stage not in stages]
+        candidate, reference = (
+            Claim(assignment, _sample(model, self.fitted, side), [_sample(model, fresh[side], side)], list)
+            for side, assignment in enumerate(programs.assignments)
+        )
+        if (proof := prove(self.fitted[0], candidate, reference, _NoMoreEvidence())) is None or not proof.findings:
+            return {}
+        named = [replayed_in_pieces(each)._replace(experiment=self._experiment()) for each in proof.findings.values()]
+        unequal_choices = differences(*(model.program(each, model.outputs) for each in proof.assignments))
+        unnamed = {choice: pair[_REFERENCE] for choice, pair in unequal_choices.items() if choice not in proof.findings}
+        assignments = {**proof.assignments[_CANDIDATE], **unnamed}, proof.assignments[_REFERENCE]
         found = {}
-        for at, trial in enumerate(programs.trials if sure else ()):
-            misses = programs.misses(_CANDIDATE, trial, thin) + programs.misses(_REFERENCE, trial)
+        for at, trial in enumerate(programs.trials):
+            misses = sum(_misses(model, assignment, trial, side) for side, assignment in enumerate(assignments))
             apart = sum(int(unequal(trial.actual[name], each).sum()) for name, each in trial.expected.items())
             if misses * _STRAYS <= apart:
-                found[at] = [*sure, _THE_REST] if misses else sure
+                found[at] = [*named, _THE_REST] if misses else named
         return found
-
-    def _thin(self, candidate: Claim, reference: Claim) -> Assignment:
-        """The reference's values for the choices that decide few of its held-out elements. They may merely fit."""
-        return {
-            choice: theirs
-            for choice, (ours, theirs) in differences(candidate.program(), reference.program()).items()
-            if _misses(reference.fresh, reference.program({choice: ours})) < _MANY
-        }
 
     def _experiment(self) -> str:
         rows = len(self.held_out) * self.model.samples
