@@ -49,7 +49,7 @@ class Comparer(Listener):
 
     def _note(self, difference: Difference) -> None:
         self.differences.append(difference)
-        key = difference.at.step.module, difference.boundary, difference.path
+        key = difference.place
         self._seen[key] += 1
         if self._seen[key] <= _KEPT_CALLS and difference.blamed:
             self._wanted.add(difference.blamed.step.id)

@@ -50,5 +50,9 @@ class Difference:
         return cls(blamed, at, boundary, path, value, found.gap, found.their_dtype, ours, found.target, found.paired)
 
     @property
+    def place(self) -> tuple[str, str, str]:
+        return self.at.step.module, self.boundary, self.path
+
+    @property
     def is_backward(self) -> bool:
         return self.boundary in BACKWARD

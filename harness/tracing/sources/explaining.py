@@ -73,7 +73,7 @@ class Explainer:
                 operation, case = found.op, "" if key in saved else saved.setdefault(key, self._save(found))
             elif first and first.blamed and suspect.part != "given" and not suspect.backward:
                 operation = operation_in(first.blamed, suspect.part)
-            gaps = [each.gap for each in suspect.differences if each.is_backward == suspect.backward]
+            gaps = [each.gap for each in suspect.differences if first and each.place == first.place]
             sources.append(
                 Source(
                     suspect.module,
