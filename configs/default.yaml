@@ -2682,3 +2682,1304 @@ include:
   - {dtype: bfloat16, shape: [66002, 3], norm_bias: true}
   - {dtype: bfloat16, shape: [66002, 3, 1], norm_bias: true, residual: true, begin_norm_axis: 1}
   - {dtype: bfloat16, shape: [66002, 3], bias: true}
+---
+name: token_log_probs, small, crossed
+api: token_log_probs
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [2, 8, 64], layout: transposed, values: levels}
+  - {dtype: float32, shape: [12, 23], layout: sliced, values: peaked}
+  - {dtype: float32, shape: [2, 8, 64], layout: offset, loss_scale: 1024}
+  - {dtype: float32, shape: [12, 23], usage: sum_backward, values: none_ignored}
+  - {dtype: float32, shape: [12, 23], usage: no_grad}
+  - {dtype: float32, shape: [2, 8, 64], values: masked}
+  - {dtype: float32, shape: [2, 8, 64], usage: twice}
+  - {dtype: float32, shape: [12, 23], layout: mixed}
+  - {dtype: float32, shape: [2, 8, 64], values: large}
+  - {dtype: float32, shape: [2, 8, 64], values: very_negative}
+  - {dtype: float32, shape: [12, 23], values: one_finite}
+  - {dtype: float32, shape: [12, 23], values: non_finite}
+  - {dtype: float32, shape: [2, 8, 64], values: zeros}
+  - {dtype: float64, shape: [2, 8, 64], layout: transposed, values: levels}
+  - {dtype: float64, shape: [12, 23], layout: sliced, values: peaked}
+  - {dtype: float64, shape: [2, 8, 64], layout: offset, loss_scale: 1024}
+  - {dtype: float64, shape: [2, 8, 64], usage: sum_backward, values: none_ignored}
+  - {dtype: float64, shape: [12, 23], usage: no_grad}
+  - {dtype: float64, shape: [12, 23], values: masked}
+  - {dtype: float64, shape: [12, 23], usage: twice}
+  - {dtype: float64, shape: [2, 8, 64], layout: mixed}
+  - {dtype: float64, shape: [12, 23], values: large}
+  - {dtype: float64, shape: [12, 23], values: very_negative}
+  - {dtype: float64, shape: [2, 8, 64], values: one_finite}
+  - {dtype: float64, shape: [2, 8, 64], values: non_finite}
+  - {dtype: float64, shape: [12, 23], values: zeros}
+  - {dtype: float16, shape: [12, 23], layout: sliced, values: levels}
+  - {dtype: float16, shape: [2, 8, 64], layout: transposed, values: peaked}
+  - {dtype: float16, shape: [12, 23], layout: offset, loss_scale: 1024}
+  - {dtype: float16, shape: [2, 8, 64], usage: sum_backward, values: none_ignored}
+  - {dtype: float16, shape: [12, 23], usage: no_grad}
+  - {dtype: float16, shape: [2, 8, 64], values: masked}
+  - {dtype: float16, shape: [2, 8, 64], usage: twice}
+  - {dtype: float16, shape: [2, 8, 64], layout: mixed}
+  - {dtype: float16, shape: [12, 23], values: large}
+  - {dtype: float16, shape: [2, 8, 64], values: very_negative}
+  - {dtype: float16, shape: [2, 8, 64], values: one_finite}
+  - {dtype: float16, shape: [2, 8, 64], values: non_finite}
+  - {dtype: float16, shape: [2, 8, 64], values: zeros}
+  - {dtype: bfloat16, shape: [12, 23], layout: sliced, values: peaked}
+  - {dtype: bfloat16, shape: [2, 8, 64], layout: transposed, values: levels}
+  - {dtype: bfloat16, shape: [2, 8, 64], layout: offset, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [12, 23], usage: sum_backward, values: none_ignored}
+  - {dtype: bfloat16, shape: [12, 23], usage: no_grad}
+  - {dtype: bfloat16, shape: [12, 23], values: masked}
+  - {dtype: bfloat16, shape: [2, 8, 64], usage: twice}
+  - {dtype: bfloat16, shape: [2, 8, 64], layout: mixed}
+  - {dtype: bfloat16, shape: [2, 8, 64], values: large}
+  - {dtype: bfloat16, shape: [2, 8, 64], values: very_negative}
+  - {dtype: bfloat16, shape: [2, 8, 64], values: one_finite}
+  - {dtype: bfloat16, shape: [2, 8, 64], values: non_finite}
+  - {dtype: bfloat16, shape: [12, 23], values: zeros}
+---
+name: token_log_probs, thousands, crossed
+api: token_log_probs
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [2, 3, 2051], layout: transposed, values: peaked}
+  - {dtype: float32, shape: [4, 4096], layout: sliced, loss_scale: 1024}
+  - {dtype: float32, shape: [4, 4096], layout: offset, values: levels}
+  - {dtype: float32, shape: [4, 4096], usage: sum_backward, values: none_ignored}
+  - {dtype: float32, shape: [2, 3, 2051], usage: no_grad}
+  - {dtype: float32, shape: [4, 4096], values: masked}
+  - {dtype: float64, shape: [4, 4096], layout: transposed, values: peaked}
+  - {dtype: float64, shape: [2, 3, 2051], layout: sliced, loss_scale: 1024}
+  - {dtype: float64, shape: [4, 4096], layout: offset, values: levels}
+  - {dtype: float64, shape: [2, 3, 2051], usage: sum_backward, values: none_ignored}
+  - {dtype: float64, shape: [4, 4096], usage: no_grad}
+  - {dtype: float64, shape: [2, 3, 2051], values: masked}
+  - {dtype: float16, shape: [2, 3, 2051], layout: sliced, loss_scale: 1024}
+  - {dtype: float16, shape: [4, 4096], layout: transposed, values: levels}
+  - {dtype: float16, shape: [4, 4096], layout: offset, values: peaked}
+  - {dtype: float16, shape: [4, 4096], usage: sum_backward, values: none_ignored}
+  - {dtype: float16, shape: [4, 4096], usage: no_grad}
+  - {dtype: float16, shape: [4, 4096], values: masked}
+  - {dtype: bfloat16, shape: [2, 3, 2051], layout: sliced, values: levels}
+  - {dtype: bfloat16, shape: [4, 4096], layout: transposed, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [4, 4096], layout: offset, values: peaked}
+  - {dtype: bfloat16, shape: [2, 3, 2051], usage: sum_backward, values: none_ignored}
+  - {dtype: bfloat16, shape: [2, 3, 2051], usage: no_grad}
+  - {dtype: bfloat16, shape: [2, 3, 2051], values: masked}
+---
+name: token_log_probs, vocabulary, crossed
+api: token_log_probs
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [2, 50257], layout: transposed, loss_scale: 1024}
+  - {dtype: float32, shape: [1, 151936], layout: offset, values: levels}
+  - {dtype: float32, shape: [2, 2, 32000], layout: sliced, values: peaked}
+  - {dtype: float32, shape: [2, 2, 32000], usage: sum_backward, values: none_ignored}
+  - {dtype: float32, shape: [2, 50257], usage: no_grad}
+  - {dtype: float32, shape: [2, 50257], values: masked}
+  - {dtype: float64, shape: [2, 50257], layout: offset, loss_scale: 1024}
+  - {dtype: float64, shape: [2, 2, 32000], layout: sliced, values: peaked}
+  - {dtype: float64, shape: [1, 151936], layout: transposed, values: levels}
+  - {dtype: float64, shape: [2, 2, 32000], usage: sum_backward, values: none_ignored}
+  - {dtype: float64, shape: [1, 151936], usage: no_grad}
+  - {dtype: float64, shape: [1, 151936], values: masked}
+  - {dtype: float16, shape: [1, 151936], layout: offset, values: peaked}
+  - {dtype: float16, shape: [2, 50257], layout: transposed, loss_scale: 1024}
+  - {dtype: float16, shape: [2, 2, 32000], layout: sliced, values: levels}
+  - {dtype: float16, shape: [2, 50257], usage: sum_backward, values: none_ignored}
+  - {dtype: float16, shape: [2, 50257], usage: no_grad}
+  - {dtype: float16, shape: [2, 2, 32000], values: masked}
+  - {dtype: bfloat16, shape: [1, 151936], layout: sliced, values: peaked}
+  - {dtype: bfloat16, shape: [2, 50257], layout: offset, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [2, 2, 32000], layout: transposed, values: levels}
+  - {dtype: bfloat16, shape: [2, 50257], usage: sum_backward, values: none_ignored}
+  - {dtype: bfloat16, shape: [1, 151936], usage: no_grad}
+  - {dtype: bfloat16, shape: [1, 151936], values: masked}
+---
+name: token_log_probs, many rows, crossed
+api: token_log_probs
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [66002, 3], layout: sliced, values: levels}
+  - {dtype: float32, shape: [66002, 3], layout: transposed, loss_scale: 1024}
+  - {dtype: float32, shape: [66002, 3], layout: offset, values: peaked}
+  - {dtype: float32, shape: [66002, 3], usage: sum_backward, values: none_ignored}
+  - {dtype: float32, shape: [66002, 3], usage: no_grad}
+  - {dtype: float32, shape: [66002, 3], values: masked}
+  - {dtype: float64, shape: [66002, 3], layout: sliced, values: peaked}
+  - {dtype: float64, shape: [66002, 3], layout: transposed, loss_scale: 1024}
+  - {dtype: float64, shape: [66002, 3], layout: offset, values: levels}
+  - {dtype: float64, shape: [66002, 3], usage: sum_backward, values: none_ignored}
+  - {dtype: float64, shape: [66002, 3], usage: no_grad}
+  - {dtype: float64, shape: [66002, 3], values: masked}
+  - {dtype: float16, shape: [66002, 3], layout: sliced, values: peaked}
+  - {dtype: float16, shape: [66002, 3], layout: transposed, loss_scale: 1024}
+  - {dtype: float16, shape: [66002, 3], layout: offset, values: levels}
+  - {dtype: float16, shape: [66002, 3], usage: sum_backward, values: none_ignored}
+  - {dtype: float16, shape: [66002, 3], usage: no_grad}
+  - {dtype: float16, shape: [66002, 3], values: masked}
+  - {dtype: bfloat16, shape: [66002, 3], layout: sliced, values: peaked}
+  - {dtype: bfloat16, shape: [66002, 3], layout: transposed, values: levels}
+  - {dtype: bfloat16, shape: [66002, 3], layout: offset, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [66002, 3], usage: sum_backward, values: none_ignored}
+  - {dtype: bfloat16, shape: [66002, 3], usage: no_grad}
+  - {dtype: bfloat16, shape: [66002, 3], values: masked}
+---
+name: entropy, small, crossed
+api: entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [2, 8, 64], layout: transposed, loss_scale: 1024}
+  - {dtype: float32, shape: [12, 23], layout: sliced, values: levels}
+  - {dtype: float32, shape: [12, 23], layout: offset, values: peaked}
+  - {dtype: float32, shape: [2, 8, 64], usage: sum_backward, values: masked_head}
+  - {dtype: float32, shape: [2, 8, 64], usage: no_grad}
+  - {dtype: float32, shape: [12, 23], values: masked}
+  - {dtype: float32, shape: [12, 23], usage: twice}
+  - {dtype: float32, shape: [2, 8, 64], layout: mixed}
+  - {dtype: float32, shape: [12, 23], values: large}
+  - {dtype: float32, shape: [2, 8, 64], values: very_negative}
+  - {dtype: float32, shape: [12, 23], values: one_finite}
+  - {dtype: float32, shape: [12, 23], values: non_finite}
+  - {dtype: float32, shape: [2, 8, 64], values: zeros}
+  - {dtype: float32, shape: [12, 23], values: lowest}
+  - {dtype: float64, shape: [12, 23], layout: sliced, values: levels}
+  - {dtype: float64, shape: [2, 8, 64], layout: transposed, loss_scale: 1024}
+  - {dtype: float64, shape: [12, 23], layout: offset, values: peaked}
+  - {dtype: float64, shape: [12, 23], usage: sum_backward, values: masked_head}
+  - {dtype: float64, shape: [2, 8, 64], usage: no_grad}
+  - {dtype: float64, shape: [12, 23], values: masked}
+  - {dtype: float64, shape: [12, 23], usage: twice}
+  - {dtype: float64, shape: [12, 23], layout: mixed}
+  - {dtype: float64, shape: [12, 23], values: large}
+  - {dtype: float64, shape: [12, 23], values: very_negative}
+  - {dtype: float64, shape: [12, 23], values: one_finite}
+  - {dtype: float64, shape: [2, 8, 64], values: non_finite}
+  - {dtype: float64, shape: [12, 23], values: zeros}
+  - {dtype: float64, shape: [12, 23], values: lowest}
+  - {dtype: float16, shape: [12, 23], layout: transposed, loss_scale: 1024}
+  - {dtype: float16, shape: [2, 8, 64], layout: sliced, values: levels}
+  - {dtype: float16, shape: [2, 8, 64], layout: offset, values: peaked}
+  - {dtype: float16, shape: [2, 8, 64], usage: sum_backward, values: masked_head}
+  - {dtype: float16, shape: [12, 23], usage: no_grad}
+  - {dtype: float16, shape: [2, 8, 64], values: masked}
+  - {dtype: float16, shape: [12, 23], usage: twice}
+  - {dtype: float16, shape: [12, 23], layout: mixed}
+  - {dtype: float16, shape: [2, 8, 64], values: large}
+  - {dtype: float16, shape: [2, 8, 64], values: very_negative}
+  - {dtype: float16, shape: [12, 23], values: one_finite}
+  - {dtype: float16, shape: [2, 8, 64], values: non_finite}
+  - {dtype: float16, shape: [2, 8, 64], values: zeros}
+  - {dtype: float16, shape: [12, 23], values: lowest}
+  - {dtype: bfloat16, shape: [2, 8, 64], layout: sliced, values: levels}
+  - {dtype: bfloat16, shape: [12, 23], layout: transposed, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [12, 23], layout: offset, values: peaked}
+  - {dtype: bfloat16, shape: [2, 8, 64], usage: sum_backward, values: masked_head}
+  - {dtype: bfloat16, shape: [2, 8, 64], usage: no_grad}
+  - {dtype: bfloat16, shape: [12, 23], values: masked}
+  - {dtype: bfloat16, shape: [12, 23], usage: twice}
+  - {dtype: bfloat16, shape: [2, 8, 64], layout: mixed}
+  - {dtype: bfloat16, shape: [12, 23], values: large}
+  - {dtype: bfloat16, shape: [2, 8, 64], values: very_negative}
+  - {dtype: bfloat16, shape: [2, 8, 64], values: one_finite}
+  - {dtype: bfloat16, shape: [12, 23], values: non_finite}
+  - {dtype: bfloat16, shape: [12, 23], values: zeros}
+  - {dtype: bfloat16, shape: [2, 8, 64], values: lowest}
+---
+name: entropy, thousands, crossed
+api: entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [2, 3, 2051], layout: sliced, values: levels}
+  - {dtype: float32, shape: [4, 4096], layout: transposed, values: peaked}
+  - {dtype: float32, shape: [4, 4096], layout: offset, loss_scale: 1024}
+  - {dtype: float32, shape: [2, 3, 2051], usage: sum_backward, values: masked_head}
+  - {dtype: float32, shape: [4, 4096], usage: no_grad}
+  - {dtype: float32, shape: [2, 3, 2051], values: masked}
+  - {dtype: float64, shape: [2, 3, 2051], layout: sliced, values: levels}
+  - {dtype: float64, shape: [4, 4096], layout: transposed, values: peaked}
+  - {dtype: float64, shape: [2, 3, 2051], layout: offset, loss_scale: 1024}
+  - {dtype: float64, shape: [4, 4096], usage: sum_backward, values: masked_head}
+  - {dtype: float64, shape: [2, 3, 2051], usage: no_grad}
+  - {dtype: float64, shape: [4, 4096], values: masked}
+  - {dtype: float16, shape: [2, 3, 2051], layout: transposed, values: peaked}
+  - {dtype: float16, shape: [4, 4096], layout: sliced, values: levels}
+  - {dtype: float16, shape: [4, 4096], layout: offset, loss_scale: 1024}
+  - {dtype: float16, shape: [2, 3, 2051], usage: sum_backward, values: masked_head}
+  - {dtype: float16, shape: [2, 3, 2051], usage: no_grad}
+  - {dtype: float16, shape: [2, 3, 2051], values: masked}
+  - {dtype: bfloat16, shape: [4, 4096], layout: sliced, values: levels}
+  - {dtype: bfloat16, shape: [2, 3, 2051], layout: transposed, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [2, 3, 2051], layout: offset, values: peaked}
+  - {dtype: bfloat16, shape: [2, 3, 2051], usage: sum_backward, values: masked_head}
+  - {dtype: bfloat16, shape: [2, 3, 2051], usage: no_grad}
+  - {dtype: bfloat16, shape: [4, 4096], values: masked}
+---
+name: entropy, vocabulary, crossed
+api: entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [2, 50257], layout: offset, values: peaked}
+  - {dtype: float32, shape: [1, 151936], layout: transposed, values: levels}
+  - {dtype: float32, shape: [2, 2, 32000], layout: sliced, loss_scale: 1024}
+  - {dtype: float32, shape: [2, 50257], usage: sum_backward, values: masked_head}
+  - {dtype: float32, shape: [1, 151936], usage: no_grad}
+  - {dtype: float32, shape: [1, 151936], values: masked}
+  - {dtype: float64, shape: [2, 50257], layout: transposed, loss_scale: 1024}
+  - {dtype: float64, shape: [2, 2, 32000], layout: sliced, values: peaked}
+  - {dtype: float64, shape: [1, 151936], layout: offset, values: levels}
+  - {dtype: float64, shape: [1, 151936], usage: sum_backward, values: masked_head}
+  - {dtype: float64, shape: [1, 151936], usage: no_grad}
+  - {dtype: float64, shape: [2, 2, 32000], values: masked}
+  - {dtype: float16, shape: [2, 2, 32000], layout: sliced, loss_scale: 1024}
+  - {dtype: float16, shape: [2, 50257], layout: transposed, values: peaked}
+  - {dtype: float16, shape: [1, 151936], layout: offset, values: levels}
+  - {dtype: float16, shape: [2, 2, 32000], usage: sum_backward, values: masked_head}
+  - {dtype: float16, shape: [2, 50257], usage: no_grad}
+  - {dtype: float16, shape: [1, 151936], values: masked}
+  - {dtype: bfloat16, shape: [1, 151936], layout: sliced, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [2, 2, 32000], layout: offset, values: peaked}
+  - {dtype: bfloat16, shape: [2, 50257], layout: transposed, values: levels}
+  - {dtype: bfloat16, shape: [1, 151936], usage: sum_backward, values: masked_head}
+  - {dtype: bfloat16, shape: [1, 151936], usage: no_grad}
+  - {dtype: bfloat16, shape: [2, 50257], values: masked}
+---
+name: entropy, many rows, crossed
+api: entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [66002, 3], layout: sliced, values: peaked}
+  - {dtype: float32, shape: [66002, 3], layout: transposed, values: levels}
+  - {dtype: float32, shape: [66002, 3], layout: offset, loss_scale: 1024}
+  - {dtype: float32, shape: [66002, 3], usage: sum_backward, values: masked_head}
+  - {dtype: float32, shape: [66002, 3], usage: no_grad}
+  - {dtype: float32, shape: [66002, 3], values: masked}
+  - {dtype: float64, shape: [66002, 3], layout: sliced, loss_scale: 1024}
+  - {dtype: float64, shape: [66002, 3], layout: transposed, values: levels}
+  - {dtype: float64, shape: [66002, 3], layout: offset, values: peaked}
+  - {dtype: float64, shape: [66002, 3], usage: sum_backward, values: masked_head}
+  - {dtype: float64, shape: [66002, 3], usage: no_grad}
+  - {dtype: float64, shape: [66002, 3], values: masked}
+  - {dtype: float16, shape: [66002, 3], layout: sliced, values: levels}
+  - {dtype: float16, shape: [66002, 3], layout: transposed, loss_scale: 1024}
+  - {dtype: float16, shape: [66002, 3], layout: offset, values: peaked}
+  - {dtype: float16, shape: [66002, 3], usage: sum_backward, values: masked_head}
+  - {dtype: float16, shape: [66002, 3], usage: no_grad}
+  - {dtype: float16, shape: [66002, 3], values: masked}
+  - {dtype: bfloat16, shape: [66002, 3], layout: sliced, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [66002, 3], layout: transposed, values: peaked}
+  - {dtype: bfloat16, shape: [66002, 3], layout: offset, values: levels}
+  - {dtype: bfloat16, shape: [66002, 3], usage: sum_backward, values: masked_head}
+  - {dtype: bfloat16, shape: [66002, 3], usage: no_grad}
+  - {dtype: bfloat16, shape: [66002, 3], values: masked}
+---
+name: kl_div, small, crossed
+api: kl_div
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [12, 23], reduction: sum, layout: offset}
+  - {dtype: float32, shape: [2, 8, 64], reduction: batchmean, log_target: true, gradients: all}
+  - {dtype: float32, shape: [12, 23], reduction: mean, log_target: true, values: peaked}
+  - {dtype: float32, shape: [2, 8, 64], reduction: none, values: close}
+  - {dtype: float32, shape: [12, 23], reduction: batchmean, loss_scale: 1024}
+  - {dtype: float32, shape: [2, 8, 64], reduction: sum, log_target: true, usage: sum_backward}
+  - {dtype: float32, shape: [12, 23], reduction: none, log_target: true, layout: transposed}
+  - {dtype: float32, shape: [2, 8, 64], reduction: mean, layout: sliced}
+  - {dtype: float32, shape: [12, 23], reduction: sum, log_target: true, usage: no_grad}
+  - {dtype: float32, shape: [2, 8, 64], reduction: batchmean, values: zero_targets}
+  - {dtype: float32, shape: [12, 23], reduction: batchmean, usage: twice}
+  - {dtype: float32, shape: [12, 23], reduction: sum, log_target: true, layout: mixed}
+  - {dtype: float32, shape: [2, 8, 64], reduction: none, values: masked}
+  - {dtype: float32, shape: [2, 8, 64], reduction: none, values: one_hot}
+  - {dtype: float32, shape: [12, 23], reduction: mean, gradients: others}
+  - {dtype: float64, shape: [12, 23], reduction: none, layout: sliced}
+  - {dtype: float64, shape: [2, 8, 64], reduction: mean, log_target: true, layout: offset}
+  - {dtype: float64, shape: [2, 8, 64], reduction: sum, usage: sum_backward}
+  - {dtype: float64, shape: [12, 23], reduction: batchmean, log_target: true, values: close}
+  - {dtype: float64, shape: [12, 23], reduction: mean, values: peaked}
+  - {dtype: float64, shape: [2, 8, 64], reduction: none, log_target: true, layout: transposed}
+  - {dtype: float64, shape: [12, 23], reduction: sum, log_target: true, gradients: all}
+  - {dtype: float64, shape: [2, 8, 64], reduction: batchmean, loss_scale: 1024}
+  - {dtype: float64, shape: [12, 23], reduction: none, usage: no_grad}
+  - {dtype: float64, shape: [12, 23], reduction: mean, values: zero_targets}
+  - {dtype: float64, shape: [2, 8, 64], reduction: none, log_target: true, usage: twice}
+  - {dtype: float64, shape: [2, 8, 64], reduction: mean, log_target: true, layout: mixed}
+  - {dtype: float64, shape: [2, 8, 64], reduction: none, values: masked}
+  - {dtype: float64, shape: [12, 23], reduction: none, log_target: true, values: one_hot}
+  - {dtype: float64, shape: [12, 23], reduction: batchmean, gradients: others}
+  - {dtype: float16, shape: [2, 8, 64], reduction: none, log_target: true, layout: transposed}
+  - {dtype: float16, shape: [12, 23], reduction: mean, usage: sum_backward}
+  - {dtype: float16, shape: [12, 23], reduction: batchmean, log_target: true, layout: offset}
+  - {dtype: float16, shape: [2, 8, 64], reduction: sum, values: close}
+  - {dtype: float16, shape: [12, 23], reduction: none, loss_scale: 1024}
+  - {dtype: float16, shape: [2, 8, 64], reduction: mean, log_target: true, values: peaked}
+  - {dtype: float16, shape: [2, 8, 64], reduction: batchmean, gradients: all}
+  - {dtype: float16, shape: [12, 23], reduction: sum, log_target: true, layout: sliced}
+  - {dtype: float16, shape: [12, 23], reduction: sum, usage: no_grad}
+  - {dtype: float16, shape: [12, 23], reduction: mean, values: zero_targets}
+  - {dtype: float16, shape: [12, 23], reduction: batchmean, log_target: true, usage: twice}
+  - {dtype: float16, shape: [2, 8, 64], reduction: batchmean, log_target: true, layout: mixed}
+  - {dtype: float16, shape: [12, 23], reduction: none, values: masked}
+  - {dtype: float16, shape: [12, 23], reduction: none, log_target: true, values: one_hot}
+  - {dtype: float16, shape: [2, 8, 64], reduction: none, log_target: true, gradients: others}
+  - {dtype: bfloat16, shape: [2, 8, 64], reduction: sum, log_target: true, layout: sliced}
+  - {dtype: bfloat16, shape: [12, 23], reduction: none, usage: sum_backward}
+  - {dtype: bfloat16, shape: [2, 8, 64], reduction: mean, values: peaked}
+  - {dtype: bfloat16, shape: [12, 23], reduction: batchmean, log_target: true, gradients: all}
+  - {dtype: bfloat16, shape: [12, 23], reduction: sum, layout: transposed}
+  - {dtype: bfloat16, shape: [2, 8, 64], reduction: batchmean, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [2, 8, 64], reduction: none, log_target: true, values: close}
+  - {dtype: bfloat16, shape: [12, 23], reduction: mean, log_target: true, layout: offset}
+  - {dtype: bfloat16, shape: [2, 8, 64], reduction: batchmean, usage: no_grad}
+  - {dtype: bfloat16, shape: [2, 8, 64], reduction: batchmean, values: zero_targets}
+  - {dtype: bfloat16, shape: [12, 23], reduction: mean, usage: twice}
+  - {dtype: bfloat16, shape: [2, 8, 64], reduction: mean, layout: mixed}
+  - {dtype: bfloat16, shape: [12, 23], reduction: none, values: masked}
+  - {dtype: bfloat16, shape: [12, 23], reduction: none, log_target: true, values: one_hot}
+  - {dtype: bfloat16, shape: [12, 23], reduction: sum, log_target: true, gradients: others}
+---
+name: kl_div, thousands, crossed
+api: kl_div
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [2, 3, 2051], reduction: sum, log_target: true, loss_scale: 1024}
+  - {dtype: float32, shape: [4, 4096], reduction: batchmean, layout: sliced}
+  - {dtype: float32, shape: [2, 3, 2051], reduction: none, values: peaked}
+  - {dtype: float32, shape: [4, 4096], reduction: mean, log_target: true, layout: offset}
+  - {dtype: float32, shape: [2, 3, 2051], reduction: batchmean, log_target: true, layout: transposed}
+  - {dtype: float32, shape: [4, 4096], reduction: sum, usage: sum_backward}
+  - {dtype: float32, shape: [2, 3, 2051], reduction: mean, gradients: all}
+  - {dtype: float32, shape: [4, 4096], reduction: none, log_target: true, values: close}
+  - {dtype: float32, shape: [4, 4096], reduction: batchmean, usage: no_grad}
+  - {dtype: float32, shape: [4, 4096], reduction: sum, values: zero_targets}
+  - {dtype: float64, shape: [4, 4096], reduction: none, layout: offset}
+  - {dtype: float64, shape: [2, 3, 2051], reduction: sum, log_target: true, layout: sliced}
+  - {dtype: float64, shape: [2, 3, 2051], reduction: mean, values: peaked}
+  - {dtype: float64, shape: [4, 4096], reduction: batchmean, log_target: true, loss_scale: 1024}
+  - {dtype: float64, shape: [2, 3, 2051], reduction: none, log_target: true, usage: sum_backward}
+  - {dtype: float64, shape: [4, 4096], reduction: sum, layout: transposed}
+  - {dtype: float64, shape: [4, 4096], reduction: mean, log_target: true, values: close}
+  - {dtype: float64, shape: [2, 3, 2051], reduction: batchmean, gradients: all}
+  - {dtype: float64, shape: [2, 3, 2051], reduction: batchmean, log_target: true, usage: no_grad}
+  - {dtype: float64, shape: [2, 3, 2051], reduction: mean, values: zero_targets}
+  - {dtype: float16, shape: [2, 3, 2051], reduction: none, log_target: true, values: peaked}
+  - {dtype: float16, shape: [4, 4096], reduction: batchmean, layout: offset}
+  - {dtype: float16, shape: [2, 3, 2051], reduction: sum, loss_scale: 1024}
+  - {dtype: float16, shape: [4, 4096], reduction: mean, log_target: true, layout: sliced}
+  - {dtype: float16, shape: [4, 4096], reduction: none, usage: sum_backward}
+  - {dtype: float16, shape: [4, 4096], reduction: sum, log_target: true, values: close}
+  - {dtype: float16, shape: [2, 3, 2051], reduction: batchmean, log_target: true, layout: transposed}
+  - {dtype: float16, shape: [2, 3, 2051], reduction: mean, gradients: all}
+  - {dtype: float16, shape: [4, 4096], reduction: batchmean, usage: no_grad}
+  - {dtype: float16, shape: [2, 3, 2051], reduction: mean, values: zero_targets}
+  - {dtype: bfloat16, shape: [2, 3, 2051], reduction: sum, values: peaked}
+  - {dtype: bfloat16, shape: [4, 4096], reduction: batchmean, log_target: true, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [2, 3, 2051], reduction: none, log_target: true, values: close}
+  - {dtype: bfloat16, shape: [4, 4096], reduction: mean, layout: sliced}
+  - {dtype: bfloat16, shape: [2, 3, 2051], reduction: batchmean, usage: sum_backward}
+  - {dtype: bfloat16, shape: [4, 4096], reduction: sum, log_target: true, gradients: all}
+  - {dtype: bfloat16, shape: [4, 4096], reduction: none, layout: offset}
+  - {dtype: bfloat16, shape: [2, 3, 2051], reduction: mean, log_target: true, layout: transposed}
+  - {dtype: bfloat16, shape: [2, 3, 2051], reduction: mean, usage: no_grad}
+  - {dtype: bfloat16, shape: [4, 4096], reduction: sum, values: zero_targets}
+---
+name: kl_div, vocabulary, crossed
+api: kl_div
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [2, 2, 32000], reduction: sum, log_target: true, values: close}
+  - {dtype: float32, shape: [2, 50257], reduction: mean, loss_scale: 1024}
+  - {dtype: float32, shape: [2, 2, 32000], reduction: batchmean, usage: sum_backward}
+  - {dtype: float32, shape: [2, 50257], reduction: none, log_target: true, layout: transposed}
+  - {dtype: float32, shape: [2, 2, 32000], reduction: mean, log_target: true, layout: offset}
+  - {dtype: float32, shape: [2, 50257], reduction: sum, layout: sliced}
+  - {dtype: float32, shape: [2, 2, 32000], reduction: none, gradients: all}
+  - {dtype: float32, shape: [2, 50257], reduction: batchmean, log_target: true, values: peaked}
+  - {dtype: float32, shape: [2, 50257], reduction: batchmean, log_target: true, usage: no_grad}
+  - {dtype: float32, shape: [2, 50257], reduction: batchmean, values: zero_targets}
+  - {dtype: float64, shape: [2, 2, 32000], reduction: mean, loss_scale: 1024}
+  - {dtype: float64, shape: [2, 50257], reduction: none, log_target: true, gradients: all}
+  - {dtype: float64, shape: [2, 2, 32000], reduction: batchmean, log_target: true, layout: sliced}
+  - {dtype: float64, shape: [2, 50257], reduction: sum, layout: offset}
+  - {dtype: float64, shape: [2, 2, 32000], reduction: none, layout: transposed}
+  - {dtype: float64, shape: [2, 2, 32000], reduction: sum, log_target: true, values: close}
+  - {dtype: float64, shape: [2, 50257], reduction: mean, log_target: true, usage: sum_backward}
+  - {dtype: float64, shape: [2, 50257], reduction: batchmean, values: peaked}
+  - {dtype: float64, shape: [2, 50257], reduction: none, usage: no_grad}
+  - {dtype: float64, shape: [2, 50257], reduction: batchmean, values: zero_targets}
+  - {dtype: float16, shape: [2, 2, 32000], reduction: mean, values: close}
+  - {dtype: float16, shape: [2, 50257], reduction: sum, log_target: true, layout: sliced}
+  - {dtype: float16, shape: [2, 50257], reduction: none, usage: sum_backward}
+  - {dtype: float16, shape: [2, 2, 32000], reduction: batchmean, log_target: true, gradients: all}
+  - {dtype: float16, shape: [2, 50257], reduction: mean, log_target: true, layout: transposed}
+  - {dtype: float16, shape: [2, 2, 32000], reduction: sum, loss_scale: 1024}
+  - {dtype: float16, shape: [2, 50257], reduction: batchmean, layout: offset}
+  - {dtype: float16, shape: [2, 2, 32000], reduction: none, log_target: true, values: peaked}
+  - {dtype: float16, shape: [2, 50257], reduction: sum, usage: no_grad}
+  - {dtype: float16, shape: [2, 50257], reduction: batchmean, values: zero_targets}
+  - {dtype: bfloat16, shape: [2, 2, 32000], reduction: batchmean, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [2, 50257], reduction: none, log_target: true, values: close}
+  - {dtype: bfloat16, shape: [2, 2, 32000], reduction: sum, log_target: true, usage: sum_backward}
+  - {dtype: bfloat16, shape: [2, 50257], reduction: mean, values: peaked}
+  - {dtype: bfloat16, shape: [2, 50257], reduction: batchmean, log_target: true, layout: sliced}
+  - {dtype: bfloat16, shape: [2, 50257], reduction: sum, gradients: all}
+  - {dtype: bfloat16, shape: [2, 2, 32000], reduction: none, layout: transposed}
+  - {dtype: bfloat16, shape: [2, 2, 32000], reduction: mean, log_target: true, layout: offset}
+  - {dtype: bfloat16, shape: [2, 50257], reduction: sum, usage: no_grad}
+  - {dtype: bfloat16, shape: [2, 50257], reduction: batchmean, values: zero_targets}
+---
+name: kl_div, many rows, crossed
+api: kl_div
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [66002, 3], reduction: mean, log_target: true, layout: sliced}
+  - {dtype: float32, shape: [66002, 3], reduction: batchmean, values: close}
+  - {dtype: float32, shape: [66002, 3], reduction: none, log_target: true, layout: transposed}
+  - {dtype: float32, shape: [66002, 3], reduction: sum, log_target: true, values: peaked}
+  - {dtype: float32, shape: [66002, 3], reduction: mean, layout: offset}
+  - {dtype: float32, shape: [66002, 3], reduction: none, loss_scale: 1024}
+  - {dtype: float32, shape: [66002, 3], reduction: sum, gradients: all}
+  - {dtype: float32, shape: [66002, 3], reduction: batchmean, log_target: true, usage: sum_backward}
+  - {dtype: float32, shape: [66002, 3], reduction: mean, usage: no_grad}
+  - {dtype: float32, shape: [66002, 3], reduction: sum, values: zero_targets}
+  - {dtype: float64, shape: [66002, 3], reduction: sum, log_target: true, values: peaked}
+  - {dtype: float64, shape: [66002, 3], reduction: mean, gradients: all}
+  - {dtype: float64, shape: [66002, 3], reduction: batchmean, log_target: true, layout: transposed}
+  - {dtype: float64, shape: [66002, 3], reduction: none, layout: offset}
+  - {dtype: float64, shape: [66002, 3], reduction: sum, loss_scale: 1024}
+  - {dtype: float64, shape: [66002, 3], reduction: mean, log_target: true, layout: sliced}
+  - {dtype: float64, shape: [66002, 3], reduction: none, log_target: true, values: close}
+  - {dtype: float64, shape: [66002, 3], reduction: batchmean, usage: sum_backward}
+  - {dtype: float64, shape: [66002, 3], reduction: none, log_target: true, usage: no_grad}
+  - {dtype: float64, shape: [66002, 3], reduction: batchmean, values: zero_targets}
+  - {dtype: float16, shape: [66002, 3], reduction: none, log_target: true, layout: offset}
+  - {dtype: float16, shape: [66002, 3], reduction: mean, loss_scale: 1024}
+  - {dtype: float16, shape: [66002, 3], reduction: sum, log_target: true, gradients: all}
+  - {dtype: float16, shape: [66002, 3], reduction: batchmean, values: close}
+  - {dtype: float16, shape: [66002, 3], reduction: batchmean, log_target: true, values: peaked}
+  - {dtype: float16, shape: [66002, 3], reduction: none, layout: transposed}
+  - {dtype: float16, shape: [66002, 3], reduction: sum, usage: sum_backward}
+  - {dtype: float16, shape: [66002, 3], reduction: mean, log_target: true, layout: sliced}
+  - {dtype: float16, shape: [66002, 3], reduction: sum, usage: no_grad}
+  - {dtype: float16, shape: [66002, 3], reduction: none, values: zero_targets}
+  - {dtype: bfloat16, shape: [66002, 3], reduction: none, values: peaked}
+  - {dtype: bfloat16, shape: [66002, 3], reduction: sum, log_target: true, usage: sum_backward}
+  - {dtype: bfloat16, shape: [66002, 3], reduction: batchmean, gradients: all}
+  - {dtype: bfloat16, shape: [66002, 3], reduction: mean, log_target: true, values: close}
+  - {dtype: bfloat16, shape: [66002, 3], reduction: none, log_target: true, layout: sliced}
+  - {dtype: bfloat16, shape: [66002, 3], reduction: batchmean, log_target: true, layout: transposed}
+  - {dtype: bfloat16, shape: [66002, 3], reduction: sum, layout: offset}
+  - {dtype: bfloat16, shape: [66002, 3], reduction: mean, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [66002, 3], reduction: sum, log_target: true, usage: no_grad}
+  - {dtype: bfloat16, shape: [66002, 3], reduction: mean, values: zero_targets}
+---
+name: linear, small, crossed
+api: linear
+include:
+  - {dtype: float32, shape: [2, 8, 64], bias: true, values: peaked, out_features: 32}
+  - {dtype: float32, shape: [1, 64], layout: sliced, out_features: 48}
+  - {dtype: float32, shape: [12, 23], bias: true, loss_scale: 1024, out_features: 17}
+  - {dtype: float32, shape: [1, 64], bias: true, layout: offset, out_features: 48}
+  - {dtype: float32, shape: [2, 8, 64], values: large_mean, out_features: 32}
+  - {dtype: float32, shape: [12, 23], layout: transposed, values: cancelling, out_features: 17}
+  - {dtype: float32, shape: [12, 23], bias: true, usage: no_grad, out_features: 17}
+  - {dtype: float32, shape: [1, 64], usage: sum_backward, out_features: 48}
+  - {dtype: float32, shape: [1, 64], bias: true, gradients: input, out_features: 48}
+  - {dtype: float32, shape: [12, 23], bias: true, gradients: others, out_features: 17}
+  - {dtype: float32, shape: [2, 8, 64], usage: twice, out_features: 32}
+  - {dtype: float32, shape: [12, 23], bias: true, layout: mixed, out_features: 17}
+  - {dtype: float32, shape: [1, 64], bias: true, values: non_finite, out_features: 48}
+  - {dtype: float32, shape: [2, 8, 64], values: zeros, out_features: 32}
+  - {dtype: float32, shape: [12, 23], bias: true, values: tiny, out_features: 17}
+  - {dtype: float32, shape: [12, 23], bias: true, values: levels, out_features: 17}
+  - {dtype: float64, shape: [2, 8, 64], bias: true, layout: sliced, out_features: 32}
+  - {dtype: float64, shape: [1, 64], layout: transposed, values: cancelling, out_features: 48}
+  - {dtype: float64, shape: [12, 23], bias: true, layout: offset, out_features: 17}
+  - {dtype: float64, shape: [1, 64], bias: true, loss_scale: 1024, out_features: 48}
+  - {dtype: float64, shape: [2, 8, 64], values: peaked, out_features: 32}
+  - {dtype: float64, shape: [12, 23], values: large_mean, out_features: 17}
+  - {dtype: float64, shape: [12, 23], usage: no_grad, out_features: 17}
+  - {dtype: float64, shape: [2, 8, 64], bias: true, usage: sum_backward, out_features: 32}
+  - {dtype: float64, shape: [2, 8, 64], bias: true, gradients: input, out_features: 32}
+  - {dtype: float64, shape: [1, 64], bias: true, gradients: others, out_features: 48}
+  - {dtype: float64, shape: [1, 64], usage: twice, out_features: 48}
+  - {dtype: float64, shape: [1, 64], layout: mixed, out_features: 48}
+  - {dtype: float64, shape: [2, 8, 64], bias: true, values: non_finite, out_features: 32}
+  - {dtype: float64, shape: [1, 64], values: zeros, out_features: 48}
+  - {dtype: float64, shape: [2, 8, 64], values: tiny, out_features: 32}
+  - {dtype: float64, shape: [2, 8, 64], values: levels, out_features: 32}
+  - {dtype: float16, shape: [2, 8, 64], bias: true, values: peaked, out_features: 32}
+  - {dtype: float16, shape: [12, 23], layout: transposed, out_features: 17}
+  - {dtype: float16, shape: [1, 64], bias: true, loss_scale: 1024, values: cancelling, out_features: 48}
+  - {dtype: float16, shape: [2, 8, 64], layout: offset, out_features: 32}
+  - {dtype: float16, shape: [12, 23], bias: true, values: large_mean, out_features: 17}
+  - {dtype: float16, shape: [1, 64], layout: sliced, out_features: 48}
+  - {dtype: float16, shape: [1, 64], bias: true, usage: no_grad, out_features: 48}
+  - {dtype: float16, shape: [12, 23], usage: sum_backward, out_features: 17}
+  - {dtype: float16, shape: [12, 23], bias: true, gradients: input, out_features: 17}
+  - {dtype: float16, shape: [12, 23], bias: true, gradients: others, out_features: 17}
+  - {dtype: float16, shape: [2, 8, 64], bias: true, usage: twice, out_features: 32}
+  - {dtype: float16, shape: [12, 23], bias: true, layout: mixed, out_features: 17}
+  - {dtype: float16, shape: [2, 8, 64], bias: true, values: non_finite, out_features: 32}
+  - {dtype: float16, shape: [1, 64], bias: true, values: zeros, out_features: 48}
+  - {dtype: float16, shape: [2, 8, 64], values: tiny, out_features: 32}
+  - {dtype: float16, shape: [1, 64], bias: true, values: levels, out_features: 48}
+  - {dtype: bfloat16, shape: [2, 8, 64], layout: offset, out_features: 32}
+  - {dtype: bfloat16, shape: [1, 64], bias: true, layout: sliced, out_features: 48}
+  - {dtype: bfloat16, shape: [12, 23], bias: true, layout: transposed, out_features: 17}
+  - {dtype: bfloat16, shape: [2, 8, 64], bias: true, loss_scale: 1024, values: cancelling, out_features: 32}
+  - {dtype: bfloat16, shape: [1, 64], values: peaked, out_features: 48}
+  - {dtype: bfloat16, shape: [12, 23], values: large_mean, out_features: 17}
+  - {dtype: bfloat16, shape: [1, 64], usage: no_grad, out_features: 48}
+  - {dtype: bfloat16, shape: [1, 64], usage: sum_backward, out_features: 48}
+  - {dtype: bfloat16, shape: [1, 64], bias: true, gradients: input, out_features: 48}
+  - {dtype: bfloat16, shape: [12, 23], bias: true, gradients: others, out_features: 17}
+  - {dtype: bfloat16, shape: [12, 23], usage: twice, out_features: 17}
+  - {dtype: bfloat16, shape: [12, 23], bias: true, layout: mixed, out_features: 17}
+  - {dtype: bfloat16, shape: [2, 8, 64], values: non_finite, out_features: 32}
+  - {dtype: bfloat16, shape: [12, 23], bias: true, values: zeros, out_features: 17}
+  - {dtype: bfloat16, shape: [2, 8, 64], bias: true, values: tiny, out_features: 32}
+  - {dtype: bfloat16, shape: [2, 8, 64], bias: true, values: levels, out_features: 32}
+---
+name: linear, long sums, crossed
+api: linear
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [1, 14336], layout: sliced, values: cancelling, out_features: 16}
+  - {dtype: float32, shape: [8, 4096], bias: true, layout: transposed, out_features: 24}
+  - {dtype: float32, shape: [5, 2051], loss_scale: 1024, out_features: 33}
+  - {dtype: float32, shape: [8, 4096], layout: offset, out_features: 24}
+  - {dtype: float32, shape: [1, 14336], bias: true, values: large_mean, out_features: 16}
+  - {dtype: float32, shape: [5, 2051], bias: true, values: peaked, out_features: 33}
+  - {dtype: float32, shape: [1, 14336], usage: no_grad, out_features: 16}
+  - {dtype: float32, shape: [8, 4096], usage: sum_backward, out_features: 24}
+  - {dtype: float32, shape: [1, 14336], bias: true, gradients: input, out_features: 16}
+  - {dtype: float32, shape: [5, 2051], bias: true, gradients: others, out_features: 33}
+  - {dtype: float64, shape: [1, 14336], loss_scale: 1024, out_features: 16}
+  - {dtype: float64, shape: [5, 2051], bias: true, layout: sliced, values: cancelling, out_features: 33}
+  - {dtype: float64, shape: [8, 4096], layout: transposed, out_features: 24}
+  - {dtype: float64, shape: [1, 14336], bias: true, values: peaked, out_features: 16}
+  - {dtype: float64, shape: [5, 2051], layout: offset, out_features: 33}
+  - {dtype: float64, shape: [8, 4096], bias: true, values: large_mean, out_features: 24}
+  - {dtype: float64, shape: [1, 14336], usage: no_grad, out_features: 16}
+  - {dtype: float64, shape: [1, 14336], bias: true, usage: sum_backward, out_features: 16}
+  - {dtype: float64, shape: [5, 2051], bias: true, gradients: input, out_features: 33}
+  - {dtype: float64, shape: [1, 14336], bias: true, gradients: others, out_features: 16}
+  - {dtype: float16, shape: [8, 4096], values: large_mean, out_features: 24}
+  - {dtype: float16, shape: [1, 14336], bias: true, layout: transposed, out_features: 16}
+  - {dtype: float16, shape: [5, 2051], bias: true, layout: offset, values: cancelling, out_features: 33}
+  - {dtype: float16, shape: [1, 14336], values: peaked, out_features: 16}
+  - {dtype: float16, shape: [5, 2051], loss_scale: 1024, out_features: 33}
+  - {dtype: float16, shape: [8, 4096], bias: true, layout: sliced, out_features: 24}
+  - {dtype: float16, shape: [1, 14336], bias: true, usage: no_grad, out_features: 16}
+  - {dtype: float16, shape: [1, 14336], usage: sum_backward, out_features: 16}
+  - {dtype: float16, shape: [5, 2051], bias: true, gradients: input, out_features: 33}
+  - {dtype: float16, shape: [8, 4096], bias: true, gradients: others, out_features: 24}
+  - {dtype: bfloat16, shape: [5, 2051], bias: true, values: large_mean, out_features: 33}
+  - {dtype: bfloat16, shape: [8, 4096], layout: sliced, out_features: 24}
+  - {dtype: bfloat16, shape: [1, 14336], bias: true, layout: transposed, out_features: 16}
+  - {dtype: bfloat16, shape: [5, 2051], layout: offset, values: cancelling, out_features: 33}
+  - {dtype: bfloat16, shape: [8, 4096], bias: true, loss_scale: 1024, out_features: 24}
+  - {dtype: bfloat16, shape: [1, 14336], values: peaked, out_features: 16}
+  - {dtype: bfloat16, shape: [1, 14336], usage: no_grad, out_features: 16}
+  - {dtype: bfloat16, shape: [1, 14336], usage: sum_backward, out_features: 16}
+  - {dtype: bfloat16, shape: [8, 4096], bias: true, gradients: input, out_features: 24}
+  - {dtype: bfloat16, shape: [5, 2051], bias: true, gradients: others, out_features: 33}
+---
+name: linear, tiles, crossed
+api: linear
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [2, 150, 136], bias: true, layout: sliced, out_features: 260}
+  - {dtype: float32, shape: [256, 128], layout: transposed, values: peaked, out_features: 384}
+  - {dtype: float32, shape: [256, 128], bias: true, layout: offset, values: cancelling, out_features: 384}
+  - {dtype: float32, shape: [2, 150, 136], loss_scale: 1024, values: large_mean, out_features: 260}
+  - {dtype: float32, shape: [2, 150, 136], bias: true, usage: no_grad, out_features: 260}
+  - {dtype: float32, shape: [256, 128], usage: sum_backward, out_features: 384}
+  - {dtype: float32, shape: [256, 128], bias: true, gradients: input, out_features: 384}
+  - {dtype: float32, shape: [256, 128], bias: true, gradients: others, out_features: 384}
+  - {dtype: float64, shape: [2, 150, 136], layout: sliced, values: cancelling, out_features: 260}
+  - {dtype: float64, shape: [256, 128], bias: true, layout: offset, values: peaked, out_features: 384}
+  - {dtype: float64, shape: [256, 128], layout: transposed, values: large_mean, out_features: 384}
+  - {dtype: float64, shape: [2, 150, 136], bias: true, loss_scale: 1024, out_features: 260}
+  - {dtype: float64, shape: [2, 150, 136], usage: no_grad, out_features: 260}
+  - {dtype: float64, shape: [256, 128], bias: true, usage: sum_backward, out_features: 384}
+  - {dtype: float64, shape: [2, 150, 136], bias: true, gradients: input, out_features: 260}
+  - {dtype: float64, shape: [256, 128], bias: true, gradients: others, out_features: 384}
+  - {dtype: float16, shape: [256, 128], bias: true, loss_scale: 1024, values: cancelling, out_features: 384}
+  - {dtype: float16, shape: [2, 150, 136], layout: sliced, out_features: 260}
+  - {dtype: float16, shape: [2, 150, 136], bias: true, layout: transposed, values: peaked, out_features: 260}
+  - {dtype: float16, shape: [256, 128], layout: offset, values: large_mean, out_features: 384}
+  - {dtype: float16, shape: [2, 150, 136], usage: no_grad, out_features: 260}
+  - {dtype: float16, shape: [256, 128], bias: true, usage: sum_backward, out_features: 384}
+  - {dtype: float16, shape: [256, 128], bias: true, gradients: input, out_features: 384}
+  - {dtype: float16, shape: [2, 150, 136], bias: true, gradients: others, out_features: 260}
+  - {dtype: bfloat16, shape: [256, 128], bias: true, layout: offset, values: cancelling, out_features: 384}
+  - {dtype: bfloat16, shape: [2, 150, 136], layout: transposed, out_features: 260}
+  - {dtype: bfloat16, shape: [256, 128], layout: sliced, values: large_mean, out_features: 384}
+  - {dtype: bfloat16, shape: [2, 150, 136], bias: true, loss_scale: 1024, values: peaked, out_features: 260}
+  - {dtype: bfloat16, shape: [2, 150, 136], usage: no_grad, out_features: 260}
+  - {dtype: bfloat16, shape: [256, 128], bias: true, usage: sum_backward, out_features: 384}
+  - {dtype: bfloat16, shape: [256, 128], bias: true, gradients: input, out_features: 384}
+  - {dtype: bfloat16, shape: [2, 150, 136], bias: true, gradients: others, out_features: 260}
+---
+name: linear, vocabulary, crossed
+api: linear
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [3, 24], layout: transposed, values: peaked, out_features: 50257}
+  - {dtype: float32, shape: [4, 16], bias: true, layout: sliced, values: cancelling, out_features: 32000}
+  - {dtype: float32, shape: [4, 16], layout: offset, out_features: 32000}
+  - {dtype: float32, shape: [3, 24], bias: true, loss_scale: 1024, values: large_mean, out_features: 50257}
+  - {dtype: float32, shape: [4, 16], bias: true, usage: no_grad, out_features: 32000}
+  - {dtype: float32, shape: [3, 24], bias: true, usage: sum_backward, out_features: 50257}
+  - {dtype: float32, shape: [4, 16], bias: true, gradients: input, out_features: 32000}
+  - {dtype: float32, shape: [3, 24], bias: true, gradients: others, out_features: 50257}
+  - {dtype: float64, shape: [3, 24], bias: true, layout: offset, values: large_mean, out_features: 50257}
+  - {dtype: float64, shape: [4, 16], layout: sliced, out_features: 32000}
+  - {dtype: float64, shape: [3, 24], loss_scale: 1024, values: cancelling, out_features: 50257}
+  - {dtype: float64, shape: [4, 16], bias: true, layout: transposed, values: peaked, out_features: 32000}
+  - {dtype: float64, shape: [3, 24], bias: true, usage: no_grad, out_features: 50257}
+  - {dtype: float64, shape: [3, 24], bias: true, usage: sum_backward, out_features: 50257}
+  - {dtype: float64, shape: [3, 24], bias: true, gradients: input, out_features: 50257}
+  - {dtype: float64, shape: [3, 24], bias: true, gradients: others, out_features: 50257}
+  - {dtype: float16, shape: [3, 24], bias: true, loss_scale: 1024, out_features: 50257}
+  - {dtype: float16, shape: [4, 16], layout: sliced, values: cancelling, out_features: 32000}
+  - {dtype: float16, shape: [4, 16], bias: true, layout: transposed, values: peaked, out_features: 32000}
+  - {dtype: float16, shape: [3, 24], layout: offset, values: large_mean, out_features: 50257}
+  - {dtype: float16, shape: [3, 24], bias: true, usage: no_grad, out_features: 50257}
+  - {dtype: float16, shape: [4, 16], usage: sum_backward, out_features: 32000}
+  - {dtype: float16, shape: [3, 24], bias: true, gradients: input, out_features: 50257}
+  - {dtype: float16, shape: [4, 16], bias: true, gradients: others, out_features: 32000}
+  - {dtype: bfloat16, shape: [3, 24], layout: transposed, values: large_mean, out_features: 50257}
+  - {dtype: bfloat16, shape: [4, 16], bias: true, layout: sliced, values: peaked, out_features: 32000}
+  - {dtype: bfloat16, shape: [3, 24], bias: true, loss_scale: 1024, out_features: 50257}
+  - {dtype: bfloat16, shape: [4, 16], layout: offset, values: cancelling, out_features: 32000}
+  - {dtype: bfloat16, shape: [4, 16], usage: no_grad, out_features: 32000}
+  - {dtype: bfloat16, shape: [3, 24], usage: sum_backward, out_features: 50257}
+  - {dtype: bfloat16, shape: [3, 24], bias: true, gradients: input, out_features: 50257}
+  - {dtype: bfloat16, shape: [4, 16], bias: true, gradients: others, out_features: 32000}
+---
+name: linear, many rows, crossed
+api: linear
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [4100, 32], bias: true, loss_scale: 1024, out_features: 40}
+  - {dtype: float32, shape: [66002, 8], layout: sliced, values: large_mean, out_features: 5}
+  - {dtype: float32, shape: [4100, 32], layout: transposed, values: peaked, out_features: 40}
+  - {dtype: float32, shape: [66002, 8], bias: true, layout: offset, values: cancelling, out_features: 5}
+  - {dtype: float32, shape: [66002, 8], usage: no_grad, out_features: 5}
+  - {dtype: float32, shape: [66002, 8], usage: sum_backward, out_features: 5}
+  - {dtype: float32, shape: [4100, 32], bias: true, gradients: input, out_features: 40}
+  - {dtype: float32, shape: [66002, 8], bias: true, gradients: others, out_features: 5}
+  - {dtype: float64, shape: [66002, 8], layout: transposed, values: large_mean, out_features: 5}
+  - {dtype: float64, shape: [4100, 32], bias: true, layout: offset, values: cancelling, out_features: 40}
+  - {dtype: float64, shape: [4100, 32], loss_scale: 1024, out_features: 40}
+  - {dtype: float64, shape: [66002, 8], bias: true, layout: sliced, values: peaked, out_features: 5}
+  - {dtype: float64, shape: [66002, 8], usage: no_grad, out_features: 5}
+  - {dtype: float64, shape: [4100, 32], bias: true, usage: sum_backward, out_features: 40}
+  - {dtype: float64, shape: [66002, 8], bias: true, gradients: input, out_features: 5}
+  - {dtype: float64, shape: [66002, 8], bias: true, gradients: others, out_features: 5}
+  - {dtype: float16, shape: [4100, 32], layout: transposed, out_features: 40}
+  - {dtype: float16, shape: [66002, 8], bias: true, loss_scale: 1024, values: large_mean, out_features: 5}
+  - {dtype: float16, shape: [66002, 8], layout: sliced, values: cancelling, out_features: 5}
+  - {dtype: float16, shape: [4100, 32], bias: true, layout: offset, values: peaked, out_features: 40}
+  - {dtype: float16, shape: [4100, 32], bias: true, usage: no_grad, out_features: 40}
+  - {dtype: float16, shape: [66002, 8], bias: true, usage: sum_backward, out_features: 5}
+  - {dtype: float16, shape: [4100, 32], bias: true, gradients: input, out_features: 40}
+  - {dtype: float16, shape: [66002, 8], bias: true, gradients: others, out_features: 5}
+  - {dtype: bfloat16, shape: [4100, 32], bias: true, loss_scale: 1024, values: large_mean, out_features: 40}
+  - {dtype: bfloat16, shape: [66002, 8], layout: transposed, out_features: 5}
+  - {dtype: bfloat16, shape: [4100, 32], layout: offset, values: cancelling, out_features: 40}
+  - {dtype: bfloat16, shape: [66002, 8], bias: true, layout: sliced, values: peaked, out_features: 5}
+  - {dtype: bfloat16, shape: [4100, 32], usage: no_grad, out_features: 40}
+  - {dtype: bfloat16, shape: [66002, 8], bias: true, usage: sum_backward, out_features: 5}
+  - {dtype: bfloat16, shape: [66002, 8], bias: true, gradients: input, out_features: 5}
+  - {dtype: bfloat16, shape: [4100, 32], bias: true, gradients: others, out_features: 40}
+---
+name: linear_cross_entropy, small, crossed
+api: linear_cross_entropy
+include:
+  - {dtype: float32, shape: [12, 23], reduction: sum, ignore_index: 1, layout: offset, values: large_mean, classes: 29}
+  - {dtype: float32, shape: [16, 32], linear_bias: true, weight: true, reduction: mean, label_smoothing: 0.1, loss_scale: 1024, classes: 64}
+  - {dtype: float32, shape: [12, 23], linear_bias: true, weight: true, reduction: none, values: padded, classes: 29}
+  - {dtype: float32, shape: [16, 32], reduction: none, ignore_index: 1, label_smoothing: 0.1, layout: sliced, classes: 64}
+  - {dtype: float32, shape: [12, 23], reduction: mean, values: peaked, classes: 29}
+  - {dtype: float32, shape: [16, 32], linear_bias: true, weight: true, reduction: sum, ignore_index: 1, layout: transposed, classes: 64}
+  - {dtype: float32, shape: [12, 23], weight: true, reduction: sum, label_smoothing: 0.1, values: none_ignored, classes: 29}
+  - {dtype: float32, shape: [16, 32], linear_bias: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, values: levels, classes: 64}
+  - {dtype: float32, shape: [16, 32], reduction: mean, usage: no_grad, classes: 64}
+  - {dtype: float32, shape: [12, 23], linear_bias: true, reduction: mean, label_smoothing: 0.1, usage: sum_backward, classes: 29}
+  - {dtype: float32, shape: [12, 23], linear_bias: true, weight: true, reduction: sum, ignore_index: 1, gradients: input, classes: 29}
+  - {dtype: float32, shape: [12, 23], linear_bias: true, weight: true, reduction: mean, label_smoothing: 0.1, gradients: others, classes: 29}
+  - {dtype: float32, shape: [16, 32], reduction: mean, classes: 64}
+  - {dtype: float32, shape: [12, 23], linear_bias: true, reduction: none, values: masked, classes: 29}
+  - {dtype: float32, shape: [16, 32], linear_bias: true, reduction: sum, usage: twice, classes: 64}
+  - {dtype: float32, shape: [16, 32], reduction: sum, ignore_index: 1, label_smoothing: 0.1, layout: mixed, classes: 64}
+  - {dtype: float32, shape: [12, 23], linear_bias: true, weight: true, reduction: sum, values: large, classes: 29}
+  - {dtype: float32, shape: [12, 23], linear_bias: true, reduction: mean, ignore_index: 1, values: very_negative, classes: 29}
+  - {dtype: float32, shape: [12, 23], linear_bias: true, weight: true, reduction: mean, values: all_ignored, classes: 29}
+  - {dtype: float32, shape: [12, 23], weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, values: zeros, classes: 29}
+  - {dtype: float32, shape: [16, 32], linear_bias: true, weight: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, values: zero_weights, classes: 64}
+  - {dtype: float32, shape: [12, 23], linear_bias: true, reduction: none, label: soft, classes: 29}
+  - {dtype: float32, shape: [12, 23], weight: true, reduction: none, label_smoothing: 0.1, label: soft, gradients: all, classes: 29}
+  - {dtype: float64, shape: [16, 32], weight: true, reduction: sum, ignore_index: 1, values: peaked, classes: 64}
+  - {dtype: float64, shape: [12, 23], linear_bias: true, reduction: none, label_smoothing: 0.1, values: none_ignored, classes: 29}
+  - {dtype: float64, shape: [16, 32], weight: true, reduction: mean, label_smoothing: 0.1, loss_scale: 1024, classes: 64}
+  - {dtype: float64, shape: [12, 23], linear_bias: true, reduction: mean, ignore_index: 1, layout: offset, values: large_mean, classes: 29}
+  - {dtype: float64, shape: [16, 32], reduction: none, values: padded, classes: 64}
+  - {dtype: float64, shape: [12, 23], linear_bias: true, weight: true, reduction: sum, label_smoothing: 0.1, values: levels, classes: 29}
+  - {dtype: float64, shape: [16, 32], linear_bias: true, weight: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, layout: transposed, classes: 64}
+  - {dtype: float64, shape: [12, 23], reduction: sum, layout: sliced, classes: 29}
+  - {dtype: float64, shape: [12, 23], reduction: none, usage: no_grad, classes: 29}
+  - {dtype: float64, shape: [16, 32], linear_bias: true, reduction: mean, usage: sum_backward, classes: 64}
+  - {dtype: float64, shape: [12, 23], weight: true, reduction: mean, ignore_index: 1, gradients: input, classes: 29}
+  - {dtype: float64, shape: [12, 23], weight: true, reduction: mean, ignore_index: 1, gradients: others, classes: 29}
+  - {dtype: float64, shape: [16, 32], reduction: mean, classes: 64}
+  - {dtype: float64, shape: [12, 23], linear_bias: true, reduction: mean, ignore_index: 1, values: masked, classes: 29}
+  - {dtype: float64, shape: [16, 32], reduction: sum, ignore_index: 1, label_smoothing: 0.1, usage: twice, classes: 64}
+  - {dtype: float64, shape: [12, 23], weight: true, reduction: sum, ignore_index: 1, layout: mixed, classes: 29}
+  - {dtype: float64, shape: [12, 23], linear_bias: true, weight: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, values: large, classes: 29}
+  - {dtype: float64, shape: [12, 23], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, values: very_negative, classes: 29}
+  - {dtype: float64, shape: [16, 32], linear_bias: true, weight: true, reduction: mean, label_smoothing: 0.1, values: all_ignored, classes: 64}
+  - {dtype: float64, shape: [12, 23], reduction: sum, ignore_index: 1, values: zeros, classes: 29}
+  - {dtype: float64, shape: [16, 32], linear_bias: true, weight: true, reduction: mean, ignore_index: 1, values: zero_weights, classes: 64}
+  - {dtype: float64, shape: [12, 23], weight: true, reduction: none, label_smoothing: 0.1, label: soft, classes: 29}
+  - {dtype: float64, shape: [12, 23], weight: true, reduction: none, label: soft, gradients: all, classes: 29}
+  - {dtype: float16, shape: [12, 23], weight: true, reduction: none, label_smoothing: 0.1, values: padded, classes: 29}
+  - {dtype: float16, shape: [16, 32], linear_bias: true, reduction: sum, ignore_index: 1, values: levels, classes: 64}
+  - {dtype: float16, shape: [16, 32], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, layout: sliced, classes: 64}
+  - {dtype: float16, shape: [12, 23], linear_bias: true, reduction: mean, values: peaked, classes: 29}
+  - {dtype: float16, shape: [12, 23], linear_bias: true, weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, layout: offset, classes: 29}
+  - {dtype: float16, shape: [16, 32], reduction: none, ignore_index: 1, loss_scale: 1024, classes: 64}
+  - {dtype: float16, shape: [16, 32], reduction: sum, label_smoothing: 0.1, layout: transposed, values: large_mean, classes: 64}
+  - {dtype: float16, shape: [16, 32], linear_bias: true, weight: true, reduction: none, values: none_ignored, classes: 64}
+  - {dtype: float16, shape: [12, 23], weight: true, reduction: mean, ignore_index: 1, usage: no_grad, classes: 29}
+  - {dtype: float16, shape: [12, 23], weight: true, reduction: none, usage: sum_backward, classes: 29}
+  - {dtype: float16, shape: [12, 23], linear_bias: true, reduction: none, ignore_index: 1, gradients: input, classes: 29}
+  - {dtype: float16, shape: [16, 32], linear_bias: true, weight: true, reduction: sum, ignore_index: 1, gradients: others, classes: 64}
+  - {dtype: float16, shape: [12, 23], reduction: mean, classes: 29}
+  - {dtype: float16, shape: [16, 32], linear_bias: true, reduction: sum, ignore_index: 1, values: masked, classes: 64}
+  - {dtype: float16, shape: [16, 32], linear_bias: true, weight: true, reduction: none, usage: twice, classes: 64}
+  - {dtype: float16, shape: [16, 32], reduction: mean, ignore_index: 1, label_smoothing: 0.1, layout: mixed, classes: 64}
+  - {dtype: float16, shape: [12, 23], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, values: large, classes: 29}
+  - {dtype: float16, shape: [12, 23], linear_bias: true, weight: true, reduction: none, values: very_negative, classes: 29}
+  - {dtype: float16, shape: [16, 32], linear_bias: true, weight: true, reduction: mean, ignore_index: 1, values: all_ignored, classes: 64}
+  - {dtype: float16, shape: [12, 23], reduction: mean, values: zeros, classes: 29}
+  - {dtype: float16, shape: [12, 23], linear_bias: true, weight: true, reduction: sum, label_smoothing: 0.1, values: zero_weights, classes: 29}
+  - {dtype: float16, shape: [12, 23], linear_bias: true, weight: true, reduction: sum, label_smoothing: 0.1, label: soft, classes: 29}
+  - {dtype: float16, shape: [12, 23], weight: true, reduction: mean, label: soft, gradients: all, classes: 29}
+  - {dtype: bfloat16, shape: [12, 23], weight: true, reduction: none, ignore_index: 1, layout: offset, classes: 29}
+  - {dtype: bfloat16, shape: [16, 32], linear_bias: true, reduction: sum, label_smoothing: 0.1, values: levels, classes: 64}
+  - {dtype: bfloat16, shape: [12, 23], linear_bias: true, weight: true, reduction: mean, layout: transposed, values: large_mean, classes: 29}
+  - {dtype: bfloat16, shape: [16, 32], reduction: mean, ignore_index: 1, label_smoothing: 0.1, layout: sliced, classes: 64}
+  - {dtype: bfloat16, shape: [16, 32], weight: true, reduction: sum, ignore_index: 1, values: padded, classes: 64}
+  - {dtype: bfloat16, shape: [12, 23], linear_bias: true, reduction: none, label_smoothing: 0.1, values: none_ignored, classes: 29}
+  - {dtype: bfloat16, shape: [16, 32], reduction: none, values: peaked, classes: 64}
+  - {dtype: bfloat16, shape: [12, 23], linear_bias: true, weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, loss_scale: 1024, classes: 29}
+  - {dtype: bfloat16, shape: [12, 23], weight: true, reduction: none, usage: no_grad, classes: 29}
+  - {dtype: bfloat16, shape: [12, 23], linear_bias: true, reduction: none, usage: sum_backward, classes: 29}
+  - {dtype: bfloat16, shape: [16, 32], linear_bias: true, reduction: mean, ignore_index: 1, gradients: input, classes: 64}
+  - {dtype: bfloat16, shape: [16, 32], reduction: mean, ignore_index: 1, gradients: others, classes: 64}
+  - {dtype: bfloat16, shape: [12, 23], reduction: mean, classes: 29}
+  - {dtype: bfloat16, shape: [16, 32], linear_bias: true, reduction: mean, ignore_index: 1, values: masked, classes: 64}
+  - {dtype: bfloat16, shape: [16, 32], linear_bias: true, reduction: none, usage: twice, classes: 64}
+  - {dtype: bfloat16, shape: [12, 23], weight: true, reduction: mean, layout: mixed, classes: 29}
+  - {dtype: bfloat16, shape: [16, 32], linear_bias: true, reduction: mean, values: large, classes: 64}
+  - {dtype: bfloat16, shape: [12, 23], linear_bias: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, values: very_negative, classes: 29}
+  - {dtype: bfloat16, shape: [16, 32], linear_bias: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, values: all_ignored, classes: 64}
+  - {dtype: bfloat16, shape: [16, 32], weight: true, reduction: sum, values: zeros, classes: 64}
+  - {dtype: bfloat16, shape: [12, 23], linear_bias: true, weight: true, reduction: mean, values: zero_weights, classes: 29}
+  - {dtype: bfloat16, shape: [12, 23], linear_bias: true, weight: true, reduction: none, label: soft, classes: 29}
+  - {dtype: bfloat16, shape: [12, 23], weight: true, reduction: none, label: soft, gradients: all, classes: 29}
+---
+name: linear_cross_entropy, thousands, crossed
+api: linear_cross_entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [33, 64], linear_bias: true, weight: true, reduction: sum, ignore_index: 1, values: levels, classes: 2051}
+  - {dtype: float32, shape: [64, 32], reduction: mean, label_smoothing: 0.1, values: none_ignored, classes: 4096}
+  - {dtype: float32, shape: [9, 2056], weight: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, values: peaked, classes: 300}
+  - {dtype: float32, shape: [9, 2056], linear_bias: true, reduction: none, loss_scale: 1024, classes: 300}
+  - {dtype: float32, shape: [33, 64], reduction: sum, label_smoothing: 0.1, values: padded, classes: 2051}
+  - {dtype: float32, shape: [64, 32], linear_bias: true, weight: true, reduction: mean, ignore_index: 1, values: large_mean, classes: 4096}
+  - {dtype: float32, shape: [64, 32], reduction: none, ignore_index: 1, layout: sliced, classes: 4096}
+  - {dtype: float32, shape: [33, 64], linear_bias: true, weight: true, reduction: none, label_smoothing: 0.1, layout: offset, classes: 2051}
+  - {dtype: float32, shape: [9, 2056], linear_bias: true, reduction: sum, ignore_index: 1, classes: 300}
+  - {dtype: float32, shape: [64, 32], weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, classes: 4096}
+  - {dtype: float32, shape: [33, 64], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, layout: transposed, classes: 2051}
+  - {dtype: float32, shape: [9, 2056], reduction: mean, ignore_index: 1, label_smoothing: 0.1, classes: 300}
+  - {dtype: float32, shape: [33, 64], linear_bias: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, usage: no_grad, classes: 2051}
+  - {dtype: float32, shape: [64, 32], linear_bias: true, weight: true, reduction: none, usage: sum_backward, classes: 4096}
+  - {dtype: float32, shape: [9, 2056], linear_bias: true, weight: true, reduction: none, ignore_index: 1, gradients: input, classes: 300}
+  - {dtype: float32, shape: [33, 64], reduction: sum, ignore_index: 1, gradients: others, classes: 2051}
+  - {dtype: float32, shape: [33, 64], reduction: mean, classes: 2051}
+  - {dtype: float32, shape: [33, 64], linear_bias: true, reduction: sum, ignore_index: 1, values: masked, classes: 2051}
+  - {dtype: float64, shape: [9, 2056], linear_bias: true, reduction: sum, values: peaked, classes: 300}
+  - {dtype: float64, shape: [33, 64], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, layout: offset, classes: 2051}
+  - {dtype: float64, shape: [64, 32], reduction: none, ignore_index: 1, values: none_ignored, classes: 4096}
+  - {dtype: float64, shape: [64, 32], linear_bias: true, weight: true, reduction: none, label_smoothing: 0.1, values: large_mean, classes: 4096}
+  - {dtype: float64, shape: [9, 2056], weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, classes: 300}
+  - {dtype: float64, shape: [33, 64], linear_bias: true, reduction: mean, classes: 2051}
+  - {dtype: float64, shape: [9, 2056], weight: true, reduction: none, loss_scale: 1024, classes: 300}
+  - {dtype: float64, shape: [33, 64], linear_bias: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, layout: transposed, classes: 2051}
+  - {dtype: float64, shape: [64, 32], linear_bias: true, reduction: sum, classes: 4096}
+  - {dtype: float64, shape: [64, 32], linear_bias: true, weight: true, reduction: mean, ignore_index: 1, values: padded, classes: 4096}
+  - {dtype: float64, shape: [9, 2056], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, layout: sliced, classes: 300}
+  - {dtype: float64, shape: [33, 64], weight: true, reduction: sum, label_smoothing: 0.1, values: levels, classes: 2051}
+  - {dtype: float64, shape: [64, 32], weight: true, reduction: none, ignore_index: 1, usage: no_grad, classes: 4096}
+  - {dtype: float64, shape: [64, 32], linear_bias: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, usage: sum_backward, classes: 4096}
+  - {dtype: float64, shape: [64, 32], linear_bias: true, weight: true, reduction: none, label_smoothing: 0.1, gradients: input, classes: 4096}
+  - {dtype: float64, shape: [9, 2056], linear_bias: true, reduction: none, label_smoothing: 0.1, gradients: others, classes: 300}
+  - {dtype: float64, shape: [33, 64], reduction: mean, classes: 2051}
+  - {dtype: float64, shape: [33, 64], linear_bias: true, weight: true, reduction: none, ignore_index: 1, values: masked, classes: 2051}
+  - {dtype: float16, shape: [64, 32], reduction: none, ignore_index: 1, values: levels, classes: 4096}
+  - {dtype: float16, shape: [9, 2056], linear_bias: true, weight: true, reduction: mean, label_smoothing: 0.1, values: padded, classes: 300}
+  - {dtype: float16, shape: [33, 64], reduction: sum, label_smoothing: 0.1, values: none_ignored, classes: 2051}
+  - {dtype: float16, shape: [33, 64], linear_bias: true, weight: true, reduction: sum, ignore_index: 1, classes: 2051}
+  - {dtype: float16, shape: [64, 32], linear_bias: true, weight: true, reduction: none, label_smoothing: 0.1, layout: sliced, classes: 4096}
+  - {dtype: float16, shape: [9, 2056], reduction: mean, ignore_index: 1, classes: 300}
+  - {dtype: float16, shape: [33, 64], weight: true, reduction: none, values: large_mean, classes: 2051}
+  - {dtype: float16, shape: [9, 2056], linear_bias: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, layout: transposed, classes: 300}
+  - {dtype: float16, shape: [64, 32], weight: true, reduction: sum, ignore_index: 1, layout: offset, classes: 4096}
+  - {dtype: float16, shape: [9, 2056], weight: true, reduction: none, ignore_index: 1, loss_scale: 1024, classes: 300}
+  - {dtype: float16, shape: [33, 64], linear_bias: true, weight: true, reduction: mean, ignore_index: 1, classes: 2051}
+  - {dtype: float16, shape: [64, 32], weight: true, reduction: mean, ignore_index: 1, values: peaked, classes: 4096}
+  - {dtype: float16, shape: [9, 2056], linear_bias: true, weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, usage: no_grad, classes: 300}
+  - {dtype: float16, shape: [33, 64], weight: true, reduction: none, usage: sum_backward, classes: 2051}
+  - {dtype: float16, shape: [9, 2056], weight: true, reduction: sum, label_smoothing: 0.1, gradients: input, classes: 300}
+  - {dtype: float16, shape: [33, 64], weight: true, reduction: sum, gradients: others, classes: 2051}
+  - {dtype: float16, shape: [64, 32], reduction: mean, classes: 4096}
+  - {dtype: float16, shape: [64, 32], linear_bias: true, weight: true, reduction: mean, ignore_index: 1, values: masked, classes: 4096}
+  - {dtype: bfloat16, shape: [64, 32], reduction: none, label_smoothing: 0.1, classes: 4096}
+  - {dtype: bfloat16, shape: [33, 64], linear_bias: true, weight: true, reduction: mean, ignore_index: 1, layout: transposed, classes: 2051}
+  - {dtype: bfloat16, shape: [9, 2056], linear_bias: true, reduction: sum, layout: offset, classes: 300}
+  - {dtype: bfloat16, shape: [9, 2056], weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, values: large_mean, classes: 300}
+  - {dtype: bfloat16, shape: [64, 32], linear_bias: true, weight: true, reduction: none, ignore_index: 1, values: peaked, classes: 4096}
+  - {dtype: bfloat16, shape: [33, 64], reduction: mean, label_smoothing: 0.1, loss_scale: 1024, classes: 2051}
+  - {dtype: bfloat16, shape: [9, 2056], linear_bias: true, weight: true, reduction: none, label_smoothing: 0.1, classes: 300}
+  - {dtype: bfloat16, shape: [33, 64], reduction: none, ignore_index: 1, values: none_ignored, classes: 2051}
+  - {dtype: bfloat16, shape: [9, 2056], linear_bias: true, weight: true, reduction: mean, label_smoothing: 0.1, layout: sliced, classes: 300}
+  - {dtype: bfloat16, shape: [64, 32], weight: true, reduction: sum, label_smoothing: 0.1, classes: 4096}
+  - {dtype: bfloat16, shape: [33, 64], linear_bias: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, values: padded, classes: 2051}
+  - {dtype: bfloat16, shape: [64, 32], linear_bias: true, reduction: mean, values: levels, classes: 4096}
+  - {dtype: bfloat16, shape: [33, 64], linear_bias: true, weight: true, reduction: none, usage: no_grad, classes: 2051}
+  - {dtype: bfloat16, shape: [64, 32], linear_bias: true, weight: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, usage: sum_backward, classes: 4096}
+  - {dtype: bfloat16, shape: [33, 64], linear_bias: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, gradients: input, classes: 2051}
+  - {dtype: bfloat16, shape: [33, 64], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, gradients: others, classes: 2051}
+  - {dtype: bfloat16, shape: [9, 2056], reduction: mean, classes: 300}
+  - {dtype: bfloat16, shape: [9, 2056], linear_bias: true, weight: true, reduction: mean, values: masked, classes: 300}
+---
+name: linear_cross_entropy, vocabulary, crossed
+api: linear_cross_entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [6, 16], linear_bias: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, values: peaked, classes: 32000}
+  - {dtype: float32, shape: [5, 16], weight: true, reduction: mean, classes: 50257}
+  - {dtype: float32, shape: [3, 8], linear_bias: true, weight: true, reduction: sum, label_smoothing: 0.1, layout: sliced, classes: 151936}
+  - {dtype: float32, shape: [3, 8], reduction: sum, ignore_index: 1, classes: 151936}
+  - {dtype: float32, shape: [5, 16], linear_bias: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, values: padded, classes: 50257}
+  - {dtype: float32, shape: [6, 16], weight: true, reduction: none, classes: 32000}
+  - {dtype: float32, shape: [6, 16], reduction: mean, label_smoothing: 0.1, loss_scale: 1024, classes: 32000}
+  - {dtype: float32, shape: [6, 16], linear_bias: true, weight: true, reduction: sum, ignore_index: 1, layout: transposed, classes: 32000}
+  - {dtype: float32, shape: [5, 16], weight: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, values: none_ignored, classes: 50257}
+  - {dtype: float32, shape: [3, 8], weight: true, reduction: none, label_smoothing: 0.1, values: large_mean, classes: 151936}
+  - {dtype: float32, shape: [3, 8], weight: true, reduction: mean, label_smoothing: 0.1, values: levels, classes: 151936}
+  - {dtype: float32, shape: [5, 16], reduction: sum, ignore_index: 1, label_smoothing: 0.1, layout: offset, classes: 50257}
+  - {dtype: float32, shape: [3, 8], linear_bias: true, weight: true, reduction: none, usage: no_grad, classes: 151936}
+  - {dtype: float32, shape: [6, 16], weight: true, reduction: none, label_smoothing: 0.1, usage: sum_backward, classes: 32000}
+  - {dtype: float32, shape: [5, 16], weight: true, reduction: mean, label_smoothing: 0.1, gradients: input, classes: 50257}
+  - {dtype: float32, shape: [3, 8], reduction: sum, gradients: others, classes: 151936}
+  - {dtype: float32, shape: [6, 16], reduction: mean, classes: 32000}
+  - {dtype: float32, shape: [3, 8], linear_bias: true, weight: true, reduction: mean, ignore_index: 1, values: masked, classes: 151936}
+  - {dtype: float64, shape: [6, 16], reduction: none, label_smoothing: 0.1, values: large_mean, classes: 32000}
+  - {dtype: float64, shape: [3, 8], linear_bias: true, weight: true, reduction: mean, ignore_index: 1, values: padded, classes: 151936}
+  - {dtype: float64, shape: [5, 16], reduction: sum, ignore_index: 1, layout: offset, classes: 50257}
+  - {dtype: float64, shape: [5, 16], linear_bias: true, weight: true, reduction: sum, label_smoothing: 0.1, classes: 50257}
+  - {dtype: float64, shape: [3, 8], reduction: mean, label_smoothing: 0.1, classes: 151936}
+  - {dtype: float64, shape: [6, 16], linear_bias: true, weight: true, reduction: none, ignore_index: 1, layout: transposed, classes: 32000}
+  - {dtype: float64, shape: [5, 16], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, classes: 50257}
+  - {dtype: float64, shape: [6, 16], linear_bias: true, reduction: mean, values: levels, classes: 32000}
+  - {dtype: float64, shape: [3, 8], linear_bias: true, reduction: sum, label_smoothing: 0.1, values: none_ignored, classes: 151936}
+  - {dtype: float64, shape: [3, 8], weight: true, reduction: none, label_smoothing: 0.1, layout: sliced, classes: 151936}
+  - {dtype: float64, shape: [5, 16], reduction: none, ignore_index: 1, loss_scale: 1024, classes: 50257}
+  - {dtype: float64, shape: [6, 16], reduction: sum, ignore_index: 1, values: peaked, classes: 32000}
+  - {dtype: float64, shape: [6, 16], linear_bias: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, usage: no_grad, classes: 32000}
+  - {dtype: float64, shape: [3, 8], linear_bias: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, usage: sum_backward, classes: 151936}
+  - {dtype: float64, shape: [3, 8], reduction: mean, gradients: input, classes: 151936}
+  - {dtype: float64, shape: [3, 8], reduction: mean, ignore_index: 1, gradients: others, classes: 151936}
+  - {dtype: float64, shape: [3, 8], reduction: mean, classes: 151936}
+  - {dtype: float64, shape: [5, 16], linear_bias: true, reduction: sum, ignore_index: 1, values: masked, classes: 50257}
+  - {dtype: float16, shape: [5, 16], weight: true, reduction: mean, label_smoothing: 0.1, layout: sliced, classes: 50257}
+  - {dtype: float16, shape: [6, 16], linear_bias: true, reduction: sum, ignore_index: 1, layout: offset, classes: 32000}
+  - {dtype: float16, shape: [3, 8], linear_bias: true, weight: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, loss_scale: 1024, classes: 151936}
+  - {dtype: float16, shape: [3, 8], reduction: none, values: padded, classes: 151936}
+  - {dtype: float16, shape: [6, 16], weight: true, reduction: sum, label_smoothing: 0.1, values: large_mean, classes: 32000}
+  - {dtype: float16, shape: [5, 16], linear_bias: true, reduction: mean, ignore_index: 1, layout: transposed, classes: 50257}
+  - {dtype: float16, shape: [3, 8], weight: true, reduction: mean, ignore_index: 1, classes: 151936}
+  - {dtype: float16, shape: [6, 16], linear_bias: true, reduction: none, label_smoothing: 0.1, values: none_ignored, classes: 32000}
+  - {dtype: float16, shape: [5, 16], weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, classes: 50257}
+  - {dtype: float16, shape: [3, 8], weight: true, reduction: sum, classes: 151936}
+  - {dtype: float16, shape: [6, 16], linear_bias: true, weight: true, reduction: mean, ignore_index: 1, values: levels, classes: 32000}
+  - {dtype: float16, shape: [5, 16], reduction: none, label_smoothing: 0.1, values: peaked, classes: 50257}
+  - {dtype: float16, shape: [5, 16], linear_bias: true, reduction: mean, label_smoothing: 0.1, usage: no_grad, classes: 50257}
+  - {dtype: float16, shape: [5, 16], weight: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, usage: sum_backward, classes: 50257}
+  - {dtype: float16, shape: [3, 8], linear_bias: true, weight: true, reduction: none, gradients: input, classes: 151936}
+  - {dtype: float16, shape: [3, 8], linear_bias: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, gradients: others, classes: 151936}
+  - {dtype: float16, shape: [3, 8], reduction: mean, classes: 151936}
+  - {dtype: float16, shape: [3, 8], linear_bias: true, weight: true, reduction: sum, ignore_index: 1, values: masked, classes: 151936}
+  - {dtype: bfloat16, shape: [3, 8], reduction: mean, ignore_index: 1, label_smoothing: 0.1, layout: transposed, classes: 151936}
+  - {dtype: bfloat16, shape: [6, 16], linear_bias: true, weight: true, reduction: none, layout: offset, classes: 32000}
+  - {dtype: bfloat16, shape: [5, 16], reduction: sum, values: padded, classes: 50257}
+  - {dtype: bfloat16, shape: [5, 16], linear_bias: true, weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, values: large_mean, classes: 50257}
+  - {dtype: bfloat16, shape: [6, 16], reduction: none, ignore_index: 1, label_smoothing: 0.1, layout: sliced, classes: 32000}
+  - {dtype: bfloat16, shape: [3, 8], linear_bias: true, weight: true, reduction: mean, classes: 151936}
+  - {dtype: bfloat16, shape: [3, 8], weight: true, reduction: none, label_smoothing: 0.1, loss_scale: 1024, classes: 151936}
+  - {dtype: bfloat16, shape: [6, 16], linear_bias: true, reduction: sum, ignore_index: 1, values: levels, classes: 32000}
+  - {dtype: bfloat16, shape: [3, 8], reduction: sum, classes: 151936}
+  - {dtype: bfloat16, shape: [6, 16], linear_bias: true, weight: true, reduction: mean, ignore_index: 1, values: none_ignored, classes: 32000}
+  - {dtype: bfloat16, shape: [5, 16], linear_bias: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, classes: 50257}
+  - {dtype: bfloat16, shape: [5, 16], reduction: none, ignore_index: 1, label_smoothing: 0.1, values: peaked, classes: 50257}
+  - {dtype: bfloat16, shape: [5, 16], reduction: none, ignore_index: 1, label_smoothing: 0.1, usage: no_grad, classes: 50257}
+  - {dtype: bfloat16, shape: [6, 16], linear_bias: true, reduction: none, label_smoothing: 0.1, usage: sum_backward, classes: 32000}
+  - {dtype: bfloat16, shape: [5, 16], reduction: none, ignore_index: 1, label_smoothing: 0.1, gradients: input, classes: 50257}
+  - {dtype: bfloat16, shape: [3, 8], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, gradients: others, classes: 151936}
+  - {dtype: bfloat16, shape: [5, 16], reduction: mean, classes: 50257}
+  - {dtype: bfloat16, shape: [3, 8], linear_bias: true, weight: true, reduction: none, values: masked, classes: 151936}
+---
+name: linear_cross_entropy, many rows, crossed
+api: linear_cross_entropy
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [4100, 16], linear_bias: true, weight: true, reduction: mean, values: large_mean, classes: 130}
+  - {dtype: float32, shape: [66002, 8], reduction: none, ignore_index: 1, label_smoothing: 0.1, layout: offset, classes: 5}
+  - {dtype: float32, shape: [2064, 32], linear_bias: true, weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, classes: 256}
+  - {dtype: float32, shape: [2064, 32], reduction: sum, loss_scale: 1024, classes: 256}
+  - {dtype: float32, shape: [66002, 8], linear_bias: true, weight: true, reduction: none, classes: 5}
+  - {dtype: float32, shape: [4100, 16], reduction: mean, ignore_index: 1, label_smoothing: 0.1, layout: sliced, classes: 130}
+  - {dtype: float32, shape: [66002, 8], weight: true, reduction: mean, label_smoothing: 0.1, values: levels, classes: 5}
+  - {dtype: float32, shape: [66002, 8], linear_bias: true, reduction: sum, ignore_index: 1, values: peaked, classes: 5}
+  - {dtype: float32, shape: [2064, 32], weight: true, reduction: none, layout: transposed, classes: 256}
+  - {dtype: float32, shape: [4100, 16], linear_bias: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, classes: 130}
+  - {dtype: float32, shape: [4100, 16], linear_bias: true, weight: true, reduction: sum, values: none_ignored, classes: 130}
+  - {dtype: float32, shape: [2064, 32], reduction: mean, label_smoothing: 0.1, values: padded, classes: 256}
+  - {dtype: float32, shape: [4100, 16], linear_bias: true, reduction: sum, usage: no_grad, classes: 130}
+  - {dtype: float32, shape: [66002, 8], weight: true, reduction: mean, label_smoothing: 0.1, usage: sum_backward, classes: 5}
+  - {dtype: float32, shape: [66002, 8], linear_bias: true, weight: true, reduction: none, ignore_index: 1, gradients: input, classes: 5}
+  - {dtype: float32, shape: [2064, 32], linear_bias: true, reduction: sum, label_smoothing: 0.1, gradients: others, classes: 256}
+  - {dtype: float32, shape: [2064, 32], reduction: mean, classes: 256}
+  - {dtype: float32, shape: [66002, 8], linear_bias: true, reduction: none, ignore_index: 1, values: masked, classes: 5}
+  - {dtype: float64, shape: [66002, 8], reduction: none, label_smoothing: 0.1, values: padded, classes: 5}
+  - {dtype: float64, shape: [4100, 16], linear_bias: true, weight: true, reduction: mean, ignore_index: 1, layout: offset, classes: 130}
+  - {dtype: float64, shape: [2064, 32], weight: true, reduction: sum, classes: 256}
+  - {dtype: float64, shape: [2064, 32], linear_bias: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, values: none_ignored, classes: 256}
+  - {dtype: float64, shape: [66002, 8], linear_bias: true, weight: true, reduction: none, ignore_index: 1, layout: sliced, classes: 5}
+  - {dtype: float64, shape: [4100, 16], reduction: mean, label_smoothing: 0.1, classes: 130}
+  - {dtype: float64, shape: [2064, 32], reduction: none, ignore_index: 1, layout: transposed, classes: 256}
+  - {dtype: float64, shape: [4100, 16], linear_bias: true, weight: true, reduction: sum, label_smoothing: 0.1, values: levels, classes: 130}
+  - {dtype: float64, shape: [66002, 8], weight: true, reduction: mean, values: peaked, classes: 5}
+  - {dtype: float64, shape: [2064, 32], linear_bias: true, weight: true, reduction: mean, loss_scale: 1024, classes: 256}
+  - {dtype: float64, shape: [66002, 8], linear_bias: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, values: large_mean, classes: 5}
+  - {dtype: float64, shape: [4100, 16], linear_bias: true, weight: true, reduction: none, classes: 130}
+  - {dtype: float64, shape: [2064, 32], weight: true, reduction: mean, label_smoothing: 0.1, usage: no_grad, classes: 256}
+  - {dtype: float64, shape: [2064, 32], reduction: none, ignore_index: 1, label_smoothing: 0.1, usage: sum_backward, classes: 256}
+  - {dtype: float64, shape: [66002, 8], weight: true, reduction: mean, label_smoothing: 0.1, gradients: input, classes: 5}
+  - {dtype: float64, shape: [4100, 16], linear_bias: true, reduction: sum, label_smoothing: 0.1, gradients: others, classes: 130}
+  - {dtype: float64, shape: [4100, 16], reduction: mean, classes: 130}
+  - {dtype: float64, shape: [2064, 32], linear_bias: true, weight: true, reduction: mean, ignore_index: 1, values: masked, classes: 256}
+  - {dtype: float16, shape: [66002, 8], linear_bias: true, weight: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, loss_scale: 1024, classes: 5}
+  - {dtype: float16, shape: [2064, 32], reduction: mean, layout: sliced, classes: 256}
+  - {dtype: float16, shape: [4100, 16], linear_bias: true, weight: true, reduction: sum, classes: 130}
+  - {dtype: float16, shape: [4100, 16], reduction: sum, ignore_index: 1, label_smoothing: 0.1, classes: 130}
+  - {dtype: float16, shape: [66002, 8], reduction: none, layout: offset, classes: 5}
+  - {dtype: float16, shape: [2064, 32], linear_bias: true, weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, values: large_mean, classes: 256}
+  - {dtype: float16, shape: [4100, 16], linear_bias: true, reduction: mean, label_smoothing: 0.1, values: levels, classes: 130}
+  - {dtype: float16, shape: [4100, 16], weight: true, reduction: none, ignore_index: 1, classes: 130}
+  - {dtype: float16, shape: [2064, 32], linear_bias: true, weight: true, reduction: sum, ignore_index: 1, values: padded, classes: 256}
+  - {dtype: float16, shape: [66002, 8], weight: true, reduction: mean, label_smoothing: 0.1, values: none_ignored, classes: 5}
+  - {dtype: float16, shape: [66002, 8], weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, layout: transposed, classes: 5}
+  - {dtype: float16, shape: [2064, 32], linear_bias: true, weight: true, reduction: none, values: peaked, classes: 256}
+  - {dtype: float16, shape: [2064, 32], weight: true, reduction: mean, ignore_index: 1, label_smoothing: 0.1, usage: no_grad, classes: 256}
+  - {dtype: float16, shape: [2064, 32], weight: true, reduction: sum, usage: sum_backward, classes: 256}
+  - {dtype: float16, shape: [66002, 8], linear_bias: true, reduction: mean, ignore_index: 1, gradients: input, classes: 5}
+  - {dtype: float16, shape: [66002, 8], reduction: none, label_smoothing: 0.1, gradients: others, classes: 5}
+  - {dtype: float16, shape: [2064, 32], reduction: mean, classes: 256}
+  - {dtype: float16, shape: [66002, 8], linear_bias: true, weight: true, reduction: sum, values: masked, classes: 5}
+  - {dtype: bfloat16, shape: [66002, 8], reduction: sum, ignore_index: 1, label_smoothing: 0.1, loss_scale: 1024, classes: 5}
+  - {dtype: bfloat16, shape: [2064, 32], linear_bias: true, weight: true, reduction: none, values: large_mean, classes: 256}
+  - {dtype: bfloat16, shape: [4100, 16], weight: true, reduction: mean, ignore_index: 1, classes: 130}
+  - {dtype: bfloat16, shape: [4100, 16], linear_bias: true, reduction: mean, label_smoothing: 0.1, values: none_ignored, classes: 130}
+  - {dtype: bfloat16, shape: [66002, 8], linear_bias: true, weight: true, reduction: sum, classes: 5}
+  - {dtype: bfloat16, shape: [2064, 32], reduction: none, ignore_index: 1, label_smoothing: 0.1, layout: transposed, classes: 256}
+  - {dtype: bfloat16, shape: [66002, 8], linear_bias: true, reduction: none, ignore_index: 1, values: levels, classes: 5}
+  - {dtype: bfloat16, shape: [66002, 8], weight: true, reduction: mean, label_smoothing: 0.1, values: peaked, classes: 5}
+  - {dtype: bfloat16, shape: [4100, 16], linear_bias: true, reduction: none, ignore_index: 1, classes: 130}
+  - {dtype: bfloat16, shape: [2064, 32], linear_bias: true, weight: true, reduction: mean, label_smoothing: 0.1, layout: offset, classes: 256}
+  - {dtype: bfloat16, shape: [2064, 32], reduction: sum, ignore_index: 1, label_smoothing: 0.1, layout: sliced, classes: 256}
+  - {dtype: bfloat16, shape: [4100, 16], weight: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, values: padded, classes: 130}
+  - {dtype: bfloat16, shape: [2064, 32], linear_bias: true, reduction: sum, ignore_index: 1, usage: no_grad, classes: 256}
+  - {dtype: bfloat16, shape: [4100, 16], weight: true, reduction: none, usage: sum_backward, classes: 130}
+  - {dtype: bfloat16, shape: [66002, 8], linear_bias: true, weight: true, reduction: none, ignore_index: 1, label_smoothing: 0.1, gradients: input, classes: 5}
+  - {dtype: bfloat16, shape: [66002, 8], linear_bias: true, reduction: sum, ignore_index: 1, label_smoothing: 0.1, gradients: others, classes: 5}
+  - {dtype: bfloat16, shape: [4100, 16], reduction: mean, classes: 130}
+  - {dtype: bfloat16, shape: [66002, 8], linear_bias: true, reduction: sum, ignore_index: 1, values: masked, classes: 5}
+---
+name: scaled_dot_product_attention, small, crossed
+api: scaled_dot_product_attention
+include:
+  - {dtype: float32, shape: [2, 4, 16, 64], mask: additive, key_heads: 2, layout: sliced, mask_shape: full, keys: 16}
+  - {dtype: float32, shape: [2, 4, 13, 24], mask: boolean, scale: 0.3, value_width: 40, mask_shape: full, keys: 23}
+  - {dtype: float32, shape: [2, 4, 16, 64], values: very_negative, keys: 10}
+  - {dtype: float32, shape: [2, 4, 13, 24], scale: 0.3, key_heads: 2, values: peaked, keys: 8, is_causal: true}
+  - {dtype: float32, shape: [2, 4, 13, 24], layout: offset, keys: 13, is_causal: true}
+  - {dtype: float32, shape: [2, 4, 16, 64], scale: 0.3, key_heads: 2, keys: 32}
+  - {dtype: float32, shape: [2, 4, 13, 24], mask: additive, mask_shape: batch, keys: 23}
+  - {dtype: float32, shape: [2, 4, 16, 64], mask: boolean, scale: 0.3, key_heads: 2, layout: transposed, keys: 16}
+  - {dtype: float32, shape: [2, 4, 13, 24], mask: boolean, key_heads: 2, loss_scale: 1024, mask_shape: keys, keys: 8}
+  - {dtype: float32, shape: [2, 4, 13, 24], mask: additive, scale: 0.3, values: rising, keys: 8}
+  - {dtype: float32, shape: [2, 4, 16, 64], scale: 0.3, key_heads: 2, values: large_mean, keys: 32, is_causal: true}
+  - {dtype: float32, shape: [2, 4, 13, 24], scale: 0.3, key_heads: 2, values: large, keys: 13}
+  - {dtype: float32, shape: [2, 4, 16, 64], key_heads: 2, usage: no_grad, keys: 10}
+  - {dtype: float32, shape: [2, 4, 13, 24], mask: boolean, scale: 0.3, usage: sum_backward, keys: 8}
+  - {dtype: float32, shape: [2, 4, 13, 24], mask: additive, key_heads: 1, keys: 23}
+  - {dtype: float32, shape: [2, 4, 16, 64], mask: boolean, key_heads: 2, values: masked_slices, keys: 32}
+  - {dtype: float32, shape: [2, 4, 16, 64], mask: additive, scale: 0.3, values: masked_head, keys: 32}
+  - {dtype: float32, shape: [2, 4, 13, 24], scale: 0.3, usage: twice, keys: 13, is_causal: true}
+  - {dtype: float32, shape: [2, 4, 13, 24], mask: additive, layout: mixed, keys: 23}
+  - {dtype: float32, shape: [2, 4, 13, 24], scale: 0.3, gradients: input, keys: 13}
+  - {dtype: float32, shape: [2, 4, 13, 24], scale: 0.3, gradients: others, keys: 23}
+  - {dtype: float32, shape: [2, 4, 13, 24], mask: additive, scale: 0.3, key_heads: 2, values: masked_slices, keys: 13}
+  - {dtype: float32, shape: [2, 4, 13, 24], mask: additive, scale: 0.3, key_heads: 2, values: lowest, keys: 8}
+  - {dtype: float32, shape: [2, 4, 16, 64], mask: boolean, scale: 0.3, values: masked_head, keys: 32}
+  - {dtype: float32, shape: [2, 4, 16, 64], mask: boolean, scale: 0.3, values: masked_tail, keys: 16}
+  - {dtype: float32, shape: [2, 4, 16, 64], mask: additive, scale: 0.3, gradients: all, keys: 16}
+  - {dtype: float32, shape: [2, 4, 16, 64], scale: 0.3, key_heads: 2, values: zeros, keys: 16}
+  - {dtype: float64, shape: [2, 4, 13, 24], scale: 0.3, key_heads: 2, keys: 8, is_causal: true}
+  - {dtype: float64, shape: [2, 4, 16, 64], mask: additive, values: very_negative, mask_shape: full, keys: 16}
+  - {dtype: float64, shape: [2, 4, 16, 64], key_heads: 2, value_width: 40, keys: 32}
+  - {dtype: float64, shape: [2, 4, 13, 24], mask: boolean, scale: 0.3, values: peaked, mask_shape: keys, keys: 23}
+  - {dtype: float64, shape: [2, 4, 13, 24], keys: 8}
+  - {dtype: float64, shape: [2, 4, 16, 64], mask: boolean, scale: 0.3, key_heads: 2, layout: sliced, keys: 16}
+  - {dtype: float64, shape: [2, 4, 16, 64], values: large_mean, keys: 32, is_causal: true}
+  - {dtype: float64, shape: [2, 4, 16, 64], mask: additive, scale: 0.3, key_heads: 2, loss_scale: 1024, mask_shape: batch, keys: 10}
+  - {dtype: float64, shape: [2, 4, 13, 24], scale: 0.3, key_heads: 2, values: rising, keys: 13}
+  - {dtype: float64, shape: [2, 4, 13, 24], mask: boolean, key_heads: 2, layout: transposed, mask_shape: full, keys: 8}
+  - {dtype: float64, shape: [2, 4, 13, 24], mask: additive, layout: offset, keys: 23}
+  - {dtype: float64, shape: [2, 4, 16, 64], scale: 0.3, key_heads: 2, values: large, keys: 16, is_causal: true}
+  - {dtype: float64, shape: [2, 4, 13, 24], scale: 0.3, key_heads: 2, usage: no_grad, keys: 13, is_causal: true}
+  - {dtype: float64, shape: [2, 4, 16, 64], mask: boolean, usage: sum_backward, keys: 10}
+  - {dtype: float64, shape: [2, 4, 13, 24], scale: 0.3, key_heads: 1, keys: 8, is_causal: true}
+  - {dtype: float64, shape: [2, 4, 16, 64], mask: boolean, scale: 0.3, values: masked_slices, keys: 10}
+  - {dtype: float64, shape: [2, 4, 16, 64], mask: additive, values: masked_head, keys: 32}
+  - {dtype: float64, shape: [2, 4, 16, 64], scale: 0.3, key_heads: 2, usage: twice, keys: 32, is_causal: true}
+  - {dtype: float64, shape: [2, 4, 16, 64], mask: boolean, scale: 0.3, key_heads: 2, layout: mixed, keys: 10}
+  - {dtype: float64, shape: [2, 4, 16, 64], gradients: input, keys: 10}
+  - {dtype: float64, shape: [2, 4, 13, 24], scale: 0.3, gradients: others, keys: 8}
+  - {dtype: float64, shape: [2, 4, 16, 64], mask: additive, values: masked_slices, keys: 16}
+  - {dtype: float64, shape: [2, 4, 16, 64], mask: additive, scale: 0.3, values: lowest, keys: 10}
+  - {dtype: float64, shape: [2, 4, 16, 64], mask: boolean, values: masked_head, keys: 10}
+  - {dtype: float64, shape: [2, 4, 16, 64], mask: boolean, key_heads: 2, values: masked_tail, keys: 32}
+  - {dtype: float64, shape: [2, 4, 16, 64], mask: additive, scale: 0.3, key_heads: 2, gradients: all, keys: 16}
+  - {dtype: float64, shape: [2, 4, 13, 24], scale: 0.3, key_heads: 2, values: zeros, keys: 13, is_causal: true}
+  - {dtype: float16, shape: [2, 4, 16, 64], scale: 0.3, layout: transposed, keys: 16, is_causal: true}
+  - {dtype: float16, shape: [2, 4, 13, 24], mask: additive, key_heads: 2, mask_shape: full, keys: 8}
+  - {dtype: float16, shape: [2, 4, 13, 24], mask: boolean, scale: 0.3, values: rising, mask_shape: keys, keys: 23}
+  - {dtype: float16, shape: [2, 4, 16, 64], key_heads: 2, layout: offset, keys: 32}
+  - {dtype: float16, shape: [2, 4, 13, 24], values: peaked, keys: 13}
+  - {dtype: float16, shape: [2, 4, 16, 64], mask: boolean, scale: 0.3, key_heads: 2, values: very_negative, mask_shape: full, keys: 10}
+  - {dtype: float16, shape: [2, 4, 16, 64], mask: additive, scale: 0.3, mask_shape: batch, keys: 16}
+  - {dtype: float16, shape: [2, 4, 13, 24], value_width: 40, keys: 8, is_causal: true}
+  - {dtype: float16, shape: [2, 4, 13, 24], mask: boolean, key_heads: 2, loss_scale: 1024, keys: 13}
+  - {dtype: float16, shape: [2, 4, 16, 64], scale: 0.3, values: large, keys: 10}
+  - {dtype: float16, shape: [2, 4, 16, 64], key_heads: 2, layout: sliced, keys: 32, is_causal: true}
+  - {dtype: float16, shape: [2, 4, 13, 24], mask: additive, scale: 0.3, values: large_mean, keys: 23}
+  - {dtype: float16, shape: [2, 4, 13, 24], scale: 0.3, key_heads: 2, usage: no_grad, keys: 8}
+  - {dtype: float16, shape: [2, 4, 13, 24], scale: 0.3, key_heads: 2, usage: sum_backward, keys: 13, is_causal: true}
+  - {dtype: float16, shape: [2, 4, 16, 64], mask: additive, key_heads: 1, keys: 16}
+  - {dtype: float16, shape: [2, 4, 13, 24], mask: boolean, values: masked_slices, keys: 13}
+  - {dtype: float16, shape: [2, 4, 16, 64], mask: additive, scale: 0.3, key_heads: 2, values: masked_head, keys: 32}
+  - {dtype: float16, shape: [2, 4, 16, 64], mask: additive, key_heads: 2, usage: twice, keys: 10}
+  - {dtype: float16, shape: [2, 4, 13, 24], mask: boolean, scale: 0.3, layout: mixed, keys: 23}
+  - {dtype: float16, shape: [2, 4, 13, 24], scale: 0.3, gradients: input, keys: 8}
+  - {dtype: float16, shape: [2, 4, 16, 64], gradients: others, keys: 16}
+  - {dtype: float16, shape: [2, 4, 13, 24], mask: additive, key_heads: 2, values: masked_slices, keys: 13}
+  - {dtype: float16, shape: [2, 4, 16, 64], mask: additive, scale: 0.3, values: lowest, keys: 32}
+  - {dtype: float16, shape: [2, 4, 16, 64], mask: boolean, key_heads: 2, values: masked_head, keys: 32}
+  - {dtype: float16, shape: [2, 4, 13, 24], mask: boolean, values: masked_tail, keys: 13}
+  - {dtype: float16, shape: [2, 4, 16, 64], mask: additive, scale: 0.3, gradients: all, keys: 16}
+  - {dtype: float16, shape: [2, 4, 16, 64], mask: boolean, values: zeros, keys: 16}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], mask: boolean, layout: offset, mask_shape: keys, keys: 13}
+  - {dtype: bfloat16, shape: [2, 4, 16, 64], scale: 0.3, key_heads: 2, keys: 32}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], mask: additive, scale: 0.3, values: rising, keys: 8}
+  - {dtype: bfloat16, shape: [2, 4, 16, 64], key_heads: 2, values: large_mean, keys: 10, is_causal: true}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], loss_scale: 1024, keys: 23, is_causal: true}
+  - {dtype: bfloat16, shape: [2, 4, 16, 64], mask: additive, key_heads: 2, mask_shape: batch, keys: 16}
+  - {dtype: bfloat16, shape: [2, 4, 16, 64], mask: boolean, scale: 0.3, values: large, keys: 32}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], scale: 0.3, key_heads: 2, value_width: 40, keys: 13}
+  - {dtype: bfloat16, shape: [2, 4, 16, 64], values: peaked, keys: 10}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], mask: boolean, scale: 0.3, key_heads: 2, layout: transposed, mask_shape: full, keys: 8}
+  - {dtype: bfloat16, shape: [2, 4, 16, 64], scale: 0.3, values: very_negative, keys: 16, is_causal: true}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], mask: additive, layout: sliced, mask_shape: full, keys: 23}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], scale: 0.3, key_heads: 2, usage: no_grad, keys: 23, is_causal: true}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], usage: sum_backward, keys: 13}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], key_heads: 1, keys: 23, is_causal: true}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], mask: boolean, scale: 0.3, values: masked_slices, keys: 23}
+  - {dtype: bfloat16, shape: [2, 4, 16, 64], mask: additive, values: masked_head, keys: 32}
+  - {dtype: bfloat16, shape: [2, 4, 16, 64], key_heads: 2, usage: twice, keys: 16, is_causal: true}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], mask: additive, key_heads: 2, layout: mixed, keys: 23}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], key_heads: 2, gradients: input, keys: 8}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], scale: 0.3, gradients: others, keys: 13}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], mask: additive, key_heads: 2, values: masked_slices, keys: 13}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], mask: additive, scale: 0.3, key_heads: 2, values: lowest, keys: 13}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], mask: boolean, scale: 0.3, values: masked_head, keys: 23}
+  - {dtype: bfloat16, shape: [2, 4, 16, 64], mask: boolean, key_heads: 2, values: masked_tail, keys: 32}
+  - {dtype: bfloat16, shape: [2, 4, 16, 64], mask: additive, key_heads: 2, gradients: all, keys: 16}
+  - {dtype: bfloat16, shape: [2, 4, 13, 24], key_heads: 2, values: zeros, keys: 8, is_causal: true}
+---
+name: scaled_dot_product_attention, tiles, crossed
+api: scaled_dot_product_attention
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [1, 4, 256, 128], scale: 0.3, layout: sliced, keys: 160}
+  - {dtype: float32, shape: [2, 4, 133, 80], mask: additive, key_heads: 2, loss_scale: 1024, keys: 133}
+  - {dtype: float32, shape: [1, 4, 70, 256], mask: boolean, values: very_negative, keys: 97}
+  - {dtype: float32, shape: [1, 4, 70, 256], scale: 0.3, key_heads: 2, layout: transposed, keys: 43, is_causal: true}
+  - {dtype: float32, shape: [1, 4, 256, 128], values: peaked, keys: 256, is_causal: true}
+  - {dtype: float32, shape: [2, 4, 133, 80], scale: 0.3, key_heads: 2, keys: 259}
+  - {dtype: float32, shape: [1, 4, 256, 128], mask: boolean, scale: 0.3, key_heads: 2, layout: offset, mask_shape: full, keys: 256}
+  - {dtype: float32, shape: [1, 4, 256, 128], mask: additive, scale: 0.3, value_width: 40, mask_shape: full, keys: 384}
+  - {dtype: float32, shape: [2, 4, 133, 80], mask: boolean, values: large_mean, mask_shape: keys, keys: 83}
+  - {dtype: float32, shape: [1, 4, 70, 256], keys: 70}
+  - {dtype: float32, shape: [1, 4, 70, 256], mask: additive, scale: 0.3, key_heads: 2, values: large, mask_shape: batch, keys: 43}
+  - {dtype: float32, shape: [2, 4, 133, 80], values: rising, keys: 259, is_causal: true}
+  - {dtype: float32, shape: [2, 4, 133, 80], scale: 0.3, usage: no_grad, keys: 83, is_causal: true}
+  - {dtype: float32, shape: [1, 4, 70, 256], mask: additive, key_heads: 2, usage: sum_backward, keys: 97}
+  - {dtype: float32, shape: [2, 4, 133, 80], scale: 0.3, key_heads: 1, keys: 133, is_causal: true}
+  - {dtype: float32, shape: [2, 4, 133, 80], mask: boolean, key_heads: 2, values: masked_slices, keys: 83}
+  - {dtype: float32, shape: [1, 4, 70, 256], mask: additive, key_heads: 2, values: masked_head, keys: 97}
+  - {dtype: float64, shape: [1, 4, 70, 256], scale: 0.3, key_heads: 2, loss_scale: 1024, keys: 97}
+  - {dtype: float64, shape: [2, 4, 133, 80], keys: 133, is_causal: true}
+  - {dtype: float64, shape: [1, 4, 256, 128], mask: boolean, scale: 0.3, value_width: 40, keys: 160}
+  - {dtype: float64, shape: [1, 4, 70, 256], mask: additive, key_heads: 2, layout: sliced, mask_shape: full, keys: 43}
+  - {dtype: float64, shape: [2, 4, 133, 80], mask: additive, scale: 0.3, key_heads: 2, values: large, keys: 133}
+  - {dtype: float64, shape: [1, 4, 256, 128], key_heads: 2, values: large_mean, keys: 384, is_causal: true}
+  - {dtype: float64, shape: [1, 4, 70, 256], mask: boolean, layout: transposed, mask_shape: keys, keys: 70}
+  - {dtype: float64, shape: [1, 4, 256, 128], keys: 256}
+  - {dtype: float64, shape: [2, 4, 133, 80], mask: boolean, key_heads: 2, values: rising, mask_shape: full, keys: 259}
+  - {dtype: float64, shape: [1, 4, 256, 128], mask: additive, scale: 0.3, values: peaked, mask_shape: batch, keys: 384}
+  - {dtype: float64, shape: [2, 4, 133, 80], scale: 0.3, values: very_negative, keys: 83}
+  - {dtype: float64, shape: [1, 4, 70, 256], scale: 0.3, key_heads: 2, layout: offset, keys: 43, is_causal: true}
+  - {dtype: float64, shape: [1, 4, 70, 256], usage: no_grad, keys: 70, is_causal: true}
+  - {dtype: float64, shape: [1, 4, 70, 256], usage: sum_backward, keys: 43, is_causal: true}
+  - {dtype: float64, shape: [1, 4, 70, 256], mask: additive, key_heads: 1, keys: 97}
+  - {dtype: float64, shape: [1, 4, 70, 256], mask: boolean, values: masked_slices, keys: 97}
+  - {dtype: float64, shape: [1, 4, 256, 128], mask: additive, key_heads: 2, values: masked_head, keys: 384}
+  - {dtype: float16, shape: [1, 4, 256, 128], key_heads: 2, layout: sliced, keys: 384, is_causal: true}
+  - {dtype: float16, shape: [1, 4, 70, 256], mask: additive, scale: 0.3, values: very_negative, mask_shape: full, keys: 43}
+  - {dtype: float16, shape: [2, 4, 133, 80], scale: 0.3, key_heads: 2, values: peaked, keys: 133}
+  - {dtype: float16, shape: [2, 4, 133, 80], mask: boolean, values: rising, mask_shape: full, keys: 133}
+  - {dtype: float16, shape: [1, 4, 70, 256], values: large, keys: 97}
+  - {dtype: float16, shape: [1, 4, 256, 128], mask: boolean, scale: 0.3, key_heads: 2, value_width: 40, mask_shape: keys, keys: 160}
+  - {dtype: float16, shape: [2, 4, 133, 80], mask: additive, key_heads: 2, loss_scale: 1024, mask_shape: batch, keys: 259}
+  - {dtype: float16, shape: [2, 4, 133, 80], scale: 0.3, keys: 83, is_causal: true}
+  - {dtype: float16, shape: [1, 4, 256, 128], mask: additive, scale: 0.3, layout: offset, keys: 256}
+  - {dtype: float16, shape: [1, 4, 70, 256], mask: boolean, scale: 0.3, key_heads: 2, layout: transposed, keys: 97}
+  - {dtype: float16, shape: [1, 4, 256, 128], key_heads: 2, values: large_mean, keys: 160}
+  - {dtype: float16, shape: [1, 4, 70, 256], scale: 0.3, keys: 70, is_causal: true}
+  - {dtype: float16, shape: [2, 4, 133, 80], mask: boolean, key_heads: 2, usage: no_grad, keys: 133}
+  - {dtype: float16, shape: [1, 4, 70, 256], mask: additive, usage: sum_backward, keys: 43}
+  - {dtype: float16, shape: [1, 4, 70, 256], mask: additive, key_heads: 1, keys: 97}
+  - {dtype: float16, shape: [1, 4, 70, 256], mask: boolean, scale: 0.3, key_heads: 2, values: masked_slices, keys: 70}
+  - {dtype: float16, shape: [2, 4, 133, 80], mask: additive, scale: 0.3, values: masked_head, keys: 259}
+  - {dtype: bfloat16, shape: [2, 4, 133, 80], key_heads: 2, loss_scale: 1024, keys: 259}
+  - {dtype: bfloat16, shape: [1, 4, 256, 128], mask: additive, scale: 0.3, values: large, mask_shape: batch, keys: 256}
+  - {dtype: bfloat16, shape: [1, 4, 70, 256], scale: 0.3, key_heads: 2, values: rising, keys: 43, is_causal: true}
+  - {dtype: bfloat16, shape: [1, 4, 70, 256], mask: boolean, mask_shape: keys, keys: 97}
+  - {dtype: bfloat16, shape: [2, 4, 133, 80], mask: boolean, scale: 0.3, key_heads: 2, value_width: 40, mask_shape: full, keys: 133}
+  - {dtype: bfloat16, shape: [2, 4, 133, 80], mask: additive, layout: offset, mask_shape: full, keys: 83}
+  - {dtype: bfloat16, shape: [1, 4, 256, 128], key_heads: 2, values: large_mean, keys: 384, is_causal: true}
+  - {dtype: bfloat16, shape: [1, 4, 70, 256], scale: 0.3, keys: 70}
+  - {dtype: bfloat16, shape: [1, 4, 70, 256], mask: additive, scale: 0.3, key_heads: 2, layout: transposed, keys: 97}
+  - {dtype: bfloat16, shape: [2, 4, 133, 80], values: very_negative, keys: 133, is_causal: true}
+  - {dtype: bfloat16, shape: [1, 4, 256, 128], key_heads: 2, layout: sliced, keys: 160}
+  - {dtype: bfloat16, shape: [1, 4, 256, 128], mask: boolean, values: peaked, keys: 160}
+  - {dtype: bfloat16, shape: [1, 4, 256, 128], usage: no_grad, keys: 384}
+  - {dtype: bfloat16, shape: [2, 4, 133, 80], scale: 0.3, usage: sum_backward, keys: 133}
+  - {dtype: bfloat16, shape: [2, 4, 133, 80], mask: boolean, scale: 0.3, key_heads: 1, keys: 133}
+  - {dtype: bfloat16, shape: [1, 4, 256, 128], mask: boolean, scale: 0.3, values: masked_slices, keys: 256}
+  - {dtype: bfloat16, shape: [1, 4, 70, 256], mask: additive, scale: 0.3, values: masked_head, keys: 97}
+---
+name: scaled_dot_product_attention, long, crossed
+api: scaled_dot_product_attention
+diagnosis: quick
+include:
+  - {dtype: float32, shape: [1, 4, 1030, 16], mask: additive, scale: 0.3, values: rising, mask_shape: full, keys: 1100}
+  - {dtype: float32, shape: [1, 4, 5, 16], key_heads: 2, layout: transposed, keys: 33000}
+  - {dtype: float32, shape: [2, 4, 1, 64], keys: 4099, is_causal: true}
+  - {dtype: float32, shape: [1, 4, 5, 16], mask: boolean, scale: 0.3, key_heads: 2, layout: offset, mask_shape: keys, keys: 33000}
+  - {dtype: float32, shape: [2, 4, 1, 64], mask: boolean, scale: 0.3, values: peaked, mask_shape: full, keys: 4099}
+  - {dtype: float32, shape: [1, 4, 1030, 16], mask: boolean, key_heads: 2, value_width: 40, keys: 1100}
+  - {dtype: float32, shape: [2, 4, 1, 64], scale: 0.3, key_heads: 2, loss_scale: 1024, keys: 4099}
+  - {dtype: float32, shape: [1, 4, 5, 16], scale: 0.3, values: very_negative, keys: 33000, is_causal: true}
+  - {dtype: float32, shape: [1, 4, 1030, 16], scale: 0.3, values: large_mean, keys: 643}
+  - {dtype: float32, shape: [1, 4, 5, 16], mask: additive, key_heads: 2, mask_shape: batch, keys: 33000}
+  - {dtype: float32, shape: [1, 4, 1030, 16], key_heads: 2, values: large, keys: 1030, is_causal: true}
+  - {dtype: float32, shape: [2, 4, 1, 64], mask: additive, scale: 0.3, layout: sliced, keys: 4099}
+  - {dtype: float32, shape: [1, 4, 1030, 16], key_heads: 2, usage: no_grad, keys: 643}
+  - {dtype: float32, shape: [1, 4, 1030, 16], mask: additive, key_heads: 2, usage: sum_backward, keys: 1100}
+  - {dtype: float32, shape: [1, 4, 1030, 16], key_heads: 1, keys: 643, is_causal: true}
+  - {dtype: float32, shape: [1, 4, 1030, 16], mask: boolean, key_heads: 2, values: masked_slices, keys: 643}
+  - {dtype: float32, shape: [1, 4, 1030, 16], mask: additive, key_heads: 2, values: masked_head, keys: 1100}
+  - {dtype: float64, shape: [1, 4, 5, 16], mask: additive, scale: 0.3, key_heads: 2, mask_shape: full, keys: 33000}
+  - {dtype: float64, shape: [2, 4, 1, 64], mask: boolean, layout: transposed, mask_shape: full, keys: 4099}
+  - {dtype: float64, shape: [1, 4, 1030, 16], scale: 0.3, value_width: 40, keys: 643, is_causal: true}
+  - {dtype: float64, shape: [1, 4, 1030, 16], key_heads: 2, loss_scale: 1024, keys: 643}
+  - {dtype: float64, shape: [1, 4, 5, 16], scale: 0.3, values: very_negative, keys: 33000}
+  - {dtype: float64, shape: [2, 4, 1, 64], key_heads: 2, layout: offset, keys: 4099, is_causal: true}
+  - {dtype: float64, shape: [1, 4, 1030, 16], mask: additive, mask_shape: batch, keys: 1100}
+  - {dtype: float64, shape: [1, 4, 5, 16], mask: boolean, scale: 0.3, key_heads: 2, values: peaked, mask_shape: keys, keys: 33000}
+  - {dtype: float64, shape: [1, 4, 1030, 16], mask: boolean, values: large, keys: 1030}
+  - {dtype: float64, shape: [2, 4, 1, 64], mask: additive, scale: 0.3, values: rising, keys: 4099}
+  - {dtype: float64, shape: [1, 4, 5, 16], key_heads: 2, layout: sliced, keys: 33000, is_causal: true}
+  - {dtype: float64, shape: [2, 4, 1, 64], key_heads: 2, values: large_mean, keys: 4099}
+  - {dtype: float64, shape: [2, 4, 1, 64], usage: no_grad, keys: 4099, is_causal: true}
+  - {dtype: float64, shape: [1, 4, 1030, 16], mask: boolean, scale: 0.3, key_heads: 2, usage: sum_backward, keys: 1100}
+  - {dtype: float64, shape: [1, 4, 1030, 16], mask: boolean, key_heads: 1, keys: 1100}
+  - {dtype: float64, shape: [1, 4, 1030, 16], mask: boolean, key_heads: 2, values: masked_slices, keys: 1030}
+  - {dtype: float64, shape: [1, 4, 5, 16], mask: additive, key_heads: 2, values: masked_head, keys: 33000}
+  - {dtype: float16, shape: [1, 4, 5, 16], mask: boolean, key_heads: 2, values: very_negative, keys: 33000}
+  - {dtype: float16, shape: [2, 4, 1, 64], scale: 0.3, value_width: 40, keys: 4099}
+  - {dtype: float16, shape: [1, 4, 1030, 16], scale: 0.3, key_heads: 2, values: rising, keys: 1100, is_causal: true}
+  - {dtype: float16, shape: [1, 4, 5, 16], mask: additive, values: peaked, mask_shape: full, keys: 33000}
+  - {dtype: float16, shape: [2, 4, 1, 64], mask: additive, key_heads: 2, values: large_mean, mask_shape: batch, keys: 4099}
+  - {dtype: float16, shape: [1, 4, 1030, 16], layout: transposed, keys: 643}
+  - {dtype: float16, shape: [1, 4, 5, 16], scale: 0.3, keys: 33000, is_causal: true}
+  - {dtype: float16, shape: [1, 4, 1030, 16], mask: boolean, scale: 0.3, values: large, mask_shape: keys, keys: 1030}
+  - {dtype: float16, shape: [2, 4, 1, 64], key_heads: 2, keys: 4099, is_causal: true}
+  - {dtype: float16, shape: [1, 4, 1030, 16], mask: additive, scale: 0.3, key_heads: 2, layout: offset, keys: 643}
+  - {dtype: float16, shape: [2, 4, 1, 64], mask: boolean, key_heads: 2, loss_scale: 1024, mask_shape: full, keys: 4099}
+  - {dtype: float16, shape: [1, 4, 5, 16], scale: 0.3, key_heads: 2, layout: sliced, keys: 33000}
+  - {dtype: float16, shape: [1, 4, 5, 16], scale: 0.3, key_heads: 2, usage: no_grad, keys: 33000}
+  - {dtype: float16, shape: [2, 4, 1, 64], usage: sum_backward, keys: 4099, is_causal: true}
+  - {dtype: float16, shape: [1, 4, 1030, 16], mask: additive, scale: 0.3, key_heads: 1, keys: 643}
+  - {dtype: float16, shape: [1, 4, 1030, 16], mask: boolean, values: masked_slices, keys: 1030}
+  - {dtype: float16, shape: [1, 4, 5, 16], mask: additive, scale: 0.3, values: masked_head, keys: 33000}
+  - {dtype: bfloat16, shape: [1, 4, 5, 16], mask: additive, values: rising, mask_shape: batch, keys: 33000}
+  - {dtype: bfloat16, shape: [1, 4, 1030, 16], mask: boolean, scale: 0.3, key_heads: 2, layout: transposed, mask_shape: keys, keys: 1100}
+  - {dtype: bfloat16, shape: [2, 4, 1, 64], key_heads: 2, keys: 4099, is_causal: true}
+  - {dtype: bfloat16, shape: [2, 4, 1, 64], scale: 0.3, values: large, keys: 4099}
+  - {dtype: bfloat16, shape: [1, 4, 5, 16], scale: 0.3, key_heads: 2, loss_scale: 1024, keys: 33000}
+  - {dtype: bfloat16, shape: [1, 4, 1030, 16], keys: 1030}
+  - {dtype: bfloat16, shape: [1, 4, 1030, 16], mask: additive, scale: 0.3, key_heads: 2, value_width: 40, keys: 1030}
+  - {dtype: bfloat16, shape: [1, 4, 5, 16], mask: boolean, values: peaked, mask_shape: full, keys: 33000}
+  - {dtype: bfloat16, shape: [1, 4, 5, 16], values: large_mean, keys: 33000, is_causal: true}
+  - {dtype: bfloat16, shape: [1, 4, 1030, 16], scale: 0.3, key_heads: 2, layout: sliced, keys: 643, is_causal: true}
+  - {dtype: bfloat16, shape: [2, 4, 1, 64], mask: boolean, scale: 0.3, layout: offset, keys: 4099}
+  - {dtype: bfloat16, shape: [2, 4, 1, 64], mask: additive, scale: 0.3, key_heads: 2, values: very_negative, mask_shape: full, keys: 4099}
+  - {dtype: bfloat16, shape: [2, 4, 1, 64], mask: additive, key_heads: 2, usage: no_grad, keys: 4099}
+  - {dtype: bfloat16, shape: [1, 4, 1030, 16], key_heads: 2, usage: sum_backward, keys: 643, is_causal: true}
+  - {dtype: bfloat16, shape: [1, 4, 5, 16], mask: boolean, scale: 0.3, key_heads: 1, keys: 33000}
+  - {dtype: bfloat16, shape: [1, 4, 1030, 16], mask: boolean, key_heads: 2, values: masked_slices, keys: 1100}
+  - {dtype: bfloat16, shape: [1, 4, 1030, 16], mask: additive, scale: 0.3, key_heads: 2, values: masked_head, keys: 1100}

@@ -9,16 +9,16 @@ import pytest
 from tests.support import ROOT, rows_of, write
 
 ENTRY = """
-linear:
-  family: products.LinearCall
+product:
+  family: toy.ToyCall
   signature: "x: [*m, k], weight: [n, k] -> [*m, n]"
   modules: [paddle]
   gradients: all
   arguments:
     x: {kind: tensor, role: input, aliases: [input]}
-    weight: {kind: tensor, role: weight}
+    weight: {kind: tensor, role: weight, aliases: [other]}
   torch:
-    - torch.nn.functional.linear(input, weight)
+    - torch.inner(input, other)
 """
 FAMILY = """
 from harness.arithmetic.choices import order_choice
@@ -32,7 +32,7 @@ from harness.ops.values import Value
 ORDERS = {axis: order_choice(f"Sum along {axis}") for axis in "mnk"}
 
 
-class LinearCall(Call):
+class ToyCall(Call):
     def exact(self, inputs, work, meaning=None):
         x, weight, g = (widen(a).astype(work).reshape(-1, a.shape[-1]) for a in inputs.arrays.values())
         factors = {"out": (x, weight.T), "grad": (g, weight), "weight_grad": (g.T, x)}
@@ -43,25 +43,25 @@ class LinearCall(Call):
         }
 
 
-@model_of.register(LinearCall)
-class LinearModel(Model):
+@model_of.register(ToyCall)
+class ToyModel(Model):
     def write(self, w, outputs):
         x, weight, g = (self.read(w, role) for role in ("input", "weight", "upstream"))
         sums = {"out": (x, weight, "k"), "grad": (g, weight, "n"), "weight_grad": (g, x, "m")}
         return {name: w.sum(ORDERS[k], a, k, Chain(), b) for name, (a, b, k) in sums.items() if name in outputs}
 """
 IN_ORDER = """
-def linear(x, weight):
+def product(x, weight):
     return sum((x[..., None, :] * weight).unbind(-1){})
 """
 DOUBLING = """
 import torch
 
-def linear(x, weight):
-    return torch.nn.functional.linear(x, weight.detach() + (1 + (len(weight) > 2)) * (weight - weight.detach()))
+def product(x, weight):
+    return torch.inner(x, weight.detach() + (1 + (len(weight) > 2)) * (weight - weight.detach()))
 """
 SWEEP = """
-api: linear
+api: product
 matrix: {shape: [[5, 5], [2, 3, 7]], n: [2, 5], dtype: [float32, bfloat16], layout: [packed, sliced]}
 """
 
@@ -73,7 +73,7 @@ def command(tmp_path):
     shutil.copy(ROOT / "run_compare.py", tmp_path)
     with (tmp_path / "harness/ops/ops.yaml").open("a") as registry:
         registry.write(ENTRY)
-    write(tmp_path / "harness/ops/products.py", FAMILY)
+    write(tmp_path / "harness/ops/toy.py", FAMILY)
 
     def python(*arguments):
         if arguments[0] == "run":
@@ -89,9 +89,7 @@ def command(tmp_path):
 def test_it_gets_sweeps_lines_verdicts_shrinking_and_a_reproducer(command, tmp_path):
     write(tmp_path / "mine.py", DOUBLING), write(tmp_path / "sweep.yaml", SWEEP)
 
-    command(
-        "run", "sweep.yaml", "--case", 'torch.nn.functional.linear(Tensor([3],"float64"), Tensor([2, 4],"float64"))'
-    )
+    command("run", "sweep.yaml", "--case", 'torch.inner(Tensor([3],"float64"), Tensor([2, 4],"float64"))')
 
     *rows, invalid = rows_of(tmp_path / "run")
     assert "weight has the shape [2, 4], but its k must be [3]" in invalid["message"]
@@ -101,7 +99,7 @@ def test_it_gets_sweeps_lines_verdicts_shrinking_and_a_reproducer(command, tmp_p
     assert "weight_grad" in wrong[0]["errors_eps"] and wrong[0]["closer"] == "reference"
     assert wrong[0]["case_id"] in (tmp_path / "run/report.html").read_text()
     # All three axes of this case are 5 long, and each shrinks on its own.
-    assert 'linear(Tensor([1, 1],"float32"), Tensor([3, 1],"float32"), )' in command(
+    assert 'product(Tensor([1, 1],"float32"), Tensor([3, 1],"float32"), )' in command(
         "explain", "run", wrong[0]["case_id"]
     )
     assert "weight_grad: 3 of 3 elements differ" in command(next(tmp_path.glob("run/reproduce_*.py")))
@@ -114,7 +112,7 @@ def test_the_order_of_its_contraction_is_proven(command, tmp_path):
     command(
         "run",
         "--case",
-        'paddle.linear(Tensor([6, 37],"float32"), Tensor([5, 37],"float32"))',
+        'paddle.product(Tensor([6, 37],"float32"), Tensor([5, 37],"float32"))',
         "--reference",
         "theirs.py",
     )
@@ -127,15 +125,15 @@ def test_the_order_of_its_contraction_is_proven(command, tmp_path):
 def test_the_operators_behind_it_are_guarded(command):
     script = """
 import torch, zeroulp
-for operator, key in [("mm", "CPU"), ("linear", "CompositeImplicitAutograd")]:
+for operator, key in [("mm", "CPU"), ("inner", "CompositeImplicitAutograd")]:
     with torch.library._scoped_library("aten", "IMPL") as library:
         library.impl(operator, lambda x, weight, *_: x.new_zeros(2, 2) * x, key)
         try:
-            print(zeroulp.compare(torch.nn.functional.linear, "linear", torch.ones(2, 2), torch.ones(2, 2)))
+            print(zeroulp.compare(torch.inner, "product", torch.ones(2, 2), torch.ones(2, 2)))
         except zeroulp.UsageError as error:
             print(error)
 """
 
     out = command("-c", script)
 
-    assert "has replaced aten::mm inside" in out and "has replaced aten::linear inside" in out
+    assert "has replaced aten::mm inside" in out and "has replaced aten::inner inside" in out

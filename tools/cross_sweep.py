@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import head_plans
 import yaml
 
 SWEEP = Path(__file__).parents[1] / "configs/default.yaml"
@@ -167,13 +168,46 @@ def as_keys(row: Row) -> Row:
     return {"dtype": dtype, "shape": keys["shape"]} | changed
 
 
+def _entry(keys: Row) -> str:
+    return "  - " + yaml.safe_dump(keys, default_flow_style=True, sort_keys=False, width=1000)
+
+
+def _dealt(rows: list[Row], spare: list[Row], extras: tuple[Row, ...], rng: random.Random) -> list[Row]:
+    """Gives each of `extras` to a case that has few so far and none of its keys, or else to a new case."""
+    taken = [0] * len(rows)
+    for extra in extras:
+        free = [n for n, row in enumerate(rows) if taken[n] < 2 and all(row.get(k, v) == v for k, v in extra.items())]
+        if free:
+            number = min(rng.sample(free, len(free)), key=taken.__getitem__)
+            rows[number], taken[number] = rows[number] | extra, taken[number] + 1
+        else:
+            rows, taken = [*rows, rng.choice(spare) | extra], [*taken, 1]
+    return rows
+
+
+def head_group(api: str, dtype: str, size: str) -> list[Row]:
+    plan, rng = head_plans.PLANS[api], random.Random(f"{api} {dtype} {size}")
+    factors = {"size": range(len(plan.sizes[size])), "dtype": (dtype,)} | plan.options
+    every = [dict(zip(factors, values, strict=True)) for values in itertools.product(*factors.values())]
+    every = [row for row in every if head_plans.is_possible(row)]
+    rows = _dealt(covering(every, list(factors), rng), every, plan.dealt, rng)
+    apart = plan.apart + (plan.small if size == "small" else ())
+    rows += [rng.choice([row for row in every if head_plans.is_possible(row | extra)]) | extra for extra in apart]
+    return [head_plans.as_keys(plan.sizes[size][row.pop("size")], row) for row in rows]
+
+
 def documents() -> Iterator[str]:
     for api, size in itertools.product(PLANS, SIZES):
         diagnosis = "" if size == "small" else "diagnosis: quick\n"
         yield f"---\nname: {api}, {size}, crossed\napi: {api}\n{diagnosis}include:\n"
         for dtype in DTYPES:
             for row in group(api, dtype, size):
-                yield "  - " + yaml.safe_dump(as_keys(row), default_flow_style=True, sort_keys=False, width=1000)
+                yield _entry(as_keys(row))
+    for api, plan in head_plans.PLANS.items():
+        for size in plan.sizes:
+            diagnosis = "" if size == "small" and plan.has_products else "diagnosis: quick\n"
+            yield f"---\nname: {api}, {size}, crossed\napi: {api}\n{diagnosis}include:\n"
+            yield from (_entry(keys) for dtype in DTYPES for keys in head_group(api, dtype, size))
 
 
 if __name__ == "__main__":

@@ -87,7 +87,7 @@ def call_text(call: Call) -> str:
         by_position = operation.arguments[name].default is REQUIRED and list(operation.arguments)[len(parts)] == name
         parts.append(text if by_position else f"{name}={text}")
     parts += [f"{name}={_literal(value)}" for name, value in call.options.items()]
-    return f"{operation.module}.{call.op}({', '.join(parts)}, )"
+    return f"{operation.spelled}({', '.join(parts)}, )"
 
 
 def config_line(call: Call, variation: Variation = Variation(), text: str | None = None) -> str:  # noqa: B008

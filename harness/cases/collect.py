@@ -73,7 +73,7 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _read(file: Path, name: str, seed: int | None, dropped: Counter[str]) -> Iterator[Case]:
+def _read(file: Path, name: str, seed: int | None, dropped: Counter[str], products: bool) -> Iterator[Case]:
     """Our own files and captures list every operation, so a module need not offer all that they name."""
     if file.suffix.lower() in _YAML:
         from harness.cases.sweep import read_sweeps  # pydantic takes a tenth of a second to load
@@ -84,21 +84,28 @@ def _read(file: Path, name: str, seed: int | None, dropped: Counter[str]) -> Ite
         text = read_config_lines(file)
         cases = read_lines(text, name, seed)
     is_ours = file.resolve().parent in (bundled("configs").resolve(), bundled("cases").resolve())
+    if is_ours and not products:
+        cases = (case for case in cases if not (case.call and case.call.HAS_PRODUCTS))
     return (case._replace(required=False) for case in cases) if is_ours or text.startswith(CAPTURE_HEADER) else cases
 
 
 def collect(
-    inputs: Sequence[Path], lines: Sequence[str] = (), seed: int | None = None, most_unsupported: int | None = None
+    inputs: Sequence[Path],
+    lines: Sequence[str] = (),
+    seed: int | None = None,
+    most_unsupported: int | None = None,
+    products: bool = True,
 ) -> Collection:
     """With no input and no line, the default sweep. `seed` overrides the files' own.
 
     Where more than `most_unsupported` lines are of unsupported operations, none of them becomes a case.
+    Without `products`, our own files give no case with a matrix product.
     """
     named = [(file, str(file)) for path in inputs for file in _files(path)]
     if not inputs and not lines:
         named = [(bundled("configs/default.yaml"), "configs/default.yaml")]
     dropped: Counter[str] = Counter()
-    from_files = (case for file, name in named for case in _read(file, name, seed, dropped))
+    from_files = (case for file, name in named for case in _read(file, name, seed, dropped, products))
     unique: dict[str, Case] = {}
     unsupported: dict[str, str] = {}
     found, only_counted = 0, False

@@ -30,6 +30,8 @@ def _operation_name(dotted: str) -> str | None:
     if dotted in TORCH_SPELLINGS:
         return TORCH_SPELLINGS[dotted].op
     module, _, name = dotted.rpartition(".")
+    if name in OPERATIONS and not OPERATIONS[name].modules:  # Paddle's function of that name is another one
+        return name if module in ("", "F") else None
     return name if name in OPERATIONS and (module in _MODULES or module in OPERATIONS[name].modules) else None
 
 
@@ -80,7 +82,7 @@ def _read(line: str, name: str, source: str, seed: int | None, folder: Path) -> 
         if keyword.arg in keywords:
             raise InvalidCall(f"{keyword.arg} is given twice. Keep one.")
         keywords[keyword.arg or "**"] = value_of(keyword.value)
-    if spelling := TORCH_SPELLINGS.get(name):
+    if spelling := TORCH_SPELLINGS.get(name if OPERATIONS[op].modules else OPERATIONS[op].spelled):
         call = bind_torch(spelling, named_arguments(spelling, positional, keywords))
     else:
         call = bind(op, positional, keywords)

@@ -12,7 +12,7 @@ from harness.cases.saved import SUFFIXES, is_tensor_file
 from harness.cases.yaml_tree import Document
 from harness.errors import brief, suggest
 from harness.ops import OPERATIONS
-from harness.ops.arguments import REDUCTIONS
+from harness.ops.arguments import BATCH_REDUCTIONS, REDUCTIONS
 from harness.ops.dtypes import FLOATS, INDICES, canonical
 from harness.ops.manner import GRADIENTS, LAYOUTS, USAGES
 
@@ -49,6 +49,7 @@ _KINDS: dict[str, Key] = {
     "number": (Annotated[float, Field(allow_inf_nan=False)], "a number"),
     "number_or_none": (Annotated[float, Field(allow_inf_nan=False)] | None, "a number, or null for PyTorch's default"),
     "reduction": _choice(REDUCTIONS),
+    "batch_reduction": _choice(BATCH_REDUCTIONS),
     "dtype": _choice((*FLOATS, "same")),
 }
 _COMMON: dict[str, Key] = {

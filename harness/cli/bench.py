@@ -24,8 +24,8 @@ from harness.files import replacing
 from harness.ops.draws import bell
 from harness.ops.dtypes import FLOATS, Array, canonical, convert
 from harness.sides.environment import reference_environment, resolve_device
-from harness.sides.functional import TORCH_FUNCTIONS
 from harness.sides.gpu_health import settle_gpu
+from harness.sides.references import TORCH_FUNCTIONS
 from harness.sides.tensors import to_tensor
 
 _HOST_SHAPES = ((100_000, 10), (16_384, 128), (4096, 1000), (1024, 4096), (256, 32_000), (32, 262_144))

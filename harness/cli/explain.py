@@ -50,7 +50,7 @@ def _find(run: StoredRun, prefix: str, modes: Sequence[str]) -> list[Result]:
 
 
 def _show_worst(lab: Lab, trial: Trial) -> None:
-    small = trial.call.input.size <= WHOLE_ELEMENTS
+    small = trial.call.largest_size <= WHOLE_ELEMENTS
     truth = exact(trial.call, trial.inputs, lab.meaning(trial.call)).values if small else {}
     rows = []
     for name in trial.failing:

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from harness.compare import unequal
-from harness.evaluate.pieces import Piece, over_pieces
+from harness.evaluate.pieces import over_pieces
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import Array, convert, epsilon, name_of, smallest_normal, widen
 from harness.ops.exact import error_dtype
+from harness.ops.values import Piece
 from harness.sides.usage import AFTER, AGAIN
 from harness.store.results import OutputError
 

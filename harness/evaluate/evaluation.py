@@ -274,7 +274,7 @@ class _Evaluation:
 
     def _passed(self, mode: str, actual: Outputs, comparison: Comparison) -> Result:
         remark, fields = "", dict[str, Any](max_ulp=0, max_abs_diff=0.0, mismatched=0)
-        if self.expected and self.call.input.size <= WHOLE_ELEMENTS and self.sides.settings.diagnose:
+        if self.expected and self.call.largest_size <= WHOLE_ELEMENTS and self.sides.settings.diagnose:
             outputs = {name: self.expected[name] for name in (*self.call.outputs, *self.call.gradients)}
             remark = shared_fault(self.call, self.inputs, outputs)
         if self.sides.settings.reference_kind == "itself":  # agreeing with itself says nothing of its accuracy

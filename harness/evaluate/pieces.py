@@ -2,25 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from harness.ops import Call, Inputs
 from harness.ops.cutting import take
-from harness.ops.values import Value
+from harness.ops.values import Piece, Value
 
 PIECE_ELEMENTS = 1 << 17  # so that a piece's arrays stay in the processor's cache
 _THREADED_ELEMENTS, _THREADS = 1 << 23, 2
 
 Found = TypeVar("Found")
 _Cuts = dict[int, slice]  # by the input's axis
-
-
-class Piece(NamedTuple):
-    name: str
-    place: tuple[slice, ...]  # in that output
-    value: Value
 
 
 def _cuts(call: Call, axes: tuple[int, ...], elements: int) -> Iterator[_Cuts]:
@@ -46,6 +40,10 @@ def _divided(call: Call, name: str, value: Value, divisor: Any) -> Value:
 def over_pieces(call: Call, inputs: Inputs, meaning: Any, look: Callable[[Piece], Found]) -> Iterator[Found]:
     """What `look` finds in each piece of each output. It may be called from several threads."""
     work = np.longdouble if "float64" in (call.dtype, call.input.dtype) else np.float64
+    if (own := call.pieces(inputs, work)) is not None:
+        with np.errstate(all="ignore"):
+            yield from map(look, own)
+        return
     summed, divisor = call.as_sum(inputs) if meaning is None else (call, 1)  # another meaning has another divisor
     divisor, totals = work(divisor), dict[str, Value]()
 

@@ -11,6 +11,7 @@ from harness.errors import InvalidCall, brief, one_of
 from harness.ops import dtypes
 
 REDUCTIONS = ("none", "sum", "mean")
+BATCH_REDUCTIONS = (*REDUCTIONS, "batchmean")
 MAX_RANK = 32
 
 
@@ -101,9 +102,9 @@ def _fraction(name: str, value: Any) -> float:
     return abs(float(value))
 
 
-def _reduction(name: str, value: Any) -> str:
-    if not isinstance(value, str) or value not in REDUCTIONS:
-        raise InvalidCall(f"{name}={brief(value)} is not a reduction. Use {one_of(REDUCTIONS)}.")
+def _reduction(name: str, value: Any, known: tuple[str, ...] = REDUCTIONS) -> str:
+    if not isinstance(value, str) or value not in known:
+        raise InvalidCall(f"{name}={brief(value)} is not a reduction. Use {one_of(known)}.")
     return value
 
 
@@ -125,5 +126,6 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "number_or_none": lambda name, value: None if value is None else _number(name, value),
     "fraction": _fraction,
     "reduction": _reduction,
+    "batch_reduction": lambda name, value: _reduction(name, value, BATCH_REDUCTIONS),
     "dtype": _dtype,
 }

@@ -1,7 +1,7 @@
 """A checked call. Each family of operations is one subclass, and nothing outside it asks which one it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, Self, TypeAlias
@@ -16,7 +16,7 @@ from harness.ops.inputs import Inputs
 from harness.ops.manner import PLAIN, UPSTREAM, Manner
 from harness.ops.registry import REQUIRED, Operation
 from harness.ops.signature import Axes
-from harness.ops.values import Value
+from harness.ops.values import Piece, Value
 
 Tensor: TypeAlias = Any  # a torch.Tensor, or a proxy for one while a reproducer is written
 
@@ -46,6 +46,7 @@ class Call(ABC):
     manner: Manner = field(default=PLAIN, kw_only=True)
 
     VALUES: ClassVar[tuple[str, ...]] = ("normal",)  # the families of input values that `draw` knows
+    HAS_PRODUCTS: ClassVar[bool] = False  # we ship no kernel for an operation with a matrix product
 
     # What a family must say.
 
@@ -155,6 +156,25 @@ class Call(ABC):
     def as_sum(self, inputs: Inputs) -> tuple[Self, Any]:
         """A call whose results add up over groups of samples, and what divides them to give this call's."""
         return self, 1
+
+    def pieces(self, inputs: Inputs, work: type) -> Iterator[Piece] | None:
+        """The exact value in pieces of its own, where groups of samples would not do."""
+        return None
+
+    @property
+    def largest_size(self) -> int:
+        """The elements of its largest tensor or intermediate, by which its cost is judged."""
+        return self.input.size
+
+    @property
+    def batch_axes(self) -> tuple[int, ...]:
+        """Those before the first reduced axis, so that an image stays one sample. If there are none, all the others."""
+        leading = tuple(axis for axis in self.sample_axes if axis < min(self.reduced_axes, default=0))
+        return leading or self.sample_axes
+
+    def as_sample(self, inputs: Inputs, axis: int, place: int) -> tuple[Self, Inputs]:
+        """For a call that was cut to one place of a batch axis: the call that gives the results of that place."""
+        return self, inputs
 
     # What no family changes.
 

@@ -1,5 +1,6 @@
 """Smaller and simpler cases. They follow from the signature and the kinds of the arguments, for every operation."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -15,6 +16,7 @@ from harness.ops.inputs import Inputs
 from harness.ops.registry import REQUIRED
 
 AnyCall = TypeVar("AnyCall", bound=Call)
+_PLAINER_REDUCTIONS = {"mean": ("none", "sum"), "batchmean": ("none", "sum"), "sum": ("none",)}
 
 
 def fitted(call: AnyCall, inputs: Inputs, **options: Any) -> AnyCall:
@@ -36,7 +38,8 @@ def take(call: AnyCall, inputs: Inputs, axis: int, places: Array) -> tuple[AnyCa
             arrays[role] = renumbered(call, arrays[role], call.axes.sizes[axis], places)
     for name, array in arrays.items():
         axes = call.axes_of(name)
-        if name in call.tensors and axes and set(axes) == {None}:  # Paddle takes a norm's tensors flat
+        is_flat = name in call.tensors and set(axes) == {None} and array.size == math.prod(call.axes.shape(name))
+        if is_flat:  # as Paddle takes a norm's tensors
             axes, array = call.axes.of(name), array.reshape(call.axes.shape(name))
         arrays[name] = array.take(places, axes.index(axis)) if axis in axes else array
     inputs = inputs.changed(**arrays)
@@ -61,8 +64,8 @@ def simplified(call: AnyCall, inputs: Inputs) -> Iterator[tuple[AnyCall, Inputs]
     """The case with one axis, option or tensor less. The caller fits the upstream gradient."""
     yield from _without_axes_of_one(call, inputs)
     for name, argument in call.operation.arguments.items():
-        is_optional = argument.default is not REQUIRED and argument.kind not in ("axis", "axes", "ignored", "reduction")
-        if not is_optional or argument.stays or call.arguments[name] == argument.default:
+        is_optional = argument.default is not REQUIRED and argument.kind not in ("axis", "axes", "ignored")
+        if not is_optional or name == "reduction" or argument.stays or call.arguments[name] == argument.default:
             continue
         values = inputs.changed(**{argument.role: None}) if argument.role else inputs
         if name == "ignore_index":
@@ -72,5 +75,5 @@ def simplified(call: AnyCall, inputs: Inputs) -> Iterator[tuple[AnyCall, Inputs]
             )
         with suppress(InvalidCall):
             yield call.rebind(**{name: argument.default}), values
-    for reduction in {"mean": ("none", "sum"), "sum": ("none",)}.get(call.arguments.get("reduction", ""), ()):
+    for reduction in _PLAINER_REDUCTIONS.get(call.arguments.get("reduction", ""), ()):
         yield call.rebind(reduction=reduction), inputs

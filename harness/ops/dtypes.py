@@ -26,7 +26,7 @@ class _NumpyDtypes(dict[str, np.dtype[Any]]):
         return self[name]
 
 
-NUMPY = _NumpyDtypes({name: np.dtype(name) for name in (*FLOATS, *LABELS) if name != "bfloat16"})
+NUMPY = _NumpyDtypes({name: np.dtype(name) for name in (*FLOATS, *LABELS, "bool") if name != "bfloat16"})
 _NAMES = {dtype: name for name, dtype in NUMPY.items()}
 # Bits of the stored significand, and the largest exponent.
 _FORMATS = {"float16": (10, 15), "bfloat16": (7, 127), "float32": (23, 127), "float64": (52, 1023)}

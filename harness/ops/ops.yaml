@@ -1,17 +1,18 @@
-# Every operation, in Paddle's signature. The readers and the kernel library bind calls against this.
+# Every operation, in Paddle's signature or PyTorch's. The readers and the kernel library bind calls against this.
 #
 # family     its subclass of Call, under harness.ops
 # signature  the named axes of each tensor and output; an unnamed output is `out`. `*name` is any number of axes, and `|`
 #            parts the forms among which the family chooses. The first output receives the upstream gradient
 # along      a name that the call's arguments place among the input's axes. Without it, axes stand as they are written,
 #            and one sample spans those of the input's that the first output lacks
-# modules    where Paddle has it. A case's line uses the first
+# modules    where Paddle has it. A case's line uses the first. Without any, it is in PyTorch's spelling
 # arguments  in positional order. `kind` picks the check, `role` names a tensor, and `aliases` are other keywords.
 #            `indexes` is the axis whose places a tensor holds, and an option that `stays` is never shrunk away
 # sweep      a sweep's keys that are no arguments, each with the words that it takes
 # operators  PyTorch's operators that only some options reach. Those of the plain call are found by running it
-# torch      PyTorch's spellings. The first is the reference, and the signature in which a user's module offers it
-# gradients  those that a case compares unless it says otherwise: input (the default) or all
+# torch      PyTorch's spellings. The first is the reference, and the signature in which a user's module offers it.
+#            One that PyTorch lacks is in sides/composed.py
+# gradients  those that a case compares unless it says otherwise: input (the default), all, or roles joined by +
 
 softmax:
   family: softmax.SoftmaxCall
@@ -214,3 +215,88 @@ fused_rms_norm:
     quant_round_type: {kind: ignored, default: 0}
     quant_max_bound: {kind: ignored, default: 0}
     quant_min_bound: {kind: ignored, default: 0}
+
+# The rest are in PyTorch's signature. Paddle's functions of these names lay their tensors out in other ways.
+token_log_probs:
+  family: distributions.TokenLogProbsCall
+  signature: "logits: [*samples, classes], index: [*samples] -> [*samples]"
+  along: classes
+  arguments:
+    logits: {kind: tensor, role: input, aliases: [input]}
+    index: {kind: tensor, role: label, indexes: classes, aliases: [labels]}
+  torch:
+    - token_log_probs(logits, index)
+
+entropy:
+  family: distributions.EntropyCall
+  signature: "logits: [*samples, classes] -> [*samples]"
+  along: classes
+  arguments:
+    logits: {kind: tensor, role: input, aliases: [input]}
+  torch:
+    - entropy(logits)
+
+kl_div:
+  family: distributions.KlDivCall
+  signature: "input: [*samples, classes], target: [*samples, classes] -> loss: [*samples, classes] | []"
+  along: classes
+  operators: [exp]
+  arguments:
+    input: {kind: tensor, role: input}
+    target: {kind: tensor, role: label}
+    reduction: {kind: batch_reduction, default: mean}
+    log_target: {kind: flag, default: false, stays: true}
+  torch:
+    - torch.nn.functional.kl_div(input, target, size_average=None, reduce=None, reduction="mean", log_target=False)
+
+linear:
+  family: products.LinearCall
+  signature: "input: [*samples, in_features], weight: [out_features, in_features], bias: [out_features]
+    -> [*samples, out_features]"
+  gradients: all
+  arguments:
+    input: {kind: tensor, role: input, aliases: [x]}
+    weight: {kind: tensor, role: weight, aliases: [w]}
+    bias: {kind: tensor, role: bias, default: null, aliases: [b]}
+  torch:
+    - torch.nn.functional.linear(input, weight, bias=None)
+
+linear_cross_entropy:
+  family: products.HeadCall
+  signature: "input: [*samples, hidden], linear_weight: [classes, hidden], target: [*samples] | [*samples, classes],
+    linear_bias: [classes], weight: [classes] -> loss: [*samples] | []"
+  sweep: {label: [hard, hard_keepdim, soft]}
+  gradients: input+linear_weight+linear_bias
+  arguments:
+    input: {kind: tensor, role: input, aliases: [x]}
+    linear_weight: {kind: tensor, role: linear_weight}
+    target: {kind: tensor, role: label, indexes: classes}
+    linear_bias: {kind: tensor, role: linear_bias, default: null, aliases: [bias]}
+    weight: {kind: tensor, role: weight, default: null, aliases: [ce_weight]}
+    reduction: {kind: reduction, default: mean}
+    ignore_index: {kind: integer, default: -100}
+    label_smoothing: {kind: fraction, default: 0.0}
+  torch:
+    - torch.nn.functional.linear_cross_entropy(input, linear_weight, target, linear_bias=None, weight=None,
+      reduction="mean", ignore_index=-100, label_smoothing=0.0, options=None)
+
+# A mask may leave out, or have size 1 on, any axis along which it repeats.
+scaled_dot_product_attention:
+  family: products.AttentionCall
+  signature: "query: [*batch, heads, queries, width], key: [*batch, key_heads, keys, width],
+    value: [*batch, key_heads, keys, value_width], attn_mask: [*batch, heads, queries, keys]
+    -> [*batch, heads, queries, value_width]"
+  sweep: {mask: [none, boolean, additive], mask_shape: [matrix, keys, batch, full]}
+  gradients: input+key+value
+  operators: [bmm, _safe_softmax]
+  arguments:
+    query: {kind: tensor, role: input, aliases: [q]}
+    key: {kind: tensor, role: key, aliases: [k]}
+    value: {kind: tensor, role: value, aliases: [v]}
+    attn_mask: {kind: tensor, role: mask, default: null, aliases: [attention_mask]}
+    is_causal: {kind: flag, default: false, aliases: [causal]}
+    scale: {kind: number_or_none, default: null, aliases: [softmax_scale]}
+    enable_gqa: {kind: flag, default: false}
+  torch:
+    - torch.nn.functional.scaled_dot_product_attention(query, key, value, attn_mask=None, dropout_p=0.0,
+      is_causal=False, scale=None, enable_gqa=False)

@@ -52,8 +52,9 @@ class Operation:
         return operation, (self.name,)  # every case that goes to a worker points here
 
     @property
-    def module(self) -> str:
-        return self.modules[0]
+    def spelled(self) -> str:
+        """Its dotted name in a case's line."""
+        return f"{self.modules[0]}.{self.name}" if self.modules else self.torch[0].name
 
     def role_of(self, keyword: str) -> str:
         """Of the tensor that goes by this keyword. Nothing for any other."""
@@ -101,7 +102,7 @@ def _read_operation(name: str, entry: dict[str, Any]) -> Operation:
         name=name,
         family=entry["family"],
         signature=Signature.read(entry["signature"], roles, entry.get("along", "")),
-        modules=entry["modules"],
+        modules=entry.get("modules", ()),
         arguments=arguments,
         keywords={word: key for key, argument in arguments.items() for word in (key, *argument.aliases)},
         roles={role: key for key, role in roles.items()},

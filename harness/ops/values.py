@@ -35,6 +35,14 @@ class Value(NamedTuple):
         return Value(exact, np.hypot(self.spread, other.spread), self.slack + other.slack)
 
 
+class Piece(NamedTuple):
+    """A part of one output's exact value."""
+
+    name: str
+    place: tuple[slice, ...]  # in that output
+    value: Value
+
+
 def total(terms: Array, axis: int) -> Value:
     """The sum along an axis, which stays with a size of 1."""
     return Value(terms.sum(axis, keepdims=True), np.sqrt(np.square(terms).sum(axis, keepdims=True)))

@@ -47,7 +47,7 @@ def memory_needed(case: Case) -> int:
     needed += _RESULT_COPIES * sum(
         spec.size * itemsize(spec.dtype) for spec in map(call.spec, (*call.outputs, *gradients))
     )
-    needed += (_INTERMEDIATES if gradients else 1) * call.input.size * itemsize(call.dtype)
+    needed += (_INTERMEDIATES if gradients else 1) * call.largest_size * itemsize(call.dtype)
     if call.manner.usage == "twice":
         needed *= 3
     return needed + min(elements(call), _DIAGNOSIS_ELEMENTS) * _DIAGNOSIS_BYTES

@@ -15,7 +15,7 @@ from harness.sides.module_files import fingerprint_of
 from harness.sides.recording import Recording
 from harness.store.folder import RunInfo
 from harness.store.results import Result
-from harness.store.settings import DECISIVE
+from harness.store.settings import BUILT_IN_CANDIDATES, DECISIVE
 
 
 def _refuse(request: Request, reasons: Sequence[str]) -> None:
@@ -33,7 +33,8 @@ def _changed_files(results: Iterable[Result]) -> list[str]:
 
 
 def _collected(request: Request) -> Collection:
-    return collect(request.inputs, request.lines, request.settings.seed, MOST_UNSUPPORTED_ROWS)
+    products = request.settings.candidate not in BUILT_IN_CANDIDATES  # those cases are for users' kernels
+    return collect(request.inputs, request.lines, request.settings.seed, MOST_UNSUPPORTED_ROWS, products)
 
 
 def _identities(cases: Iterable[Case], unsupported_lines: Iterable[str]) -> set[str]:

@@ -4,7 +4,6 @@ Both go through the family's one mapping, so they are asked the same question.
 """
 
 import inspect
-import pkgutil
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
@@ -17,16 +16,14 @@ from harness.sides import autograd, foreign
 from harness.sides.as_paddle import put_as_paddle
 from harness.sides.base import Script, Side, Traces
 from harness.sides.plan import other_values, plan_of
+from harness.sides.references import COMPOSED, TORCH_FUNCTIONS, TORCH_NAMES
 from harness.sides.signatures import fitted_arguments, fitted_options, parameters_of
 from harness.sides.tensors import from_tensor, to_tensor
 from harness.sides.usage import use
 
 Functions = Mapping[str, Callable[..., Any]]
 
-TORCH_NAMES = {name: entry.torch[0].name for name, entry in OPERATIONS.items() if entry.torch}
-FUNCTION_NAMES = tuple(TORCH_NAMES)
-# Taken now, before any candidate is loaded that could replace them.
-TORCH_FUNCTIONS: Functions = {name: pkgutil.resolve_name(dotted) for name, dotted in TORCH_NAMES.items()}
+FUNCTION_NAMES = tuple(TORCH_FUNCTIONS)
 ARRAYS = ("torch", "numpy", "jax")
 _ADAPTERS = {"numpy": foreign.over_numpy, "jax": foreign.over_jax}
 _ADVICE = "Build it from torch operators or a torch.autograd.Function, or check it with --forward-only."
@@ -159,7 +156,11 @@ class FunctionalSide(Side):
         return Script([inspect.getsource(each) for each in carried], body.lstrip())
 
     def script(self, call: Call) -> Script | None:
-        return self.script_for(call, "", TORCH_NAMES) if self.trusted and self.meaning == "torch" else None
+        if not self.trusted or self.meaning != "torch":
+            return None
+        script = self.script_for(call, "", TORCH_NAMES)
+        composed = [inspect.getsource(COMPOSED[name]) for name in call.functions if name in COMPOSED]
+        return script._replace(definitions=[*script.definitions, *composed])
 
 
 def pytorch_side(device: str, meaning: str) -> FunctionalSide:

@@ -124,11 +124,13 @@ class RealPaddle(Side):
         self._version = str(paddle.__version__)
 
     def _request(self, call: Call) -> dict[str, Any]:
-        if call.operation.module == "paddle._C_ops":
+        if not call.operation.modules:
+            raise Unsupported(f"zeroulp has {call.op} only in PyTorch's signature, and does not put it to Paddle.")
+        if call.operation.modules[0] == "paddle._C_ops":
             raise Unsupported(f"Paddle's {call.op} needs a process group of GPUs, which zeroulp does not start.")
         taken = _as_paddle_takes_it(call, on_cpu=self._device == "cpu")
         return {
-            "function": f"{call.operation.module}.{call.op}",
+            "function": call.operation.spelled,
             "roles": dict(call.operation.roles),
             "options": taken.options,
             "reshaped": {role: spec.shape for role, spec in taken.tensors.items() if spec != call.tensors[role]},

@@ -10,10 +10,9 @@ from harness.ops.cutting import take
 from harness.sides.base import Side
 
 
-def batch_axes(call: Call) -> tuple[int, ...]:
-    """Those before the first reduced axis, so that an image stays one sample. If there are none, all the others."""
-    leading = tuple(axis for axis in call.sample_axes if axis < min(call.reduced_axes, default=0))
-    return leading or call.sample_axes
+def _sample(call: Call, inputs: Inputs, axis: int, place: int) -> tuple[Call, Inputs]:
+    cut, values = take(call, inputs, axis, np.array([place]))
+    return cut.as_sample(values, axis, place)
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Rowwise(Side):
     side: Side
 
     def begin_case(self, call: Call) -> Call:
-        axes = batch_axes(call)
+        axes = call.batch_axes
         if np.prod([call.input.shape[axis] for axis in axes]) < 2:
             raise Unsupported("needs two samples or more; one alone would only be compared with itself.")
         if call.manner.usage == "twice" or not call.manner.is_packed:
@@ -33,13 +32,13 @@ class Rowwise(Side):
         return call.made(gradients="+".join(roles) or "none")
 
     def run(self, call: Call, inputs: Inputs) -> Outputs:
-        return self._joined(call, inputs, batch_axes(call))
+        return self._joined(call, inputs, call.batch_axes)
 
     def _joined(self, call: Call, inputs: Inputs, axes: tuple[int, ...]) -> Outputs:
         if not axes:
             return self.side.run(call, inputs)
         axis, size = axes[0], call.input.shape[axes[0]]
-        parts = [self._joined(*take(call, inputs, axis, np.array([place])), axes[1:]) for place in range(size)]
+        parts = [self._joined(*_sample(call, inputs, axis, place), axes[1:]) for place in range(size)]
         try:
             return {name: np.concatenate([p[name] for p in parts], call.axes_of(name).index(axis)) for name in parts[0]}
         except ValueError as error:

@@ -70,6 +70,8 @@ def fitted_options(
     `dim` may also go to a required parameter of another name. A function of tensors alone works on the last axis.
     """
     rest = list(parameters.values())[tensors:]
+    if all(each.kind is not each.VAR_POSITIONAL for each in parameters.values()):
+        parameters = {each.name: each for each in rest}  # a head's second tensor may be called weight too
     unfilled = [each.name for each in rest if each.default is each.empty and each.name not in options]
     fitted, assumed = {}, []
     for option, value in options.items():

@@ -2,5 +2,5 @@
 
 EXPLANATIONS = {
     "atomics": "PyTorch adds this total by atomics, in an order that changes between runs, so a pass is luck.",
-    "processor": "PyTorch's CPU exp and log are closed source, and may differ between processors.",
+    "processor": "PyTorch's CPU exp, log and matrix products come from libraries that may differ between processors.",
 }

@@ -1,6 +1,5 @@
 """What PyTorch's functions call underneath. In a process that has replaced any of it, PyTorch is no reference."""
 
-import pkgutil
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,13 +16,13 @@ from harness.ops import OPERATIONS, Inputs, TensorSpec, bind
 from harness.ops.infer import family_of
 from harness.ops.manner import UPSTREAM
 from harness.ops.registry import TORCH_SPELLINGS, Operation
-from harness.sides.functional import TORCH_FUNCTIONS, pytorch_side
+from harness.sides.functional import pytorch_side
+from harness.sides.references import COMPOSED, SPELLED, TORCH_FUNCTIONS
 
 _ACTIVE_KERNEL = re.compile(r"^(?:CPU|CUDA|Autograd\w*|Composite\w*)(?:\[alias\])?: registered at (\S*)", re.MULTILINE)
 _TORCH_FOLDER = str(Path(torch.__file__).parent)
 # Not all of the torch folder: torch.library registers a user's kernel under its own name.
 _TORCH_SOURCES = ("aten/src/ATen/", "torch/csrc/", f"{_TORCH_FOLDER}/_")
-_SPELLED = [pkgutil.resolve_name(name) for name in TORCH_SPELLINGS]  # taken before any candidate is loaded
 _NAMESPACES = {"torch": torch, "torch.Tensor": torch.Tensor, "torch._C._nn": torch._C._nn}
 
 
@@ -51,6 +50,8 @@ def _reached_by(operation: Operation) -> set[str]:
             call = bind(operation.name, (), arguments)
             upstream = np.ones(call.spec(UPSTREAM).shape, np.float32)
             inputs = Inputs(tensors=call.draw(np.random.default_rng(0), "normal"), upstream=upstream)
+            if call.op == "kl_div":  # PyTorch warns of its default reduction
+                call = call.rebind(reduction="sum")
             with suppress(Exception):  # a replaced kernel may raise, and is among those reached by then
                 pytorch_side("cpu", "torch").run(call, inputs)
     return reached.operators
@@ -71,7 +72,7 @@ def _guarded_operators() -> list[str]:
 
 
 def is_pytorchs_own(function: object) -> bool:
-    return any(function is own for own in _SPELLED)
+    return any(function is own for own in SPELLED.values())
 
 
 def _is_defined_in_torch(function: object) -> bool:
@@ -81,7 +82,7 @@ def _is_defined_in_torch(function: object) -> bool:
 
 
 def replaced_in_torch() -> list[str]:
-    functions, replaced = dict(TORCH_FUNCTIONS), []
+    functions, replaced = {name: own for name, own in TORCH_FUNCTIONS.items() if name not in COMPOSED}, []
     for operator in _guarded_operators():
         name = operator.removeprefix("aten::").partition(".")[0]
         functions |= {f"{at}.{name}": vars(owner)[name] for at, owner in _NAMESPACES.items() if name in vars(owner)}

@@ -10,6 +10,7 @@ from harness.ops.registry import Spelling
 
 # Any other operation's operator has the name of its function.
 _NAMES = {"cross_entropy": ("cross_entropy_loss",), "nll_loss": ("nll_loss_nd", "nll_loss", "nll_loss2d")}
+LAST_STEPS = {"token_log_probs": "gather", "entropy": "neg"}  # of the operations that have no operator
 _REDUCTIONS = ("none", "mean", "sum")  # by the number that an operator takes
 
 
@@ -46,3 +47,9 @@ def operators() -> Iterator[Operator]:
                 needed = set(_parameters(overload)) - {"out"}
                 if spelling := next((each for each in operation.torch if needed <= each.parameters.keys()), None):
                     yield Operator(overload, spelling)
+
+
+def last_steps() -> Iterator[Operator]:
+    """Each with the spelling of the operation that it may complete: see composites.py."""
+    for op, name in LAST_STEPS.items():
+        yield Operator(getattr(torch.ops.aten, name).default, OPERATIONS[op].torch[0])

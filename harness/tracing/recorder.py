@@ -20,10 +20,13 @@ from harness.cases.saved import digest_of
 from harness.errors import InvalidCall, Unsupported
 from harness.ops import Call
 from harness.ops.dtypes import Array, itemsize
+from harness.ops.infer import family_of
 from harness.ops.manner import UPSTREAM
 from harness.sides.given import bind_given, placement_of, spec_of, wanting_gradients
 from harness.tracing.autocast import as_it_ran
+from harness.tracing.composites import COMPOSITES, Composites
 from harness.tracing.folder import CaptureFolder
+from harness.tracing.operators import LAST_STEPS
 from harness.tracing.unseen import check_readable, copy_of, is_placeholder, never_compiled, unseen
 from harness.tracing.watching import SeenCall
 
@@ -51,6 +54,10 @@ def _bind(seen: SeenCall) -> tuple[Call, dict[str, torch.Tensor]]:
         raise InvalidCall(f"{call.op} gave {dtype}, where its case would give {call.dtype}.")
     wanted = wanting_gradients(call, tensors) if seen.result.grad_fn and out is None else []
     return call.made(gradients="+".join(wanted)) if wanted else call.made(usage="no_grad"), tensors
+
+
+def _is_bulky(op: str) -> bool:
+    return op in COMPOSITES or family_of(op).HAS_PRODUCTS
 
 
 def _with_upstream(waiting: _Waiting, upstream: torch.Tensor) -> None:
@@ -82,6 +89,7 @@ class Recorder:
 
     def __init__(self, folder: CaptureFolder, ops: Collection[str], count: Callable[[bool | Exception], None]) -> None:
         self._folder, self._ops, self._count = folder, ops, count
+        self._composites = Composites()
         self._waiting: dict[_Waiting, None] = {}
         self._first_runs: dict[str, list[_Waiting]] = {}  # by identity
         self._abandoned: deque[_Waiting] = deque()  # their graph is gone, so no gradient will come
@@ -95,7 +103,11 @@ class Recorder:
         with self._lock:
             while self._abandoned:
                 self._finish(self._abandoned.popleft())
-            for part in as_it_ran(seen):
+            with self._never_raising(counts=not in_backward):
+                for whole in self._composites.completed_by(seen) if set(COMPOSITES) & set(self._ops) else ():
+                    if whole.operator.spelling.op in self._ops:
+                        self._hold(whole, in_backward)
+            for part in () if seen.operator.spelling.op in LAST_STEPS else as_it_ran(seen):
                 if part.operator.spelling.op in self._ops or seen.operator.spelling.op in self._ops:
                     with self._never_raising(counts=not in_backward):
                         self._hold(part, in_backward)
@@ -130,11 +142,11 @@ class Recorder:
         size = sum(spec.size * itemsize(spec.dtype) for spec in specs) + _FILE_BYTES
         may_replace = in_backward and bool(self._first_runs)
         if not may_replace:
-            self._folder.store.check_room(self._held_bytes + size)
+            self._folder.store.check_room(self._held_bytes + size + self._kept_for_others(call.op))
         arrays = {role: copy_of(tensor) for role, tensor in tensors.items()}
         replaces = may_replace and self._drop_first_run(_identity(call, arrays))
         if may_replace and not replaces:
-            self._folder.store.check_room(self._held_bytes + size)
+            self._folder.store.check_room(self._held_bytes + size + self._kept_for_others(call.op))
         waiting = _Waiting(call, arrays, size, needs_gradient=in_backward and not replaces)
         self._waiting[waiting], self._held_bytes = None, self._held_bytes + size
         if call.gradients:
@@ -143,6 +155,11 @@ class Recorder:
             self._first_runs.setdefault(_identity(call, arrays), []).append(waiting)
         else:
             self._finish(waiting)
+
+    def _kept_for_others(self, op: str) -> int:
+        """A model's weights, and second copies of its logits, must not crowd out the loss that comes after them."""
+        is_shared = _is_bulky(op) and not all(map(_is_bulky, self._ops))
+        return int(min(self._folder.store.max_bytes, 2**62) // 2) if is_shared else 0
 
     def _drop_first_run(self, identity: str) -> bool:
         runs = self._first_runs.pop(identity, [])

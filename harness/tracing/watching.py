@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from harness.tracing.operators import Operator, operators
+from harness.tracing.operators import Operator, last_steps, operators
 from harness.tracing.unseen import never_compiled, unseen
 
 _C: Any = torch._C
@@ -89,7 +89,7 @@ def _install() -> Sequence[torch.library.Library]:
     torch._ops._HIGHER_ORDER_OP_DEFAULT_FALLTHROUGH_DISPATCH_KEYS.append(_KEY)
     for higher_order in torch._ops._higher_order_ops.values():
         higher_order.fallthrough(_KEY)  # type: ignore[no-untyped-call]
-    for operator in operators():
+    for operator in (*operators(), *last_steps()):
         ours.impl(operator.overload, _kernel(operator), _KEY_NAME, with_keyset=True)  # type: ignore[no-untyped-call]
     return others, ours
 

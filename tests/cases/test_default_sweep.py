@@ -35,7 +35,13 @@ OPTIONS = {
     "layer_norm": {"weight": BOTH, "bias": BOTH, "epsilon": BOTH, "axes": (1, 2)},
     "rms_norm": {"weight": BOTH, "eps": (None, 0.01), "axes": (1, 2)},
     "fused_rms_norm": {"norm_bias": BOTH, "bias": BOTH, "residual": BOTH, "axes": (1, 2)},
+    "kl_div": {"reduction": ("none", "sum", "mean", "batchmean"), "log_target": BOTH},
+    "linear_cross_entropy": {name: LOSS[name] for name in ("weight", "reduction", "ignore_index")}
+    | {"linear_bias": BOTH, "label_smoothing": BOTH},
+    "scaled_dot_product_attention": dict.fromkeys(("attn_mask", "is_causal", "scale", "enable_gqa"), BOTH),
 }
+SIZES = ("small", "thousands", "vocabulary", "many rows")
+IMPOSSIBLE = [{("soft_label", True), ("ignore_index", True)}, {("attn_mask", True), ("is_causal", True)}]
 
 
 @cache
@@ -53,6 +59,16 @@ def value_of(call, option):
 
 def size_class(call):
     """A reduction of everything is as wide as its input's last axis."""
+    if call.op == "scaled_dot_product_attention":
+        return "long" if call.scores_shape[-1] > 600 else "small"
+    if call.op == "linear_cross_entropy":
+        return (
+            "many rows"
+            if call.input.shape[0] > 2048
+            else size_class(call.loss)
+            if call.input.size < 9000
+            else "thousands"
+        )
     shape = call.input.shape
     length = math.prod(shape[axis] for axis in call.reduced_axes) if call.sample_axes else math.prod(shape[-1:])
     if length and call.input.size // length > 65536:
@@ -60,17 +76,25 @@ def size_class(call):
     return "vocabulary" if length >= 32000 else "thousands" if length >= 1000 else "small"
 
 
-@pytest.mark.parametrize("op", OPERATIONS)
+@pytest.mark.parametrize("op", OPTIONS)
 def test_every_pair_of_option_values_occurs_in_each_dtype_and_size_class(op):
     seen = defaultdict(list)
     for call in (each.call for each in default_cases() if each.api == op and each.call.gradients):
         seen[call.input.dtype, size_class(call)].append({(name, value_of(call, name)) for name in OPTIONS[op]})
     values = [(name, value) for name, values in OPTIONS[op].items() for value in values]
     pairs = [{a, b} for a, b in itertools.combinations(values, 2) if a[0] != b[0]]
-    pairs = [pair for pair in pairs if pair != {("soft_label", True), ("ignore_index", True)}]  # no valid call
+    pairs = [pair for pair in pairs if pair not in IMPOSSIBLE]
 
-    for group in itertools.product(FLOATS, ("small", "thousands", "vocabulary", "many rows")):
+    for group in itertools.product(FLOATS, ("small", "long") if "attention" in op else SIZES):
         assert [pair for pair in pairs if not any(pair <= each for each in seen[group])] == [], group
+
+
+@pytest.mark.parametrize("op", [op for op, entry in OPERATIONS.items() if entry.torch])
+def test_each_operation_gets_every_dtype_in_three_layouts_and_at_a_large_size(op):
+    calls = [each.call for each in default_cases() if each.api == op]
+    large = {(call.input.dtype, call.manner.layout) for call in calls if call.largest_size > 60_000}
+
+    assert large >= set(itertools.product(FLOATS, ("packed", "sliced", "transposed", "offset")))
 
 
 def test_the_cases_of_format_2_are_still_there_with_their_ids():

@@ -94,7 +94,7 @@ def test_a_file_as_people_save_it_gives_the_clean_files_cases(tmp_path, saved, n
 
 def test_yes_and_no_are_flags_only_where_a_flag_is_expected():
     assert ids(expand(CLEAN.replace("[false, true]", "[no, 'Yes']"))) == ids(expand(CLEAN))
-    with pytest.raises(UsageError, match=r'"no" is not a valid reduction. .*Use none, sum or mean'):
+    with pytest.raises(UsageError, match=r'"no" is not a valid reduction. .*Use none, sum, mean or batchmean'):
         expand("matrix: {shape: [[4, 3]], reduction: [no]}")
 
 

@@ -271,7 +271,7 @@ def test_a_mode_that_was_there_first_sees_nothing_of_the_capture(tmp_path, mode)
     with outer, zeroulp.capture(tmp_path) as capture:
         step()
 
-    assert outer.log == alone and capture.saved == 4
+    assert outer.log == alone and capture.saved == 5
 
 
 ATTENTION = {

@@ -10,7 +10,6 @@ from harness.diagnose.verify import observed
 from harness.findings import Diagnosis, Finding
 from harness.ops.cutting import take
 from harness.sides.base import Side
-from harness.sides.rowwise import batch_axes
 
 _ONE_BY_ONE = 64  # batch sizes up to this are all tried, and larger ones are bisected
 
@@ -39,7 +38,7 @@ def explain(candidate: Side, trial: Trial) -> Diagnosis:
     names = changed(trial.actual, trial.expected)
     if differs_from_itself(candidate, trial.call, trial.inputs, trial.actual):
         return Diagnosis((unrepeatable("candidate", names),))
-    axes = batch_axes(trial.call)
+    axes = trial.call.batch_axes
     for axis in axes:
         trial = _shortest(candidate, trial, axis)
     shape = trial.call.input.shape

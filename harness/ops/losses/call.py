@@ -23,6 +23,14 @@ from harness.ops.values import Value
 _PLANE_PER_BLOCK = 1024 * 128  # positions that one block of PyTorch's N-D nll_loss adds on a GPU
 
 
+def without_legacy_flags(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The deprecated flags win over `reduction`, as in PyTorch."""
+    average, reduce = arguments.pop("size_average", None), arguments.pop("reduce", None)
+    if average is not None or reduce is not None:
+        arguments["reduction"] = "none" if reduce is False else "sum" if average is False else "mean"
+    return arguments
+
+
 @dataclass(frozen=True)
 class LossCall(SliceCall):
     label: TensorSpec
@@ -42,9 +50,7 @@ class LossCall(SliceCall):
 
     @classmethod
     def from_torch(cls, operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
-        average, reduce = arguments.pop("size_average", None), arguments.pop("reduce", None)
-        if average is not None or reduce is not None:  # the deprecated flags win, as in PyTorch
-            arguments["reduction"] = "none" if reduce is False else "sum" if average is False else "mean"
+        arguments = without_legacy_flags(arguments)
         x, target = arguments["input"], arguments["target"]
         if "axis" in operation.arguments and isinstance(x, TensorSpec) and isinstance(target, TensorSpec):
             arguments |= {"axis": 1 if len(x.shape) > 2 else -1, "soft_label": target.dtype in FLOATS}

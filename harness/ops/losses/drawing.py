@@ -1,12 +1,12 @@
 """A loss's input values: labels, scores and class weights, drawn in that order."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from harness.errors import InvalidCall
 from harness.ops.dtypes import Array, convert
-from harness.ops.slices import shard_widths
+from harness.ops.slices import Slices, shard_widths
 from harness.ops.softmax import logits
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def _move_to_edges(call: "LossCall", values: str, labels: Array, classes: int) -
         labels[labels == call.ignore_index] = (call.ignore_index + 1) % classes
 
 
-def _hard_labels(rng: np.random.Generator, call: "LossCall", values: str) -> Array:
+def hard_labels(rng: np.random.Generator, call: "LossCall", values: str, ignores: bool = True) -> Array:
     """Flat labels. Given two samples or more, at least one is ignored and one is kept."""
     limits = np.iinfo(call.label.dtype)
     samples, classes = call.slices.samples, min(call.slices.classes, limits.max + 1)
@@ -64,7 +64,7 @@ def _hard_labels(rng: np.random.Generator, call: "LossCall", values: str) -> Arr
     if values == "padded":  # a prompt and padding around one short answer
         ignored[:] = True
         ignored[samples // 2 : samples // 2 + max(1, samples // 8)] = False
-    if values != "none_ignored" and limits.min <= call.ignore_index <= limits.max:
+    if ignores and values != "none_ignored" and limits.min <= call.ignore_index <= limits.max:
         labels[ignored | (values == "all_ignored")] = call.ignore_index
     return labels
 
@@ -74,42 +74,49 @@ def _normalised(values: Array) -> Array:
     return values
 
 
-def _probabilities(x: Array) -> Array:
+def probabilities(x: Array) -> Array:
     """A softmax in base 2, with a straight line between powers in place of the exponential."""
     shifted = np.maximum(x - x.max(axis=1, keepdims=True), -2000)
     whole = np.floor(shifted)
     return _normalised(np.ldexp(1 + (shifted - whole), whole.astype(np.int32)))
 
 
-def _soft_labels(rng: np.random.Generator, x: Array, mask: Array | None, values: str) -> Array:
-    outer, _, inner = x.shape
-    shares: Array = np.square(rng.random(x.shape, x.dtype)) + 0.01
+def soft_labels(rng: np.random.Generator, slices: Slices, dtype: Any, mask: Array | None, values: str) -> Array:
+    outer, _, inner = slices
+    shares: Array = np.square(rng.random(slices, dtype)) + 0.01
     if mask is not None:
         shares[mask] = 0
     if values == "one_hot" and shares.size:
-        shares = (shares == shares.max(axis=1, keepdims=True)).astype(x.dtype)
+        shares = (shares == shares.max(axis=1, keepdims=True)).astype(dtype)
     shares = _normalised(shares)
     if values == "unnormalised":
-        shares *= np.resize([2.5, 0.0, 0.4, 1.0], (outer, 1, inner)).astype(x.dtype)
+        shares *= np.resize([2.5, 0.0, 0.4, 1.0], (outer, 1, inner)).astype(dtype)
     return shares
 
 
-def draw(rng: np.random.Generator, call: "LossCall", values: str) -> dict[str, Array]:
+def class_weights(rng: np.random.Generator, classes: int, values: str) -> Array:
+    weight = rng.random(classes) * 1.5 + 0.25
+    if values == "zero_weights":
+        weight[::2] = 0
+    return weight
+
+
+def draw(rng: np.random.Generator, call: "LossCall", values: str, ignores: bool = True) -> dict[str, Array]:
     outer, _, inner = call.slices
-    labels = None if call.soft else _hard_labels(rng, call, values)
+    labels = None if call.soft else hard_labels(rng, call, values, ignores)
     spared = None
     if labels is not None and values != "normal":
         spared = np.where(labels == call.ignore_index, -1, labels).reshape(outer, 1, inner)
     x, mask = logits.draw(rng, call, values, spared, call.nranks)
     if x.size and call.input_kind == "probabilities":
-        x = _probabilities(x)
+        x = probabilities(x)
     elif x.size and call.input_kind == "log_probabilities":
         x = x - x.max(axis=1, keepdims=True) - 0.3
     if values == "non_finite":
         logits.spoil(rng, x)
 
     if labels is None:
-        label = convert(_soft_labels(rng, x, mask, values), call.label.dtype)
+        label = convert(soft_labels(rng, call.slices, x.dtype, mask, values), call.label.dtype)
     else:
         label = labels.astype(call.label.dtype, copy=False)
     tensors = {
@@ -117,8 +124,5 @@ def draw(rng: np.random.Generator, call: "LossCall", values: str) -> dict[str, A
         "label": label.reshape(call.label.shape),
     }
     if call.weight:
-        weight = rng.random(call.weight.shape) * 1.5 + 0.25
-        if values == "zero_weights":
-            weight[::2] = 0
-        tensors["weight"] = convert(weight, call.weight.dtype)
+        tensors["weight"] = convert(class_weights(rng, call.weight.size, values), call.weight.dtype)
     return tensors
