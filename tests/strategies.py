@@ -14,7 +14,8 @@ from tests.support import cases
 
 # Around the widths of registers and warps, where the orders change.
 _CLASSES = st.integers(1, 40) | st.sampled_from([63, 64, 65, 127, 130, 257, 515, 1025, 2049])
-SOFTMAX_FAMILY = tuple(op for op in OPERATIONS if issubclass(family_of(op), SliceCall))
+WITH_KERNELS = tuple(op for op in OPERATIONS if not family_of(op).HAS_PRODUCTS)
+SOFTMAX_FAMILY = tuple(op for op in OPERATIONS if issubclass(family_of(op), SliceCall) and OPERATIONS[op].modules)
 _OPTIONS = {
     "dtype": FLOATS,
     "out_dtype": ("same", "same", *FLOATS),
@@ -25,6 +26,7 @@ _OPTIONS = {
     "reduction": ("mean", "sum", "none"),
     "label_smoothing": (0.0, 0.0, 0.1, 1.0),
     "use_softmax": (True, True, True, False),
+    "log_target": (False, True),
     "return_softmax": (False, True),
     "nranks": (1, 2, 3, 4, 8),
     "keepdim": (False, True),

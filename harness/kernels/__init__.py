@@ -1,4 +1,4 @@
-"""CUDA kernels for softmax, cross entropy, reductions and norms, on NumPy arrays (host) or CuPy arrays (GPU).
+"""CUDA kernels for softmax, losses, entropy, reductions and norms, on NumPy arrays (host) or CuPy arrays (GPU).
 
 Nothing in this package needs PyTorch.
 """
@@ -14,6 +14,7 @@ from harness.kernels.functional import (
     softmax,
     softmax_with_cross_entropy,
 )
+from harness.kernels.functional_distributions import entropy, kl_div, token_log_probs
 from harness.kernels.functional_norms import fused_rms_norm, layer_norm, logsumexp, mean, rms_norm, sum
 
 __all__ = [
@@ -22,7 +23,9 @@ __all__ = [
     "c_softmax_with_cross_entropy",
     "c_softmax_with_cross_entropy_grad",
     "cross_entropy",
+    "entropy",
     "fused_rms_norm",
+    "kl_div",
     "layer_norm",
     "log_softmax",
     "logsumexp",
@@ -33,4 +36,5 @@ __all__ = [
     "softmax",
     "softmax_with_cross_entropy",
     "sum",
+    "token_log_probs",
 ]

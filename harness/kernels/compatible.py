@@ -7,6 +7,7 @@ from harness.devices.base import Device, DeviceArray
 from harness.devices.modules import Module
 from harness.errors import Unsupported
 from harness.kernels import compatible_reductions, torch_cpu_norms
+from harness.kernels.compatible_distributions import DistributionSteps
 from harness.kernels.compatible_loss import LossSteps
 from harness.kernels.compatible_sharded import sharded_loss
 from harness.kernels.movement import convert, swap_middle_axes
@@ -15,6 +16,7 @@ from harness.kernels.numerics import Arrays, Backward, Gradients, LossBackward, 
 from harness.kernels.plans import team_each
 from harness.kernels.strides import Strides, SumLoops, TorchView, result_strides
 from harness.kernels.torch_build import Layout, TorchBuild
+from harness.ops.distributions import KlDivCall
 from harness.ops.dtypes import name_of
 from harness.ops.losses import LossCall
 from harness.ops.slices import SliceCall
@@ -116,6 +118,20 @@ class Compatible:
 
     def logsumexp(self, device: Device, x: TorchView, axes: tuple[int, ...]) -> tuple[DeviceArray, Backward]:
         return compatible_reductions.logsumexp(device, self.build, x, axes)
+
+    def token_log_probs(
+        self, device: Device, call: SliceCall, x: DeviceArray, index: DeviceArray
+    ) -> tuple[DeviceArray, Backward]:
+        return DistributionSteps(device, self.build, call, self.softmax).token_log_probs(x, index)
+
+    def entropy(self, device: Device, call: SliceCall, x: TorchView) -> tuple[DeviceArray, Backward]:
+        return DistributionSteps(device, self.build, call, self.softmax).entropy(x)
+
+    def kl_div(
+        self, device: Device, call: KlDivCall, x: DeviceArray, target: TorchView
+    ) -> tuple[DeviceArray, Gradients]:
+        steps = DistributionSteps(device, self.build, call, self.softmax)
+        return steps.kl_div(x, target, call.log_target, call.reduction, call.divisor)
 
     def normalise(self, norm: NormOperands) -> tuple[Arrays, Gradients]:
         if self.build.cuda:

@@ -12,6 +12,7 @@ from harness.kernels.norms import NormOperands
 from harness.kernels.numerics import Arrays, Backward, Gradients, Numerics, Operands
 from harness.kernels.strides import TorchView
 from harness.ops import Call
+from harness.ops.distributions import EntropyCall, KlDivCall, TokenLogProbsCall
 from harness.ops.indices import check_indices
 from harness.ops.losses import LossCall
 from harness.ops.norms import NormCall
@@ -87,3 +88,25 @@ def _reduction(call: ReductionCall, device: Device, tensors: Tensors, numerics: 
 @run_kernels.register
 def _norm(call: NormCall, device: Device, tensors: Tensors, numerics: Numerics) -> tuple[Arrays, Gradients]:
     return numerics.normalise(NormOperands(device, call, tensors))
+
+
+@run_kernels.register
+def _token_log_probs(
+    call: TokenLogProbsCall, device: Device, tensors: Tensors, numerics: Numerics
+) -> tuple[Arrays, Gradients]:
+    index = tensors["label"].values
+    check_indices(index, call.slices.classes, None)
+    y, backward = numerics.token_log_probs(device, call, tensors["input"].values, index)
+    return {"out": y}, _of_input(backward)
+
+
+@run_kernels.register
+def _entropy(call: EntropyCall, device: Device, tensors: Tensors, numerics: Numerics) -> tuple[Arrays, Gradients]:
+    y, backward = numerics.entropy(device, call, tensors["input"])
+    return {"out": y}, _of_input(backward)
+
+
+@run_kernels.register
+def _kl_div(call: KlDivCall, device: Device, tensors: Tensors, numerics: Numerics) -> tuple[Arrays, Gradients]:
+    loss, gradients = numerics.kl_div(device, call, tensors["input"].values, tensors["label"])
+    return {"loss": loss}, gradients

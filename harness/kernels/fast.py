@@ -5,12 +5,13 @@ from typing import Any
 
 from harness.devices.base import MAX_THREADS, Device, DeviceArray, Geometry
 from harness.devices.modules import Module
-from harness.kernels import fast_norms, fast_reductions
+from harness.kernels import fast_distributions, fast_norms, fast_reductions
 from harness.kernels.movement import convert
 from harness.kernels.norms import NormOperands
 from harness.kernels.numerics import Arrays, Backward, Gradients, LossBackward, Operands, Shard, smoothing_shares
 from harness.kernels.plans import INPUT_KINDS, REDUCTIONS, ceil_div, free_team_each, one_block, pack_size, thread_each
 from harness.kernels.strides import Strides, TorchView
+from harness.ops.distributions import KlDivCall
 from harness.ops.dtypes import accumulator
 from harness.ops.losses import LossCall
 from harness.ops.slices import SliceCall
@@ -129,6 +130,19 @@ class Fast:
 
     def logsumexp(self, device: Device, x: TorchView, axes: tuple[int, ...]) -> tuple[DeviceArray, Backward]:
         return fast_reductions.logsumexp(device, x.values, axes)
+
+    def token_log_probs(
+        self, device: Device, call: SliceCall, x: DeviceArray, index: DeviceArray
+    ) -> tuple[DeviceArray, Backward]:
+        return fast_distributions.token_log_probs(device, call, x, index)
+
+    def entropy(self, device: Device, call: SliceCall, x: TorchView) -> tuple[DeviceArray, Backward]:
+        return fast_distributions.entropy(device, call, x.values)
+
+    def kl_div(
+        self, device: Device, call: KlDivCall, x: DeviceArray, target: TorchView
+    ) -> tuple[DeviceArray, Gradients]:
+        return fast_distributions.kl_div(device, call, x, target.values)
 
     def normalise(self, norm: NormOperands) -> tuple[Arrays, Gradients]:
         return fast_norms.normalise(norm)

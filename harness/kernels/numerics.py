@@ -9,6 +9,7 @@ from harness.devices.base import Device, DeviceArray
 from harness.kernels.collectives import Collectives
 from harness.kernels.norms import NormOperands
 from harness.kernels.strides import Strides, TorchView
+from harness.ops.distributions import KlDivCall
 from harness.ops.losses import LossCall
 from harness.ops.slices import SliceCall
 
@@ -74,6 +75,16 @@ class Numerics(Protocol):
         """The result and the gradient are in `dtype`."""
 
     def logsumexp(self, device: Device, x: TorchView, axes: tuple[int, ...]) -> tuple[DeviceArray, Backward]: ...
+
+    def token_log_probs(
+        self, device: Device, call: SliceCall, x: DeviceArray, index: DeviceArray
+    ) -> tuple[DeviceArray, Backward]: ...
+
+    def entropy(self, device: Device, call: SliceCall, x: TorchView) -> tuple[DeviceArray, Backward]: ...
+
+    def kl_div(
+        self, device: Device, call: KlDivCall, x: DeviceArray, target: TorchView
+    ) -> tuple[DeviceArray, Gradients]: ...
 
     def normalise(self, norm: NormOperands) -> tuple[Arrays, Gradients]: ...
 

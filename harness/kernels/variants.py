@@ -11,12 +11,14 @@ def all_modules() -> Iterator[Module]:
     """Every variant that a launch plan can ask for."""
     neither, both = (False,), (False, True)
     for file, layouts, rules in [
+        ("compatible_distributions.cu", neither, both),
         ("compatible_gradient.cu", both, both),
         ("compatible_parts.cu", both, both),
         ("compatible_reductions.cu", neither, both),
         ("compatible_sharded.cu", neither, both),
         ("compatible_softmax.cu", both, both),
         ("compatible_steps.cu", neither, both),
+        ("fast_distributions.cu", neither, neither),
         ("fast_loss.cu", both, neither),
         ("fast_norms.cu", neither, neither),
         ("fast_reductions.cu", both, neither),

@@ -12,13 +12,12 @@ from harness.compare import compare
 from harness.devices.host import HostDevice
 from harness.diagnose.distance import wrongly_non_finite
 from harness.kernels import NUMERICS
-from harness.ops import OPERATIONS
 from harness.ops.dtypes import FLOATS, HALVES, widen
 from harness.ops.exact import exact
 from harness.ops.losses import LossCall
 from harness.ops.norms import NormCall
 from tests.diagnose.distances import errors_in_epsilons, ulp_errors
-from tests.strategies import random_cases
+from tests.strategies import WITH_KERNELS, random_cases
 from tests.support import ROOT, case, cases, kernels
 
 # In epsilons of the terms behind an element: for a sum that cancels, an ULP of the result means nothing.
@@ -36,7 +35,7 @@ def worst_error(outputs, call, inputs):
 
 
 @settings(max_examples=600)
-@given(random_cases(tuple(OPERATIONS), FINITE, manners=True))
+@given(random_cases(WITH_KERNELS, FINITE, manners=True))
 def test_fast_is_within_its_bound_of_the_exact_value(device, one_case):
     call, inputs = one_case.call, inputs_of(one_case)
     assume(call.dtype == call.input.dtype)
@@ -95,7 +94,7 @@ def test_every_torch_cuda_path_is_near_the_exact_value(part):
 
 
 @settings(max_examples=200)
-@given(random_cases(tuple(OPERATIONS)))
+@given(random_cases(WITH_KERNELS))
 def test_no_result_depends_on_the_order_in_which_threads_run(one_case):
     call, inputs, backwards = one_case.call, inputs_of(one_case), HostDevice(backwards=True)
     atomics = isinstance(call, LossCall) and call.reduction != "none" and not call.on_last_axis

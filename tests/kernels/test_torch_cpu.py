@@ -4,9 +4,8 @@ from hypothesis import assume, given, settings
 from harness.cases.collect import collect
 from harness.cases.inputs import inputs_of
 from harness.compare import compare
-from harness.ops import OPERATIONS
 from harness.sides.recording import Recording, compare_with_digests
-from tests.strategies import random_cases
+from tests.strategies import WITH_KERNELS, random_cases
 from tests.support import REFERENCE, ROOT, case, kernels, needs_avx2
 
 
@@ -17,7 +16,7 @@ def comparison(one_case, device=None, numerics="torch-cpu"):
 
 @needs_avx2
 @settings(max_examples=1200)
-@given(random_cases(tuple(OPERATIONS), manners=True))
+@given(random_cases(WITH_KERNELS, manners=True))
 def test_random_calls_have_pytorchs_bits(device, one_case):
     assume(not one_case.call.instability(cuda=False))  # PyTorch's closed-source exp and log
 
@@ -34,6 +33,11 @@ def test_random_calls_have_pytorchs_bits(device, one_case):
         {"shape": [3000, 50], "label": "soft", "dtype": "float64"},  # and of torch.sum's
         {"shape": [2, 262_144], "label_smoothing": 0.1, "dtype": "bfloat16"},
         {"shape": [2, 600, 70], "axis": 1, "label": "soft", "reduction": "none"},
+        {"api": "kl_div", "shape": [9, 4099], "reduction": "batchmean", "dtype": "bfloat16", "gradients": "all"},
+        {"api": "kl_div", "shape": [9000, 3], "reduction": "none", "dtype": "float64"},  # every row of the log's table
+        {"api": "kl_div", "shape": [0, 3], "reduction": "batchmean"},
+        {"api": "token_log_probs", "shape": [0, 3]},
+        {"api": "entropy", "shape": [0, 3], "dtype": "float16"},
         {"shape": [0, 5]},
         {"shape": [3, 5, 0], "axis": 1, "reduction": "none"},
         {"shape": [3, 0], "label": "soft", "label_smoothing": 0.1},
@@ -56,7 +60,7 @@ def test_the_other_numerics_do_not_pass_by_accident(numerics):
 
 def test_the_default_sweep_has_the_recorded_bits_on_any_processor(device):
     recording, backend = Recording.read(ROOT / "configs/default.avx2.jsonl"), kernels("torch-cpu", device)
-    stable = [each for each in collect([]).cases if not each.call.instability(cuda=False)]
+    stable = [each for each in collect([], products=False).cases if not each.call.instability(cuda=False)]
 
     def matches(each):
         inputs = inputs_of(each)
