@@ -10,6 +10,7 @@ import numpy as np
 
 from harness.arithmetic.functions import Table, is_table, with_table
 from harness.arithmetic.orders import Place, padded
+from harness.arithmetic.products import run_product
 from harness.arithmetic.program import Axes, Op, Program, Step
 from harness.arithmetic.rounding import Array, cast, flushed, fma, rounded
 
@@ -147,6 +148,8 @@ class Interpreter:
             return self.inputs[step.details[0]]
         if step.op is Op.CONSTANT:
             return np.full((1,) * len(self._sizes), step.details[0], step.dtype)
+        if step.op is Op.PRODUCT:
+            return run_product(step, operands, axes)
         rows = _rows_of(axes, self._sizes, self.inner, step.axes, step.along)
         flat, details = [self._as_rows(operand, rows) for operand in operands], step.details
         if any(map(is_table, details)):

@@ -39,6 +39,7 @@ class Op(StrEnum):
 
     # Along an axis, which the result lacks.
     REDUCE = auto()  # terms, or two factors [order]: their sum. A further bool operand is false at skipped terms
+    PRODUCT = auto()  # a, b, and maybe each column's start [order]: a matrix product, in a program of three axes
     ONLINE = auto()  # x [order, exp]: the sum of exp(x - max), with the maximum found in the same pass
     LOGSUMEXP = auto()  # x [order, exp, log]: from the logsumexps of tiles
     MAX = auto()  # x

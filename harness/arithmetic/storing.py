@@ -8,7 +8,7 @@ from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
-from harness.arithmetic import library_orders, rescaling, trees  # noqa: F401  their orders must be known by name
+from harness.arithmetic import library_orders, products, rescaling, tensor_cores, trees  # noqa: F401  their orders must be known by name
 from harness.arithmetic.describe import side_by_side
 from harness.arithmetic.functions import FUNCTIONS, Function, HalfRsqrt, Table, WithLeftovers
 from harness.arithmetic.orders import Order

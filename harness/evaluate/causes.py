@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from harness.diagnose.calls import batches, history, manner
 from harness.diagnose.classify import diagnose, diagnose_refusal
+from harness.diagnose.fused.explain import diagnose_product
 from harness.diagnose.lab import Trial
 from harness.evaluate.sides import Sides
 from harness.evaluate.smaller import explain_by_a_smaller_call
@@ -26,6 +27,8 @@ def explain_residual(
         return found
     if sides.settings.reference == "rowwise":
         return batches.explain(candidate, trial)
+    if trial.call.HAS_PRODUCTS:  # its experiments choose their own sizes
+        return manner.explain(candidate, reference, trial, lambda plain: diagnose_product(sides.labs[mode], plain))
     if quick and not suspect and (found := explain_by_a_smaller_call(sides, mode, trial, errors)):
         return found
     return manner.explain(candidate, reference, trial, lambda plain: diagnose(sides.labs[mode], plain))

@@ -1,0 +1,1 @@
+"""The programs of token_log_probs, entropy and kl_div."""

@@ -1,0 +1,140 @@
+"""The entropy as a program. The defaults are those of torch.distributions.Categorical on a CPU."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from harness.arithmetic.choices import Assignment, Choice, formula_choice, order_choice, rounding_choice
+from harness.arithmetic.functions import FUNCTIONS
+from harness.arithmetic.guesses import register_lanes
+from harness.arithmetic.library_orders import TorchSum
+from harness.arithmetic.writing import Value, Writer, line
+from harness.diagnose.families.reductions.program import LogSumExp
+from harness.diagnose.families.rows import BOTH_AXES, CLASSES, SAMPLES, RowModel
+from harness.diagnose.families.softmax.probes import ABSENT
+from harness.diagnose.families.softmax.program import Rows, SoftmaxStage
+from harness.diagnose.model import Probe
+from harness.ops import GRADIENT, Call, Inputs, TensorSpec
+from harness.ops.distributions import EntropyCall
+from harness.ops.dtypes import Array, convert, largest
+
+FORMULA = Choice(
+    "Entropy",
+    "formula",
+    deeds={
+        "normalised": "computes -sum(softmax(y) * y), with y = x - logsumexp(x)",
+        "products": "computes -sum(p * log p), from softmax and log_softmax",
+        "of_logs": "computes -sum(exp(y) * y), with y = log_softmax(x)",
+        "mean_logit": "computes logsumexp(x) - sum(p * x)",
+        "moments": "computes log(sum(e)) - sum(e * z) / sum(e), with z = x - max and e = exp(z)",
+    },
+)
+BACKWARD = formula_choice(
+    "Backward pass of the entropy",
+    steps="differentiates its steps one by one",
+    closed="computes -g * p * (log p + entropy)",
+)
+EXP_OF_LOGS = Choice("Probabilities from their logs", "math_function", "exp")
+STEPS = rounding_choice("Entropy", "every step")
+TERMS_SUM = order_choice("Sum of the entropy's terms")
+_STANDARD = (64, 27)
+
+
+class Entropy:
+    def __init__(self, w: Writer, x: Value, rows: Rows) -> None:
+        self.w, self.x, self.rows = w, x, rows
+        self.formula, self.every_step = w.choose(FORMULA), w.narrowing(STEPS, x.dtype, rows.half)
+        self.torch_sum = TorchSum(register_lanes(x.dtype), bool(rows.half))
+
+    @cached_property
+    def normaliser(self) -> LogSumExp:
+        return LogSumExp(self.w, self.x, CLASSES, self.torch_sum, self.rows.half)
+
+    @cached_property
+    def logs(self) -> SoftmaxStage:
+        return SoftmaxStage(self.w, self.x, CLASSES, self.rows._replace(log=True), "for the logs")
+
+    @cached_property
+    def softmax(self) -> SoftmaxStage:
+        given = self.log_p if self.formula == "normalised" else self.x
+        return SoftmaxStage(self.w, given, CLASSES, self.rows, "for the probabilities")
+
+    @line
+    def log_p(self) -> Value:
+        if self.formula in ("products", "of_logs"):
+            return self.logs.log_probabilities.cast(self.x.dtype)
+        return (self.x - self.normaliser.result).named("log_p")
+
+    @line
+    def p(self) -> Value:
+        if self.formula == "of_logs":
+            return self.w.function(EXP_OF_LOGS, self.log_p, CLASSES, FUNCTIONS["torch.exp"]).named("p")
+        return self.softmax.probabilities.cast(self.x.dtype).to(self.every_step)
+
+    def _finite(self, value: Value) -> Value:
+        """So that a masked class gives no 0 * -inf."""
+        return self.w.larger(value, -largest(self.rows.dtype))
+
+    @line
+    def mean(self) -> Value:
+        """Of what the formula weighs by the probabilities."""
+        if self.formula == "moments":
+            e, z = self.normaliser.row_exponentials, self._finite(self.normaliser.row_shifted)
+            return (self.w.sum(TERMS_SUM, e, CLASSES, self.torch_sum, z) / self.normaliser.sum).named("mean")
+        weighed = self._finite(self.x if self.formula == "mean_logit" else self.log_p)
+        return self.w.sum(TERMS_SUM, weighed, CLASSES, self.torch_sum, self.p).named("mean")
+
+    @line
+    def result(self) -> Value:
+        if self.formula == "moments":
+            return self.normaliser.log_sum - self.mean
+        return self.normaliser.result - self.mean if self.formula == "mean_logit" else -self.mean
+
+    @line
+    def gradient(self) -> Value:
+        w, g, stage = self.w, self.w.input("g", self.rows.dtype, (SAMPLES,)), self.normaliser
+        if self.formula == "moments":
+            return stage.row_exponentials * (self.mean - self._finite(stage.row_shifted)) * (g / stage.sum)
+        if w.choose(BACKWARD) == "closed":
+            return -g * self.p * (self._finite(self.log_p) + self.result)
+        weighed = self._finite(self.x if self.formula == "mean_logit" else self.log_p)
+        direct, of_p = -g * self.p, -g * weighed
+        if self.formula == "of_logs":
+            return self.logs.gradient(direct + of_p * self.p)
+        through_softmax = self.softmax.gradient(of_p).cast(g.dtype).to(self.every_step)
+        if self.formula == "products":
+            return through_softmax + self.logs.gradient(direct).cast(g.dtype).to(self.every_step)
+        if self.formula == "mean_logit":
+            return (direct + stage.gradient(g)) + through_softmax
+        dy = (through_softmax + direct).named("dy")
+        return dy + stage.gradient(-w.reduce((CLASSES,), self.torch_sum, dy).to(self.every_step))
+
+
+class EntropyModel(RowModel[EntropyCall]):
+    def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
+        dtype = self.call.dtype
+        entropy = Entropy(w, w.input("x", dtype, BOTH_AXES), Rows(self.classes, True, False, dtype))
+        steps = {"out": "result", GRADIENT: "gradient"}
+        return {name: getattr(entropy, steps[name]) for name in steps if name in outputs}
+
+    def reshaped(self, samples: int, classes: int) -> EntropyCall:
+        return self.call.rebind(logits=TensorSpec((samples, classes), self.call.dtype))
+
+    def inputs(self, x: Array) -> Inputs:
+        upstream = convert(np.ones(self.call.spec("out").shape), self.call.dtype)
+        return Inputs(tensors={"input": self.tensor(x, self.call.dtype)}, upstream=upstream)
+
+    def simpler(self) -> list[Call]:
+        return super().simpler() or ([] if self.call.input.shape == _STANDARD else [self.reshaped(*_STANDARD)])
+
+    def other_starts(self) -> Iterator[Assignment]:
+        yield from ({FORMULA: formula} for formula in FORMULA.values[1:])
+
+    def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
+        if self.classes > 1:  # two equal logits have the entropy log 2 at any level
+            level = rng.integers(16, 64, (draws, self.samples, 1)) * 4.0
+            x = level + np.where(np.arange(self.classes) < 2, 0, ABSENT)
+            x[:, 0, :] -= level[:, 0]
+            seen = "depends in another way on the logits' level, as when logsumexp is rounded before it is subtracted"
+            yield Probe(FORMULA, "out", [self.inputs(rows) for rows in x], seen, lambda y: y - y[:, :1], fits=False)

@@ -1,0 +1,135 @@
+"""The KL divergence as a program. The defaults are those of PyTorch on a CPU."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from harness.arithmetic.choices import Choice, SumSite, formula_choice, order_choice, rounding_choice
+from harness.arithmetic.functions import FUNCTIONS
+from harness.arithmetic.gpu_orders import teams_or_pieces, vector_width
+from harness.arithmetic.guesses import register_lanes
+from harness.arithmetic.library_orders import TorchSum
+from harness.arithmetic.orders import Order
+from harness.arithmetic.writing import Value, Writer, line
+from harness.diagnose.families.mean import BACKWARD_DIVISION, DIVISION, divided, mean_of
+from harness.diagnose.families.rows import BOTH_AXES, CLASSES, RowModel
+from harness.ops import GRADIENT, Call, Inputs, TensorSpec
+from harness.ops.distributions import KlDivCall
+from harness.ops.dtypes import HALVES, Array, convert
+
+TERM = formula_choice("Each term", products="computes q * log q - q * x", difference="computes q * (log q - x)")
+STEPS = rounding_choice("Each term", "every step")
+LOG = Choice("Logarithm of the target", "math_function", "log")
+LOGS = rounding_choice("Logarithm of the target", "it")
+EXP = Choice("Exponential of the target", "math_function", "exp")
+TERMS_SUM = order_choice("Sum of the terms")
+TOTAL = rounding_choice("Sum of the terms", "the finished sum")
+DIVISOR = Choice(
+    "Mean",
+    "semantics",
+    deeds={
+        "mean": "divides by the number of elements",
+        "batchmean": "divides by the size of the first axis",
+        "rows": "divides by the number of rows",
+    },
+)
+TARGET_BACKWARD = formula_choice(
+    "Gradient of the target",
+    steps="differentiates its steps one by one",
+    closed="multiplies by (log q - x) + 1",
+)
+_STANDARD = (64, 27)
+
+
+class Divergence:
+    def __init__(self, w: Writer, call: KlDivCall) -> None:
+        self.w, self.call, self.half = w, call, call.dtype if call.dtype in HALVES else None
+        self.x, self.target = (w.input(name, call.dtype, BOTH_AXES) for name in ("x", "label"))
+        self.every_step = w.narrowing(STEPS, self.x.dtype, self.half)
+
+    @line
+    def q(self) -> Value:
+        if not self.call.log_target:
+            return self.target
+        return self.w.function(EXP, self.target, CLASSES, FUNCTIONS["torch.exp"]).named("q")
+
+    @cached_property
+    def log_q(self) -> Value:
+        """Rounded on its own: xlogy rounds its log on a CPU, and not on a GPU."""
+        if self.call.log_target:
+            return self.target
+        with self.w.rounding_every_step(None):
+            log_q = self.w.function(LOG, self.target, CLASSES, FUNCTIONS["libm.log"])
+            return self.w.rounding(LOGS, log_q, self.half).named("log_q")
+
+    def _unless_no_target(self, value: Value) -> Value:
+        return value if self.call.log_target else self.w.where(self.w.equal(self.q, 0.0), 0.0, value)
+
+    @line
+    def terms(self) -> Value:
+        if self.w.choose(TERM, "difference" if self.call.log_target else "products") == "difference":
+            return self._unless_no_target(self.q * (self.log_q - self.x)).named("terms")
+        return (self._unless_no_target(self.q * self.log_q) - self.q * self.x).named("terms")
+
+    @cached_property
+    def count(self) -> int:
+        x = self.call.input
+        counts = {"mean": x.size, "batchmean": x.shape[0], "rows": self.call.slices.samples}
+        return counts[self.w.choose(DIVISOR, self.call.reduction)]
+
+    def _total(self, terms: Value) -> Value:
+        w, is_mean = self.w, self.call.reduction == "mean"  # a half mean converts its terms to float32 first
+        default = TorchSum(register_lanes(terms.dtype), bool(self.half) and not is_mean)
+        order = w.order(TERMS_SUM, default, SumSite(self.call.input.size, terms.dtype))
+        total = w.reduce(BOTH_AXES, order, terms)
+        return total if self.call.reduction == "sum" else w.rounding(TOTAL, total, None if is_mean else self.half)
+
+    @property
+    def loss(self) -> Value:
+        if self.call.reduction in ("none", "sum"):
+            return self.terms if self.call.reduction == "none" else self._total(self.terms)
+        return mean_of(self.terms, self._total, self.count, self.w.choose(DIVISION))
+
+    @line
+    def upstream(self) -> Value:
+        g = self.w.input("g", self.call.dtype, BOTH_AXES if self.call.reduction == "none" else ())
+        if self.call.reduction in ("none", "sum"):
+            return g
+        return divided(g, self.count, self.w.choose(BACKWARD_DIVISION), is_stored=False).named("scale")
+
+    @line
+    def gradient(self) -> Value:
+        return -(self.upstream * self.q)
+
+    @line
+    def target_gradient(self) -> Value:
+        g, q = self.upstream, self.q
+        if self.w.choose(TARGET_BACKWARD) == "closed":
+            return (g * q if self.call.log_target else g) * ((self.log_q - self.x) + 1.0)
+        if self.call.log_target:
+            return g * q + g * (self.log_q - self.x) * q
+        return (g * self.log_q + g * q / q) - g * self.x
+
+
+class KlDivModel(RowModel[KlDivCall]):
+    def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
+        divergence = Divergence(w, self.call)
+        steps = {"loss": "loss", GRADIENT: "gradient", "label_grad": "target_gradient"}
+        return {name: getattr(divergence, steps[name]) for name in steps if name in outputs}
+
+    def reshaped(self, samples: int, classes: int) -> KlDivCall:
+        spec = TensorSpec((samples, classes), self.call.dtype)
+        return self.call.rebind(input=spec, target=spec, reduction="none")
+
+    def inputs(self, x: Array, target: Array) -> Inputs:
+        dtype = self.call.dtype
+        tensors = {"input": self.tensor(x, dtype), "label": self.tensor(target, dtype)}
+        return Inputs(tensors=tensors, upstream=convert(np.ones(self.call.spec("loss").shape), dtype))
+
+    def simpler(self) -> list[Call]:
+        standard = self.reshaped(*_STANDARD)
+        return super().simpler() if standard.arguments == self.call.arguments else [standard]
+
+    def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
+        yield from teams_or_pieces(site, vector_width(self.call.dtype))
