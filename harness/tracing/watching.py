@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from harness.tracing.operators import Operator, operators
+from harness.tracing.operators import Operator, last_steps, operators
 from harness.tracing.unseen import never_compiled, unseen
 
 _C: Any = torch._C
@@ -96,7 +96,7 @@ def claim_key(name: str, kernels: Mapping[Any, Callable[..., Any]]) -> Sequence[
 
 @cache
 def _install() -> Sequence[torch.library.Library]:
-    return claim_key(_KEY_NAME, {operator.overload: _kernel(operator) for operator in operators()})
+    return claim_key(_KEY_NAME, {each.overload: _kernel(each) for each in (*operators(), *last_steps())})
 
 
 @contextmanager
