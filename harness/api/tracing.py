@@ -113,7 +113,7 @@ def _comparing(
             raise fault
     ending = _ending(model, infos, follower)
     updated = [name for name in follower.state.updated if not name.startswith(BUFFER)]
-    live = snapshots and LiveModel(model, snapshots, updated, state.folder / CASES, max_bytes)
+    live = LiveModel(model, snapshots, updated, state.folder / CASES, max_bytes) if snapshots else None
     with torch.inference_mode(False), torch.autocast("cpu", enabled=False):
         parting = conclude(comparer, ending, live)
     write_trace_page(state.folder, parting)

@@ -74,7 +74,8 @@ def _layer_of(name: str, layers: list[str]) -> str | None:
 
 
 def plot_of(parting: Parting, groups: list[Group]) -> Plot | None:
-    layers, sizes = layers_among([row.name for row in parting.modules]), dict[tuple[str, int], float]()
+    ran = sorted((row for row in parting.modules if row.first_step >= 0), key=lambda row: row.first_step)
+    layers, sizes = layers_among([row.name for row in ran]), dict[tuple[str, int], float]()
     for number, group in enumerate(groups, start=1):
         for source in group.sources:
             layer = _layer_of(source.module, layers) or source.module

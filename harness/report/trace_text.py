@@ -36,7 +36,8 @@ def size_text(relative: float) -> str:
 def gap_text(gap: Gap) -> str:
     if not gap.size:
         return ""
-    return f"{gap.differing:,} of {counted(gap.size, 'element')} differ, {size_text(gap.relative)} relative"
+    count = f"{gap.differing:,} of {gap.size:,} elements" if gap.size > 1 else "it"
+    return f"{count} differ{'s' * (gap.differing == 1)}, {size_text(gap.relative)} relative"
 
 
 class Group(NamedTuple):

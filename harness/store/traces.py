@@ -72,7 +72,7 @@ class Remark(NamedTuple):
 
 def layers_among(modules: Sequence[str]) -> list[str]:
     """The numbered modules, and the innermost ones beside them, such as the embedding and the head."""
-    outer = {name.rpartition(".")[0] for name in modules if name}
+    outer = {name[:at] for name in modules for at in range(len(name)) if not at or name[at] == "."}
     layers = (match[0] if (match := _LAYER.match(name)) else name for name in modules)
     return list(dict.fromkeys(name for name in layers if name not in outer or _LAYER.fullmatch(name)))
 
@@ -81,6 +81,7 @@ class ModuleRow(NamedTuple):
     name: str
     kind: str
     compared: int  # calls
+    first_step: int  # for the order in which they ran; -1 if it never did
     is_compiled: bool
     carried: float | None  # its output's relative difference in a run without replacements
 

@@ -217,7 +217,7 @@ BACKWARD_FAULTS = {
 }
 
 
-@pytest.mark.parametrize("module", ["blocks.1.norm", "blocks.0.attention", "blocks.1.mlp.3"])
+@pytest.mark.parametrize("module", ["blocks.1.norm", "blocks.0.attention", "blocks.1.mlp.2", "blocks.1.mlp.3"])
 @pytest.mark.parametrize("fault", BACKWARD_FAULTS)
 def test_a_wrong_backward_pass_is_named(compare, fault, module):
     first, second = models()

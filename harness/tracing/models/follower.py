@@ -13,7 +13,7 @@ from harness.ops.dtypes import Array
 from harness.tracing.models import own_code
 from harness.tracing.models.gradients import GradientHooks
 from harness.tracing.models.intercepting import intercepting, uncompiled
-from harness.tracing.models.nesting import members_of, named_arguments, swapped, tensors_in, visible_in
+from harness.tracing.models.nesting import is_an_object, members_of, named_arguments, swapped, tensors_in, visible_in
 from harness.tracing.models.records import Gradient, Listener, ModuleInfo, Replacements, Step, Value, Values
 from harness.tracing.models.running import Running
 from harness.tracing.models.snapshots import Snapshots
@@ -161,6 +161,7 @@ class Follower:
             if name not in self._pure:
                 step.random = self._note_draws(stack[-1] if stack else None, data)
             step.options = {key: value for key, value in named.items() if type(value) in (bool, int, float)}
+            step.takes_objects = any(map(is_an_object, named.values()))
             if self._reads_state and not stack and not running.is_recomputed:
                 step.state = self.state.changes(name, self._modules[name])
                 step.held_before = self._held({k: v for k, v in named.items() if id(v) not in self._objects}, tensors)

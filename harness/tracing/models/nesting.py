@@ -49,6 +49,10 @@ def visible_in(value: Any, path: str = "") -> dict[str, torch.Tensor]:
     return tensors_in(value, path) or tensors_in(value, path, objects=True)
 
 
+def is_an_object(value: Any) -> bool:
+    return not isinstance(value, (*_PLAIN, torch.Tensor, tuple, list, dict))
+
+
 def members_of(result: Any) -> dict[str, Any]:
     return {f"output.{key}": item for key, item in _items(result, objects=True)}
 

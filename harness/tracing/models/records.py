@@ -29,7 +29,7 @@ class ModuleInfo(NamedTuple):
     kind: str  # its class
     is_followed: bool  # false inside a compiled module
     is_compiled: bool
-    settings: dict[str, bool | int | float]  # its plain attributes, such as eps and training
+    settings: dict[str, bool | int | float | str]  # its plain attributes, such as eps and training
 
 
 class OwnCall(NamedTuple):
@@ -64,6 +64,7 @@ class Step:
     last: int = -1  # the id of the last step inside it
     inputs: Values = field(default_factory=dict)
     options: dict[str, bool | int | float] = field(default_factory=dict)  # the arguments that are plain numbers
+    takes_objects: bool = False  # such as a cache, whose tensors are not among the inputs
     outputs: Values = field(default_factory=dict)
     written: Values = field(default_factory=dict)  # the inputs that it changed or added to
     calls: list[OwnCall] = field(default_factory=list)

@@ -159,6 +159,7 @@ class BackwardComparison:
         if not has_run[0]:
             return []
         self._cuts()
+        self._unchanged_in_one_run()
         lone = self._lone_gradients()
         return [*lone, *self._parameters(bool(lone)), *self._misfits]
 
@@ -166,15 +167,29 @@ class BackwardComparison:
         """A step that lets no gradient through in one run. Those around it lack a part, which nothing replaced."""
         outer = set[Paired]()
         for pair in reversed(self._pairing.paired.values()):
-            steps = pair.step.id, pair.theirs.id
+            sides = (self.ours, pair.step), (self.theirs, pair.theirs)
             for path, value in pair.step.inputs.items():
-                for cut, whole, order in ((self.ours, self.theirs, steps), (self.theirs, self.ours, steps[::-1])):
-                    if cut.get((order[0], "cut", path)) and whole.get((order[1], "input", path)) and pair not in outer:
+                for (cut, step), (whole, other) in (sides, sides[::-1]):
+                    hands_on = other.inputs.get(path) in other.outputs.values() and not whole.get(
+                        (other.id, "cut", path)
+                    )
+                    lets_through = hands_on or whole.get((other.id, "input", path))
+                    if cut.get((step.id, "cut", path)) and lets_through and pair not in outer:
                         outer.update([pair, *pair.ancestors()])
                         for difference in self._differences:
                             is_around = difference.blamed in outer and difference.blamed is not pair
                             difference.may_be_inherited |= is_around or difference.through == "parts"
                         self._add(Difference(pair, pair, "cut", path, value, Gap(), is_the_candidates=cut is self.ours))
+
+    def _unchanged_in_one_run(self) -> None:
+        """A step that only hands its input on has no gradients to compare, so its parent shows what the other's does."""
+        for pair in reversed(self._pairing.paired.values()):
+            ours, theirs = _changes(self.ours, pair.step), _changes(self.theirs, pair.theirs)
+            if (ours, theirs) in ((True, None), (None, True)) and _only_hands_on(pair):
+                outer = next((each for each in pair.ancestors() if not _only_hands_on(each)), None)
+                for difference in self._differences:
+                    if outer and difference.blamed is outer:
+                        difference.blamed = pair
 
     def _lone_gradients(self) -> list[Remark]:
         """Steps that one run's backward pass reached more often."""
@@ -246,6 +261,15 @@ def _of_parameters(
         if kind in ("parameter", "total"):
             grouped.setdefault((nearest(step) if kind == "parameter" else None, kind, rename(path)), []).extend(series)
     return grouped
+
+
+def _changes(side: dict[_Key, list[Gradient]], step: Step) -> bool | None:
+    """Whether the step's inputs get other gradients than its outputs got. None if it has none of its own."""
+    given, got = (
+        {each.value.digest for path in values for each in side.get((step.id, kind, path), ())}
+        for kind, values in (("input", step.inputs), ("upstream", step.outputs))
+    )
+    return given != got if given else None
 
 
 def _only_hands_on(pair: Paired) -> bool:

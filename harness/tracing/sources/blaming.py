@@ -33,7 +33,7 @@ class Suspect:
 def _weight_finding(unequal: Unequal, owner: str) -> Finding:
     ours, theirs = unequal.values
     stage = f"{'Buffer' if unequal.is_buffer else 'Parameter'} {unequal.name.removeprefix(owner).lstrip('.')}"
-    deeds = ("has other values", "") if ours[:2] == theirs[:2] else (f"has it as {ours.dtype}", f"as {theirs.dtype}")
+    deeds = "has other values", ""
     if ours.shape != theirs.shape:
         deeds = f"has it as {ours}", f"has it as {theirs}"
     elif ours.dtype != theirs.dtype:
@@ -64,6 +64,7 @@ class Blame:
         self._comparer, self._infos = comparer, infos
         self._suspects: dict[tuple[str, bool, str], Suspect] = {}
         self._gradients_differ = any(each.is_backward for each in comparer.differences)
+        self._other_cache = next((d for d in comparer.differences if d.boundary == "held" and not d.blamed), None)
         self._operands_differ = {each.at.step.module for each in comparer.differences if each.boundary == "operand"}
 
     def suspects(self, last_state: Values) -> list[Suspect]:
@@ -124,6 +125,8 @@ class Blame:
                 suspect.differences.append(difference)
         elif pair and unequal:
             self._inherited(pair, "its weights were updated with gradients that differ")
+        elif pair and pair.step.takes_objects and self._other_cache and self._other_cache.at.step.id <= pair.step.id:
+            self._suspects[self._other_cache.at.step.module, False, "given"].differences.append(difference)
         elif difference.may_be_inherited:
             self._inherited(pair or difference.at, "it was given values that differ and could not be replaced")
         elif pair is None:
@@ -138,9 +141,14 @@ class Blame:
                 )
             self._given(pair.step.module, order, difference, observed(finding))
         elif mask := _lone_mask(pair):
-            deeds = "was given it", "was not"
-            finding = Finding("input", f"Argument {mask}", *deeds[:: 1 if mask in pair.outermost.step.inputs else -1])
-            finding = finding._replace(experiment="the arguments were compared", detail="It masks some tokens.")
+            deeds = ("was given it", "was not") if mask in pair.outermost.step.inputs else ("was not given it", "was")
+            finding = Finding(
+                "input",
+                f"Argument {mask}",
+                *deeds,
+                experiment="the arguments were compared",
+                detail="It masks some tokens.",
+            )
             self._given(pair.outermost.step.module, order, difference, observed(finding))
         else:
             self._own_code(order, difference, pair)

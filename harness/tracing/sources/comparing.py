@@ -60,6 +60,8 @@ class Comparer(Listener):
         if found.gap:
             difference = Difference.of(maker, at, boundary, path, value, found, data)
             difference.may_be_inherited = maker.is_tainted if maker else self._is_tainted
+            if maker:
+                maker.has_forward_difference = True
             if maker and maker.writer:
                 difference.blamed, difference.through = maker.writer, "writing"
             self._draws_differ |= bool(maker and (maker.step.draws != "no" or maker.theirs.draws != "no"))

@@ -79,11 +79,12 @@ def conclude(comparer: Comparer, ending: Ending, live: LiveModel | None) -> Part
     blame, explainer = Blame(comparer, ending.modules), Explainer(comparer, ending.modules, live)
     suspects = blame.suspects(ending.state)
     sources: list[Source] = explainer.sources(suspects)
+    first_steps = {step.module: step.id for step in reversed(comparer.pairing.steps.values())}
     parting = Parting(
         against=str(comparer.reference.folder),
         machines=(ending.machine, comparer.reference.ending.machine),
         modules=tuple(
-            ModuleRow(name, info.kind, comparer.compared[name], info.is_compiled, None)
+            ModuleRow(name, info.kind, comparer.compared[name], first_steps.get(name, -1), info.is_compiled, None)
             for name, info in ending.modules.items()
             if info.is_followed
         ),

@@ -165,7 +165,12 @@ class Explainer:
         if difference.boundary == "operand" and difference.path != "query":
             return None
         if difference.is_backward:
-            if pair.children or not difference.is_whole or (found := self._gatherer.upstream_of(pair)) is None:
+            if (
+                pair.children
+                or difference.at is not pair
+                or not difference.is_whole
+                or (found := self._gatherer.upstream_of(pair)) is None
+            ):
                 return None
             upstream = tensor_of(*found)
         steps = self._comparer.pairing.steps

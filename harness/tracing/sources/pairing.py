@@ -22,6 +22,7 @@ class Paired:
     partners: list[tuple[Piece | None, Step]]
     children: list["Paired"] = field(default_factory=list)
     has_unpaired_children: bool = False
+    has_forward_difference: bool = False
     lead: Match | None = None  # of its first input
     is_confirmed: bool = False  # its input has shown that a guess at the slices is right
     is_tainted: bool = False  # its own code has got values that differ and could not be replaced

@@ -11,7 +11,7 @@ from contextlib import suppress
 import numpy as np
 
 from harness.arithmetic.choices import Assignment
-from harness.arithmetic.program import Program, differences
+from harness.arithmetic.program import differences
 from harness.compare import unequal
 from harness.diagnose.draws import fresh_draws
 from harness.diagnose.families import model_of
@@ -101,6 +101,8 @@ class _Programs:
             own = list(dict.fromkeys([0, *fitted, missed[0]]))
             samples = [_sample(self.model.for_call(self.model.call), [self.trials[at] for at in own], side)]
             fit = Search(samples).run(self.assignments[side], Effort.COMMON)
+            if fit.misfit and missed[0] == 0:
+                fit = Search(samples, last_resorts=True).run(self.assignments[side], Effort.THOROUGH)
             if not fit.misfit:
                 fitted, self.assignments[side] = own, fit.assignment
                 given = {at for at, trial in enumerate(self.trials) if self.gives(side, trial)}

@@ -16,8 +16,8 @@ from harness.errors import ZeroulpError
 from harness.ops import OPERATIONS, Call
 from harness.ops.dtypes import HALVES, Array, epsilon
 from harness.ops.registry import REQUIRED, Operation
-from harness.sides.functional import TORCH_FUNCTIONS
 from harness.sides.given import bind_given
+from harness.sides.references import TORCH_FUNCTIONS
 from harness.tracing.sources.gaps import gap_between
 
 _MOST_TENSORS, _MOST_TRIES = 4, 64  # the latter for each operation

@@ -115,7 +115,7 @@ def in_float64(
     """The tensor at which the difference was seen, from the candidate's own code. Raises whatever that code does."""
     pair = difference.blamed
     assert pair is not None
-    module = uncompiled(model.get_submodule(pair.step.module))
+    module: Any = uncompiled(model.get_submodule(pair.step.module))
     answering = _Children(model, pair, children, snapshot, difference)
     with (
         left_as_it_is(module),

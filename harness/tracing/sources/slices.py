@@ -70,15 +70,16 @@ class _Axes:
 
     def take_the_last_token(self, piece: Piece) -> bool:
         """As a head does that keeps only the last token's logits."""
-        for side in (0, 1):
-            size = (1, piece.tokens[1]) if side == 0 else (piece.tokens[0], 1)
-            if size[0] != size[1] and size != piece.tokens:
-                last = piece.start[1 - side] + piece.length - 1
-                has_it = piece.start[side] + piece.length == piece.tokens[side]
-                if self.take(size, piece.token_axis, (0, last) if side == 0 else (last, 0), int(has_it)):
-                    self.is_guess = True
-                    return True
-        return False
+        if piece.token_axis >= len(self.sizes) or piece.token_axis in self.parts:
+            return False
+        size = self.sizes[piece.token_axis]
+        if any(own not in (1, tokens) for own, tokens in zip(size, piece.tokens, strict=True)):
+            return False
+        ends = [start + piece.length for start in piece.start]
+        has_it = all(end == tokens for end, own, tokens in zip(ends, size, piece.tokens, strict=True) if own < tokens)
+        ours, theirs = (end - 1 if own > 1 else 0 for end, own in zip(ends, size, strict=True))
+        self.parts[piece.token_axis], self.is_guess = ((ours, theirs), int(has_it)), True
+        return True
 
     def slices(self) -> Slices | None:
         if any(size[0] != size[1] for axis, size in enumerate(self.sizes) if axis not in self.parts):

@@ -1,6 +1,7 @@
 """What can be said of a source without a proof: where it shows, what each run calls there, and how far each is off."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from harness.diagnose.verify import observed
@@ -40,24 +41,25 @@ def place_of(difference: Difference, module: str) -> str:
     }.get(difference.boundary, f"the gradient of its {path}")
 
 
-def _unequal_numbers(ours: dict[str, bool | int | float], theirs: dict[str, bool | int | float]) -> list[str]:
-    return [name for name in ours if name in theirs and ours[name] != theirs[name] and ours[name] == ours[name]]
+def _matters(name: str, values: tuple[object, object], pair: Paired, ours: ModuleInfo) -> bool:
+    """Flags such as use_cache seldom do, nor the many attributes of a module that has others inside it."""
+    if name == "training":
+        return any(step.draws != "no" for step in (pair.step, pair.theirs)) or "momentum" in ours.settings
+    kinds = set(map(type, values))
+    return float in kinds or (bool not in kinds and pair.step.last == pair.step.id)
 
 
 def _settings(pair: Paired, ours: ModuleInfo, theirs: ModuleInfo) -> Finding | None:
-    """An argument or attribute that differs and is likely to matter. Flags such as use_cache seldom do."""
-    has_state = any(step.draws != "no" for step in (pair.step, pair.theirs)) or "momentum" in ours.settings
-    sides = [("Arguments", pair.step.options, pair.theirs.options)] if pair.lines_up else []
+    """An argument or attribute that differs and is likely to matter."""
+    sides: list[tuple[str, Mapping[str, object], Mapping[str, object]]] = []
+    if pair.lines_up:
+        sides.append(("Arguments", pair.step.options, pair.theirs.options))
     for stage, own, others in (*sides, ("Attributes", ours.settings, theirs.settings)):
-        names = [
-            n
-            for n in _unequal_numbers(own, others)
-            if float in (type(own[n]), type(others[n])) or (n == "training" and has_state)
-        ]
-        if names:
-            deeds = (f"has {one_of((f'{name}={side[name]}' for name in names), 'and')}" for side in (own, others))
+        unequal = (name for name in own if name in others and own[name] != others[name] and own[name] == own[name])
+        if names := [name for name in unequal if _matters(name, (own[name], others[name]), pair, ours)]:
+            first, second = (one_of([f"{name}={side[name]}" for name in names], "and") for side in (own, others))
             cause = "input" if stage == "Arguments" else "semantics"
-            return Finding(cause, stage, *deeds, experiment="they were compared")  # type: ignore[arg-type]
+            return Finding(cause, stage, f"has {first}", f"has {second}", experiment="they were compared")
     return None
 
 
@@ -66,12 +68,12 @@ def observation(difference: Difference, ours: ModuleInfo, theirs: ModuleInfo) ->
     pair = difference.blamed
     assert pair is not None
     if difference.boundary == "cut":
-        deeds = ("gives none", "gives one")[:: 1 if difference.is_the_candidates else -1]
+        deeds = ("gives none", "gives one") if difference.is_the_candidates else ("gives one", "gives none")
         return observed(
             Finding("semantics", f"Gradient of {difference.path}", *deeds, experiment="both graphs were walked")
         )
     if difference.through == "writing":
-        deeds = ("changes it", "leaves it")[:: 1 if pair.step.written else -1]
+        deeds = ("changes it", "leaves it") if pair.step.written else ("leaves it", "changes it")
         return Finding("side_effect", "Its input", *deeds, experiment="it was read again, and its next user differs")
     if difference.through == "parts":
         experiment = "its edges in the graph were counted, and the sum around it differs by no more than rounding"
@@ -117,6 +119,8 @@ def _sentences(difference: Difference, part: Part, distances: Distances | None, 
         sentences.append(f"From {what}, the candidate is {ours} epsilons away and the reference {theirs}.")
     elif why_not:
         sentences.append(f"It was not run in float64: {why_not.rstrip('.')}.")
+    if difference.is_backward and pair.has_forward_difference:
+        sentences.append("Its forward pass differs too.")
     if pair.has_unpaired_children:
         sentences.append("Its code includes the modules inside it that could not be paired.")
     if pair.uncompared and pair.lines_up:
@@ -132,11 +136,14 @@ def indication(
     pair, (ours, theirs) = difference.blamed, infos
     assert pair is not None
     is_the_same_code = not pair.lines_up and ours[:3] == theirs[:3] and calls_alike(pair)
+    is_the_same_code &= part == "attention" or pair.step.last == pair.step.id  # no other code is seen well enough
     deeds = ("", "") if difference.is_backward else deeds_in(pair, part)
     if ours.is_compiled != theirs.is_compiled:
         deeds = ("is compiled", "is not") if ours.is_compiled else ("is not compiled", "is")
+    elif ours.kind != theirs.kind and not all(deeds):
+        deeds = f"is of the class {ours.kind}", f"is of the class {theirs.kind}"
     elif not any(deeds):
-        deeds = (f"is a {ours.kind}", f"is a {theirs.kind}") if ours.kind != theirs.kind else ("gives other values", "")
+        deeds = "gives other values", ""
     sentences = _sentences(difference, part, distances, why_not)
     if not pair.lines_up:
         sentences.insert(0, "The runs take these tokens in calls of different shapes.")
