@@ -23,7 +23,7 @@ from harness.store.results import STATUSES
 from tests.support import COMMAND, ROOT, needs_avx2, rows_of, write
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SLOW = ("your-kernel", "your-tensors", "cuda-source")  # these run real peers, or build kernels
+SLOW = ("your-kernel", "your-tensors", "cuda-source", "models")  # these run real peers, or build kernels
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # These are checked without being run: other tests or `make gate` run them, or they are benchmarks.
 DRY = {
@@ -86,6 +86,8 @@ def test_the_commands_work_and_print_what_the_page_quotes(page, zeroulp, capsys)
         elif language == "diff":
             apply_edits(text)
         elif language == "python":
+            if "from transformers" in text:
+                pytest.importorskip("transformers")
             capsys.readouterr()
             exec(text, variables)
             printed = capsys.readouterr().out

@@ -156,12 +156,14 @@ def trace(
         diagnose: Look for each source's cause and share, which calls the model and its modules again.
         max_bytes: The most that the folder's tensors may take. Past it, only digests are kept.
     """
+    state = Trace(_folder("folder", folder))
+    forget_verdict(state.folder)
     if not isinstance(model, nn.Module):
         raise UsageError(f"{brief(model)} is no torch.nn.Module. Give the model, and call it inside the `with`.")
     if offset is not None and type(offset) is not int:
         raise UsageError(f"offset={brief(offset)} is not a whole number.")
     check_limit(max_bytes)
-    state, infos = Trace(_folder("folder", folder)), describe(model)
+    infos = describe(model)
     if against is None:
         if names is not None or offset is not None:
             raise UsageError("names= and offset= say how to pair two runs, so they need against=.")
@@ -169,7 +171,6 @@ def trace(
     else:
         if (earlier := _folder("against", against)).resolve() == state.folder.resolve():
             raise UsageError(f"against= names the trace's own folder, {state.folder}. Give each run its own.")
-        forget_verdict(state.folder)
         reference = StoredTrace.read(earlier)
         paired = Names(infos, reference.ending.modules, (state_names(model), tensor_names(reference)), names)
         following = _comparing(model, infos, state, Comparer(reference, paired, offset, True), diagnose, max_bytes)

@@ -1,20 +1,20 @@
 """A folder with an index of lines and the files of tensors that they name, kept under a limit of disk."""
 
 import re
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
-from xxhash import xxh3_128_digest
 
 from harness.cases.saved import digest_of, encode_tensors
 from harness.errors import UsageError, ZeroulpError, brief
 from harness.ops.dtypes import Array
 
 MAX_BYTES = 10**9
-_SUFFIX = ".safetensors"
-_LAST_WORD = re.compile(r"\w+$")
+_HEADER_BYTES = 100  # at most, for a flat array with a short name
+_FILE_NAME = re.compile(r"\w+\.safetensors")
 
 
 class StoreFull(ZeroulpError):
@@ -36,7 +36,7 @@ class Store:
 
     def __init__(self, index: Path, header: str, max_bytes: int) -> None:
         self.max_bytes, self._index = max_bytes, index
-        self._lines: set[bytes] = set()  # their digests, since a trace's lines are long
+        self._lines: set[str] = set()
         self._index_bytes = self._tensor_bytes = 0
         self._files: set[str] = set()
         try:
@@ -64,7 +64,7 @@ class Store:
         """A line, and the tensors that it names by `file_name`. False if it is there. Raises StoreFull or OSError."""
         with self._locked():
             self._read_new_lines()
-            if xxh3_128_digest(line.encode()) in self._lines:
+            if line in self._lines:
                 return False
             new = {name: encode_tensors(arrays) for name, arrays in files.items() if name not in self._files}
             self.check_room(len(line.encode()) + 1 + sum(map(len, new.values())))
@@ -74,13 +74,28 @@ class Store:
             self._read_new_lines()
         return True
 
+    def add_file(self, line: str, name: str, arrays: dict[str, Array]) -> None:
+        """As `add`, for a folder with one writer. It makes no copy in memory, which takes five times as long."""
+        from safetensors import SafetensorError
+        from safetensors.numpy import save_file
+
+        self.check_room(len(line) + sum(array.nbytes + _HEADER_BYTES for array in arrays.values()))
+        file = self._index.with_name(name)
+        try:
+            save_file(arrays, file)
+        except SafetensorError as error:
+            raise OSError(str(error)) from None
+        shutil.copymode(self._index, file)  # it is private otherwise
+        self._count(name)
+        self.add_beyond_the_limit(line)
+
     def add_beyond_the_limit(self, line: str) -> None:
-        with self._locked():
-            self._append(line)
-            self._read_new_lines()
+        """For a folder with one writer."""
+        self._append(line)
+        self._index_bytes = self._index.stat().st_size
 
     def remove(self, name: str) -> None:
-        """For a folder that has one writer."""
+        """For a folder with one writer."""
         file = self._index.with_name(name)
         self._tensor_bytes -= file.stat().st_size
         file.unlink()
@@ -95,10 +110,10 @@ class Store:
             file.seek(self._index_bytes)
             data = file.read()
         self._index_bytes += len(data)
-        self._lines.update(map(xxh3_128_digest, data.splitlines()))
-        for before in data.decode("utf-8", "replace").split(_SUFFIX)[:-1]:
-            if stem := _LAST_WORD.search(before[-100:]):
-                self._count(stem[0] + _SUFFIX)
+        text = data.decode("utf-8", "replace")
+        self._lines.update(text.splitlines())
+        for name in _FILE_NAME.findall(text):
+            self._count(name)
 
     def _count(self, name: str) -> None:
         if name not in self._files:

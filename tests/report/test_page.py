@@ -19,6 +19,7 @@ from harness.store.folder import RunFolder
 from harness.store.results import DifferenceMap
 from tests.report.runs import CRASH, PASS, case_id, diagnosed, measured, residual, stored_run
 from tests.support import ROOT, line, rows_of, write
+from tests.tracing.models import Wrapper, compared, models
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -325,3 +326,44 @@ def test_of_100_000_rows_only_one_page_is_drawn_and_all_are_searched(show, run):
     assert (page.locator(ROWS).count(), page.inner_text("#position")) == (50, "1 to 50 of 100,000")
     page.fill("#search", results[-1].case_id)
     assert listed(page) == [results[-1].case_id]
+
+
+def test_a_traces_page_has_its_groups_a_plot_and_a_tree_that_opens(show, tmp_path):
+    first, second = models()
+    for block in second.blocks:
+        block.attention.fused = True
+    second.blocks[1].mlp[3].bias.data += 0.5
+
+    page = show(compared(tmp_path, first, second).folder)
+
+    expect(page.locator("#verdict")).to_have_text("failed")
+    expect(page.locator("#sources h3")).to_contain_text(
+        ["Attention (scaled_dot_product_attention), 2 modules", "weight"]
+    )
+    shares = [int(text.partition("%")[0]) for text in page.locator(".share span").all_inner_texts()]
+    assert shares[0] < shares[1] and sum(shares) == pytest.approx(100, abs=1)
+    assert page.locator("#layers circle:not(.carried)").count() == 3
+    page.click("#close")
+    expect(page.locator(".tree .found:visible")).to_have_count(0)
+    page.click("#open")
+    expect(page.locator(".tree .found:visible")).to_have_count(3)
+    page.locator(".tree .found").last.click()
+    expect(page.locator("#group-2")).to_be_in_viewport()
+    page.click("#theme")
+    assert page.evaluate("document.documentElement.className") == "dark"
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
+
+
+def test_a_traces_page_is_green_only_if_all_was_paired_and_keeps_names_as_text(show, tmp_path):
+    first, second = models()
+    expect(show(compared(tmp_path, first, second).folder).locator("#verdict")).to_have_text("passed")
+    name = "<img src=x onerror=alert(1)>"
+    second.add_module(name, Wrapper(second.head, lambda y: y + 1))
+    second.register_forward_hook(lambda model, args, result: [model.get_submodule(name)(model.embed.weight)] and None)
+
+    page = show(compared(tmp_path, first, second).folder)
+
+    expect(page.locator("#verdict")).to_have_text("failed")
+    expect(page.locator("#sources .warning")).to_contain_text(name)
+    assert page.locator("img").count() == 0

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
@@ -45,7 +46,7 @@ class Ending:
 
 
 def _line(record: object) -> str:
-    return json.dumps(record, default=vars, separators=(",", ":"))
+    return json.dumps(record, default=vars, check_circular=False, separators=(",", ":"))
 
 
 class TraceWriter(Listener):
@@ -54,21 +55,29 @@ class TraceWriter(Listener):
         self._store = Store(folder / INDEX, json.dumps({"zeroulp": "trace", "format": TRACE_FORMAT}), max_bytes)
         self._batch, self._files = Batch(), dict[str, int]()  # each file with its number of tensors
         self._waiting: dict[str, Array] = {}
+        self._buffer = np.empty(int(min(_BATCH_BYTES, max_bytes / 16)), np.uint8)  # reused, so it stays in the cache
         self._waiting_bytes, self._is_full, self._digests = 0, False, set[str]()
 
     def _keep(self, values: Values, data: Bytes) -> Replacements:
-        for key in [value.digest for value in values.values() if value.digest in data]:
-            if key not in self._digests:
-                self._digests.add(key)
-                if self._is_full:
-                    self.left_out += 1
-                else:
-                    self._waiting[key] = data[key].copy()
-                    self._waiting_bytes += data[key].nbytes
-        is_large = self._waiting_bytes > min(_BATCH_BYTES, self._store.max_bytes // 16)
-        if is_large or len(self._batch.steps) + len(self._batch.gradients) > _BATCH_RECORDS:
+        for value in values.values():
+            if value.digest not in self._digests and value.digest in data:
+                self._digests.add(value.digest)
+                self._add(value.digest, data[value.digest])
+        if len(self._batch.steps) + len(self._batch.gradients) > _BATCH_RECORDS:
             self._flush()
         return {}
+
+    def _add(self, key: str, array: Array) -> None:
+        start = self._waiting_bytes
+        if self._is_full:
+            self.left_out += 1
+        elif start + array.size > self._buffer.size:
+            self._waiting[key] = array
+            self._flush()
+        else:
+            self._waiting_bytes += array.size
+            self._waiting[key] = self._buffer[start : self._waiting_bytes]
+            self._waiting[key][:] = array
 
     def _flush(self) -> None:
         batch, waiting = self._batch, self._waiting
@@ -76,7 +85,7 @@ class TraceWriter(Listener):
         if waiting:
             batch.file = f"{len(self._files):05}.safetensors"
             try:
-                self._store.add(_line(batch), {batch.file: waiting})
+                self._store.add_file(_line(batch), batch.file, waiting)
                 self._files[batch.file] = len(waiting)
                 return
             except StoreFull:

@@ -40,6 +40,16 @@ def _is_pure(module: nn.Module) -> bool:
     return type(module) in _PURE and not is_changed
 
 
+def _may_have_parts(module: nn.Module) -> bool:
+    """Whether its calls are worth watching: not those of PyTorch's own innermost modules, nor of a norm."""
+    if module._modules:
+        return True
+    weights = [each for each in module._parameters.values() if each is not None]
+    with unseen():
+        is_elementwise = bool(weights) and all(each.dim() == 1 for each in weights)
+    return not is_elementwise and not type(module).__module__.startswith("torch.")
+
+
 class Follower:
     def __init__(
         self,
@@ -52,22 +62,19 @@ class Follower:
         self.listener, self.state, self._snapshots = listener, StateReader(), snapshots
         self._reads_state = not only_boundaries
         self.faults: list[Exception] = []  # ours. The program goes on, and the trace is no pass
-        self.unseen_calls: list[Exception] = []
         self._modules = {name: module for name, module in model.named_modules() if name in infos}
         self._followed = {name: module for name, module in self._modules.items() if infos[name].is_followed}
         self._kinds = {name: type(uncompiled(module)) for name, module in self._followed.items()}
         self._has_own_code = {
             name
-            for name, module in self._followed.items()
-            if (not only_boundaries or name in listener.attentions)
-            and not infos[name].is_compiled
-            and (module._modules or not type(module).__module__.startswith("torch."))
+            for name in (listener.attentions if only_boundaries else self._followed)
+            if name in self._followed and not infos[name].is_compiled and _may_have_parts(self._followed[name])
         }
         self._pure = {name for name, module in self._followed.items() if _is_pure(module)}
         self._hooks = GradientHooks(self._differentiated, self.state.names)
         self._thread, self._lock, self._count = _Thread(), threading.RLock(), 0
         self._objects: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # of earlier calls
-        self._repeats: dict[tuple[str, str, str], Array] = {}  # replacements, by module, path and digest
+        self._repeats: dict[tuple[str, str, str, str], Array] = {}  # replacements, by module, event, path and digest
         self._without_graph: dict[tuple[str, Value | None], list[int]] = {}  # reentrant checkpointing's first runs
 
     @contextmanager
@@ -118,14 +125,14 @@ class Follower:
     def replacements(self, running: Running, event: str, values: Values, data: dict[str, Array]) -> Replacements:
         """Tells the listener. Checkpointing's second run must save the tensors that the first went on with."""
         step = running.step
-        keys = {path: (step.module, f"{event} {path}", value.digest) for path, value in values.items()}
         if running.is_recomputed:
-            return {path: self._repeats[key] for path, key in keys.items() if key in self._repeats}
+            keys = ((step.module, event, path, value.digest) for path, value in values.items())
+            return {key[2]: self._repeats[key] for key in keys if key in self._repeats}
         with self._lock:
             tell = getattr(self.listener, event)
             others: Replacements = tell(step, values, data) if event == "attended" else tell(step, data)
-        if torch.is_grad_enabled() or is_inside_a_function():
-            self._repeats |= {keys[path]: other for path, other in others.items()}
+        if others and (torch.is_grad_enabled() or is_inside_a_function()):
+            self._repeats |= {(step.module, event, path, values[path].digest): others[path] for path in others}
         return others
 
     def _note_draws(self, drawer: Running | None, data: dict[str, Array] | None = None) -> Values:
@@ -150,7 +157,8 @@ class Follower:
         return Running(self, step, False, args, kwargs)
 
     def _enter(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Running | None:
-        running, data, stack = self._begin(name, args, kwargs), dict[str, Array](), self._thread.stack
+        running, stack = self._begin(name, args, kwargs), self._thread.stack
+        data: dict[str, Array] = {}
         step, named = running.step, self._named(running)
         tensors = visible_in(named)
         if any(isinstance(each, torch.fx.Proxy) for each in args) or any(map(is_placeholder, tensors.values())):
@@ -202,16 +210,18 @@ class Follower:
                 self.listener.left(running.step, {})
 
     def _written(self, running: Running, inputs: dict[str, torch.Tensor]) -> None:
-        step, data = running.step, dict[str, Array]()
+        step = running.step
+        data: dict[str, Array] = {}
         step.written = {path: now for path, now in read_all(inputs, data).items() if now != running.given.get(path)}
         if step.written:
             for path, other in self.replacements(running, "wrote", step.written, data).items():
                 overwrite(inputs[path], step.written[path], other)
 
     def _leave(self, running: Running, result: Any) -> Any:
-        step, data = running.step, dict[str, Array]()
+        step = running.step
+        data: dict[str, Array] = {}
         named = self._named(running) if step.parent < 0 or step.module not in self._pure else {}
-        inputs, outputs = visible_in(named), visible_in(result, "output")
+        inputs, outputs = visible_in(named) if named else {}, visible_in(result, "output")
         with unseen():
             step.last = self._count - 1
             if step.module not in self._pure:

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from functools import lru_cache
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -18,6 +18,8 @@ _PLAIN = (type(None), bool, int, float, str)
 
 def _items(value: Any, objects: bool) -> Iterable[tuple[Any, Any]]:
     """With `objects`, also the attributes of what is no plain container, such as a cache."""
+    if type(value) is dict:
+        return list(value.items())
     if isinstance(value, _PLAIN):
         return ()
     if isinstance(value, tuple | list):
@@ -31,17 +33,20 @@ def _items(value: Any, objects: bool) -> Iterable[tuple[Any, Any]]:
     return list(getattr(value, "__dict__", {}).items()) if objects or isinstance(value, SimpleNamespace) else ()
 
 
-def _walk(value: Any, path: str, objects: bool, depth: int) -> Iterator[tuple[str, torch.Tensor]]:
-    if isinstance(value, torch.Tensor):
-        yield path, value
-    elif depth < _DEEPEST:
-        for key, item in _items(value, objects):
-            if not isinstance(item, _PLAIN):
-                yield from _walk(item, f"{path}.{key}" if path else str(key), objects, depth + 1)
+def _collect(found: dict[str, torch.Tensor], value: Any, path: str, objects: bool, depth: int) -> None:
+    for key, item in _items(value, objects):
+        if type(item) is torch.Tensor or (not isinstance(item, _PLAIN) and isinstance(item, torch.Tensor)):
+            found[f"{path}.{key}" if path else str(key)] = item
+        elif not isinstance(item, _PLAIN) and depth < _DEEPEST:
+            _collect(found, item, f"{path}.{key}" if path else str(key), objects, depth + 1)
 
 
 def tensors_in(value: Any, path: str = "", objects: bool = False) -> dict[str, torch.Tensor]:
-    return {path: value} if isinstance(value, torch.Tensor) else dict(_walk(value, path, objects, 0))
+    if isinstance(value, torch.Tensor):
+        return {path: value}
+    found: dict[str, torch.Tensor] = {}
+    _collect(found, value, path, objects, 0)
+    return found
 
 
 def visible_in(value: Any, path: str = "") -> dict[str, torch.Tensor]:

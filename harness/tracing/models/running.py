@@ -1,6 +1,7 @@
 """A step while it runs, and what its own code is seen to do."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -47,10 +48,8 @@ class Running:
     def _guarded(self, action: Callable[[], Any]) -> Any:
         """Own calls only narrow a difference down, so one that cannot be read is left out."""
         if self.is_recomputed or torch._C._current_graph_task_id() == -1:
-            try:
+            with suppress(Exception):
                 return action()
-            except Exception as error:
-                self.follower.unseen_calls.append(error)
         return None
 
     def before_operator(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
@@ -87,7 +86,8 @@ class Running:
         )
 
     def _before(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
-        step, data = self.step, dict[str, Array]()
+        step = self.step
+        data: dict[str, Array] = {}
         with unseen():
             self._lead = read(args[0]).digest if name in OPERATIONS and name != FUSED_ATTENTION else ""
             self._has_softmax |= step.attention is not None and name in ("softmax", "exp")
@@ -99,7 +99,9 @@ class Running:
                 step.attention, self._has_softmax = Attention(len(step.calls), whole["key"].shape[-2] > count), False
             assert step.attention is not None
             rows = {role: _newest(tensor, count) for role, tensor in whole.items()}
-            values = read_all({role: tensor[..., rows[role], :] for role, tensor in whole.items()}, data)
+            values = read_all(
+                {role: t if t.shape[-2] == count else t[..., rows[role], :] for role, t in whole.items()}, data
+            )
             if name == FUSED_ATTENTION and whole["key"].shape[-2] == count:
                 values |= self._fused_options(dict(zip(_FUSED_PARAMETERS, args, strict=False)) | kwargs, data)
             step.attention.values |= values
@@ -120,7 +122,8 @@ class Running:
         return {} if named.get("attn_mask") is None else {"mask": read(named["attn_mask"], data)}
 
     def _after(self, name: str, args: tuple[Any, ...], result: Any) -> None:
-        step, data = self.step, dict[str, Array]()
+        step = self.step
+        data: dict[str, Array] = {}
         with unseen():
             value = read(result, data)
             if step.attention and step.attention.end == len(step.calls):

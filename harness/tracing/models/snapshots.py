@@ -81,7 +81,7 @@ def resolved(arguments: Arguments, earlier: dict[str, Any]) -> Arguments:
 class Snapshots:
     """Keeps those of every call from outside, and of the steps that turn out to be `wanted`.
 
-    An innermost step that a backward pass may reach is kept too, in case it is wanted then.
+    An innermost step, or a wrapper of one, that a backward pass may reach is kept too, in case it is wanted then.
     """
 
     def __init__(self, wanted: Callable[[Step], bool]) -> None:
@@ -109,7 +109,7 @@ class Snapshots:
         snapshot = self._open.pop(step.id)
         if self._wanted(step):
             self.kept[step.id] = snapshot
-        elif torch.is_grad_enabled() and not snapshot.results and self._counts[step.module] < _KEPT_CALLS:
+        elif torch.is_grad_enabled() and step.last - step.id <= 1 and self._counts[step.module] < _KEPT_CALLS:
             self._counts[step.module] += 1
             self.kept[step.id] = snapshot
         if parent := self._open.get(step.parent):

@@ -15,10 +15,12 @@ _SMALL = 1 << 16  # bytes. So small a tensor is read every time, since not every
 
 def _tensors_of(name: str, module: nn.Module) -> Iterator[tuple[str, torch.Tensor]]:
     for prefix, each in module.named_modules(prefix=name):
-        attributes = {key: value for key, value in vars(each).items() if type(value) is torch.Tensor}
+        attributes = {}
+        if torch.Tensor in map(type, vars(each).values()):
+            attributes = {key: value for key, value in vars(each).items() if type(value) is torch.Tensor}
         for kind, tensors in (("", each._parameters), (BUFFER, each._buffers), (BUFFER, attributes)):
             for key, tensor in tensors.items():
-                if tensor is not None and not nn.parameter.is_lazy(tensor):
+                if tensor is not None and (type(tensor) is nn.Parameter or not nn.parameter.is_lazy(tensor)):
                     yield f"{kind}{prefix}.{key}" if prefix else kind + key, tensor
 
 

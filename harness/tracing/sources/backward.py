@@ -182,7 +182,7 @@ class BackwardComparison:
                         self._add(Difference(pair, pair, "cut", path, value, Gap(), is_the_candidates=cut is self.ours))
 
     def _unchanged_in_one_run(self) -> None:
-        """A step that only hands its input on has no gradients to compare, so its parent shows what the other's does."""
+        """A step that only hands its input on has no gradient to compare, so the other's fault shows outside it."""
         for pair in reversed(self._pairing.paired.values()):
             ours, theirs = _changes(self.ours, pair.step), _changes(self.theirs, pair.theirs)
             if (ours, theirs) in ((True, None), (None, True)) and _only_hands_on(pair):
