@@ -1,6 +1,6 @@
 """What a trace of SmolLM2-135M in bfloat16 costs, beside the untraced model. Needs transformers.
 
-Each figure comes from a process of its own. Time is the least of the repeats; memory is the peak above the loaded model.
+Each row has a process of its own. Time is the least of the repeats, and memory the peak above the loaded model.
 """
 
 import argparse
@@ -83,9 +83,8 @@ def main() -> None:
                         pool.submit(measure, way, tokens, Path(folder), options.repeats, options.backward).result()
                     )
                 (wall, cpu, peak), base = figures[-1], figures[0]
-                print(
-                    f"{tokens:6}  {way:8} {wall:8.3f} {wall / base[0]:6.1f} {cpu:12.3f} {cpu / base[1]:6.1f} {peak / 1e6:7.0f}"
-                )
+                times = f"{wall:8.3f} {wall / base[0]:6.1f} {cpu:12.3f} {cpu / base[1]:6.1f}"
+                print(f"{tokens:6}  {way:8} {times} {peak / 1e6:7.0f}")
 
 
 if __name__ == "__main__":

@@ -360,7 +360,7 @@ def test_a_traces_page_is_green_only_if_all_was_paired_and_keeps_names_as_text(s
     expect(show(compared(tmp_path, first, second).folder).locator("#verdict")).to_have_text("passed")
     name = "<img src=x onerror=alert(1)>"
     second.add_module(name, Wrapper(second.head, lambda y: y + 1))
-    second.register_forward_hook(lambda model, args, result: [model.get_submodule(name)(model.embed.weight)] and None)
+    second.register_forward_hook(lambda model, args, result: print(model.get_submodule(name)(model.embed.weight)))
 
     page = show(compared(tmp_path, first, second).folder)
 

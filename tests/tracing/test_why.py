@@ -9,7 +9,7 @@ from torch import nn
 
 from harness.cases.collect import collect
 from tests.support import rows_of, write
-from tests.tracing.models import RMSNorm, WideNorm, Wrapper, WrongGradient, compared, models, named
+from tests.tracing.models import RMSNorm, WideNorm, WrongGradient, compared, models, named
 from tests.tracing.support import logits, saved
 
 
@@ -110,8 +110,10 @@ def test_a_reference_that_no_program_gives_is_not_proven_by_the_candidates(tmp_p
 
 def test_a_backward_pass_is_diagnosed_with_its_real_upstream_gradient(tmp_path):
     norm = RMSNorm(64)
+    wrong = copy.deepcopy(norm)
+    wrong.register_forward_hook(lambda module, args, y: WrongGradient.apply(y))
 
-    found = found_between(tmp_path, norm, Wrapper(norm, WrongGradient.apply), backward=True)
+    found = found_between(tmp_path, norm, wrong, backward=True)
 
     (source,), (case,) = found.sources, collect([found.folder]).cases
     assert (source.operation, source.backward, source.cause) == ("rms_norm", True, "semantics")
