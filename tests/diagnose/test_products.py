@@ -215,3 +215,28 @@ def test_the_probe_budget_holds():
     )
 
     assert 8 < sum(asked) <= 108
+
+
+def test_where_a_float32_attention_applies_its_scale_is_named():
+    def afterwards(q, k, v, scale=None):
+        return (q @ k.mT * (scale or q.shape[-1] ** -0.5)).softmax(-1) @ v
+
+    diagnosis = diagnosed(ATTENTION, float_attention(), afterwards, shape=[1, 2, 16, 24], usage="no_grad")
+
+    assert deeds(diagnosis) == [("formula", "Scale", "multiplies the query by it")]
+
+
+def test_a_loss_that_is_rounded_after_each_chunk_is_named():
+    def by_chunks(x, w, target, weight=None, reduction="sum", size=12):
+        losses = F.cross_entropy(
+            F.linear(x, w).float(), target, weight if weight is None else weight.float(), reduction="none"
+        )
+        return losses.to(x.dtype) if reduction == "none" else sum(part.sum().to(x.dtype) for part in losses.split(size))
+
+    keys = {"shape": [2000, 8], "classes": 10, "dtype": "bfloat16", "reduction": "sum", "usage": "no_grad"}
+
+    diagnosis = diagnosed(HEAD, by_chunks, partial(by_chunks, size=2000), **keys)
+
+    assert deeds(diagnosis) == [
+        ("precision", "Loss, over tokens", "rounds the sum to a half type after each chunk of 12 tokens")
+    ]

@@ -21,6 +21,7 @@ from harness.diagnose.fused.attention import AttentionParts
 from harness.diagnose.fused.head import HeadParts
 from harness.diagnose.fused.linear import LinearParts
 from harness.diagnose.fused.parts import Parts, Roundings, Shaping
+from harness.diagnose.fused.scale import scale_place
 from harness.diagnose.fused.stages import stage_findings
 from harness.diagnose.hints import gross
 from harness.diagnose.lab import Lab, OverBudget, Trial, differing
@@ -114,7 +115,8 @@ class _Investigation:
             self.add(finding)
 
     def rounded_sums(self) -> None:
-        for inner in self.sums:
+        is_large = self.trial.call.largest_size > _WHOLE_ELEMENTS
+        for inner in (inner for inner in self.sums if inner.shape[0] > 1 or not is_large):  # or it takes too many calls
             with self.trying(f"chunks in {inner.stage.lower()}"):
                 finding, count = sums.chunks(self.lab, inner)
                 self.chunks |= {name: max(count, self.chunks.get(name, 0)) for name in inner.outputs}
@@ -150,6 +152,14 @@ class _Investigation:
             found += large.another_function(self.lab, trial, truth, rounded, self.chunks)
         return found if trial is self.trial else [finding.only_indicated("on a slice") for finding in found]
 
+    def scale(self) -> None:
+        """A half type shows it as a rounded intermediate."""
+        call = self.parts.call
+        if isinstance(self.parts, AttentionParts) and call.dtype not in HALVES:
+            with self.trying("where the scale is applied"):
+                key = "scale", call.dtype, call.input.shape[-1], call.arguments["scale"]
+                self.add(self.lab.remember(key, partial(scale_place, self.lab, self.parts)))
+
     def orders(self) -> None:
         call = self.trial.call
         for name in self.failing if isinstance(call, LinearCall) else ():
@@ -157,7 +167,9 @@ class _Investigation:
                 assert isinstance(call, LinearCall)
                 self.add(proof.sampled(self.lab, LinearModel(call), name))
         for inner in self.sums if call.largest_size <= _WHOLE_ELEMENTS else ():
-            if not any(f.stage == inner.stage or f.outputs == inner.outputs for f in self.findings):
+            if inner.shape[0] > 1 and not any(
+                f.stage == inner.stage or f.outputs == inner.outputs for f in self.findings
+            ):
                 with self.trying(f"the order of {inner.stage.lower()}"):
                     self._add_of_a_sum(sums.order(self.lab, inner))
 
@@ -184,6 +196,7 @@ class _Investigation:
             return self.findings + unnamed
         self.findings += known
         if not has_other_function and not (self.trial.call.dtype in HALVES and self.is_explained()):
+            self.scale()
             self.orders()
             if not known:  # a rounding to a half type would hide the rest of the stage
                 self.stage()

@@ -131,6 +131,18 @@ class HeadParts(Parts[HeadCall]):
             return self.of_shape(48, 32, 80, self.call.loss.soft, **self._options(80))
         return self.of_shape(256, 32, 80, self.call.loss.soft, **self._options(80) | {"reduction": "none"})
 
+    def _batch_sum(self, tokens: int, hidden: int, classes: int) -> InnerSum:
+        """Its terms are class weights, as only those can make a token's loss negative."""
+        weight = TensorSpec((classes,), self.call.dtype)
+        call = self.of_shape(tokens, hidden, classes, weight=weight, reduction="sum").made(gradients="none")
+
+        def of_weights(terms: Array, small: float) -> Inputs:
+            values, label = np.unique(terms[0] / _VISIBLE, return_inverse=True)  # or a float16 loss would overflow
+            return filled(call, weight=np.pad(values, (0, classes - len(values))), label=label)
+
+        stage = "Loss, over tokens"
+        return InnerSum(stage, "tokens", ("loss",), call, (1, tokens), of_weights, lambda found: found["loss"][None])
+
     def sums(self) -> Iterator[InnerSum]:
         (tokens, classes, _), hidden = self.call.loss.slices, self.call.input.shape[-1]
         if classes < 2:
@@ -155,6 +167,8 @@ class HeadParts(Parts[HeadCall]):
                 return np.asarray(outputs[WEIGHT_GRADIENT][row])
 
             yield InnerSum(stage, "tokens", (WEIGHT_GRADIENT,), call, (hidden, tokens), of_tokens, read)
+        if self.call.loss.reduction != "none" and classes >= 4:
+            yield self._batch_sum(tokens, hidden, classes)
         stage, shape = "Input's gradient, over classes", (hidden, classes - 1)
         yield InnerSum(stage, "classes", (GRADIENT,), call, shape, of_classes, lambda found: found[GRADIENT][0], True)
         stage, shape = "Logits, over the hidden axis", (tokens, hidden)

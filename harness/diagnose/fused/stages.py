@@ -8,6 +8,7 @@ from harness.diagnose.fused.parts import Stage
 from harness.diagnose.lab import Lab
 from harness.findings import Finding
 from harness.ops import Call, Inputs, Outputs
+from harness.ops.dtypes import HALVES
 from harness.ops.seeded import generate
 from harness.sides.base import Side
 
@@ -35,6 +36,8 @@ def stage_findings(lab: Lab, stage: Stage) -> tuple[Finding, ...]:
         inner = new_lab() if lab.probe_budget is not None else lab.remember(("lab of", stage.call.op), new_lab)
         trial = inner.trial(stage.call, generate(stage.call, "normal", 0))
         findings = diagnose(inner, trial).findings if trial.failing else ()
+        if stage.call.dtype in HALVES:  # there a hint mostly comes from float32, where the kernel may take other steps
+            findings = tuple(f for f in findings if f.evidence == "proven" or f.cause == "semantics")
         return tuple(finding.only_indicated(f"with {stage.how}")._replace(detail="") for finding in findings)
 
     return lab.remember(("stage", key_of(stage.call)), compute)

@@ -65,7 +65,8 @@ def chunk_size(lab: Lab, side: Side, inner: InnerSum) -> tuple[int, bool]:
         return 0, True
     whole, size = 1, count - 1
     while size - whole > 1:
-        ends = np.unique(np.linspace(whole, size, max(width - 2, 6) + 2).astype(int))[1:]
+        ends = np.unique(np.linspace(whole, size, max(width // 2 - 1, 1) + 2).astype(int))[1:-1]
+        ends = np.union1d(ends[ends > whole], [whole + 1])
         rounded = is_rounded(np.ones_like(ends), ends)
         whole, size = max([whole, *ends[~rounded & (ends < size)]]), min([size, *ends[rounded]])
     if size == 2 and count > 4 and is_rounded([2], [3])[0]:

@@ -132,4 +132,4 @@ class HeadCall(ProductCall):
         return {role: convert(drawn[role], spec.dtype).reshape(spec.shape) for role, spec in self.tensors.items()}
 
     def pieces(self, inputs: Inputs, work: type) -> Iterator[Piece]:
-        return ExactHead(self, inputs, work).pieces()
+        yield from ExactHead(self, inputs, work).pieces()
