@@ -69,6 +69,7 @@ LARGEST_TERM = formula_choice(
     "Logarithm of the sum",
     added="takes the log of all the terms",
     apart="leaves the maximum's 1 out of the sum, and takes log1p",
+    ties_apart="leaves every maximum out of the sum, and takes log1p(sum / ties) + log(ties)",
 )
 LOG1P = Choice("Logarithm of the sum", "math_function", "log1p")
 LOG_SUM = rounding_choice("Logarithm", "log(sum)")
@@ -102,6 +103,7 @@ BACKWARD_WIDTH = replace(STAGE_WIDTH, stage="Backward pass")
 BACKWARD_STEPS = rounding_choice("Backward pass", "every step")
 UPSTREAM = rounding_choice("Backward pass", "the gradient that reaches the softmax stage")
 BACKWARD_PROBABILITY = Choice("Backward pass's probabilities", "formula", deeds=_PROBABILITIES)
+EXP_AGAIN = Choice("Backward pass's exponentials", "math_function", "exp")
 BACKWARD_PROBABILITIES = rounding_choice("Backward pass's probabilities", "them")
 BACKWARD_SUM = order_choice("Backward sum over classes")
 LOG_BACKWARD = Choice(
