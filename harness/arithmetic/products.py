@@ -22,8 +22,8 @@ def _by_dots(order: Order, a: Array, b: Array, start: Array | None) -> Array:
         return order.add(np.dstack([np.broadcast_to(start, shape[:2]), left * right]), Place(np.arange(len(a))))
     if start is not None:  # it has several running sums, so no one start. NaN matches nothing
         return np.full(shape[:2], np.nan, a.dtype)
-    rows = (each.reshape(-1, shape[2]) for each in (left, right))
-    return order.dot(*rows, Place(np.zeros(shape[0] * shape[1], int))).reshape(shape[:2])
+    left, right = left.reshape(-1, shape[2]), right.reshape(-1, shape[2])
+    return order.dot(left, right, Place(np.zeros(len(left), int))).reshape(shape[:2])
 
 
 def multiply(order: Order, a: Array, b: Array, start: Array | None = None) -> Array:

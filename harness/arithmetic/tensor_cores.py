@@ -34,7 +34,7 @@ _NO_EXPONENT = -4096  # of a zero, which plays no part in the alignment
 def as_tf32(values: Array, how: Tf32) -> Array:
     """float32 values without their low 13 bits."""
     bits = values.astype(np.float32).view(np.uint32)
-    added = {"cut": 0, "nearest_away": 0x1000, "nearest_even": 0xFFF + (bits >> 13 & 1)}[how]
+    added = 0xFFF + (bits >> 13 & 1) if how == "nearest_even" else 0x1000 if how == "nearest_away" else 0
     return np.where(np.isfinite(values), ((bits + added) & np.uint32(0xFFFFE000)).view(np.float32), values)
 
 

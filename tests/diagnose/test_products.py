@@ -200,7 +200,9 @@ def test_a_rounding_that_no_program_has_is_not_given_anothers_name():
 
     keys = {"shape": [1, 2, 16, 24], "keys": 100, "dtype": "bfloat16"}
 
-    assert "precision" not in diagnosed(ATTENTION, float_attention(shape=noisy), float_attention(), **keys).causes
+    (finding,) = diagnosed(ATTENTION, float_attention(shape=noisy), float_attention(), **keys).findings
+
+    assert finding.stage == "Working precision" and finding.candidate.startswith("is further from the exact value")
 
 
 def test_the_probe_budget_holds():

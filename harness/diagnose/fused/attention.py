@@ -81,7 +81,7 @@ def _weights(scores: Array, exponentials: Array, how: Any) -> Array:
     if form in (_NORMALISED, _WHOLE):
         return stored(exponentials / sums, dtype) if form == _NORMALISED else stored(exponentials, dtype) / sums
     keys, lowest = scores.shape[-1], np.finfo(float).min
-    ends = np.minimum((np.arange(keys) // form + 1) * form, keys) - 1
+    ends = np.minimum((np.arange(keys) // int(form) + 1) * int(form), keys) - 1
     running = np.maximum(np.maximum.accumulate(scores, -1)[..., ends], lowest)
     return np.asarray(stored(np.exp(scores - running), dtype) * np.exp(running - running[..., -1:]) / sums)
 
@@ -104,7 +104,8 @@ class AttentionParts(Parts[AttentionCall]):
     SHAPED = "Scores"
 
     def _added(self, inputs: Inputs) -> Array:
-        mask = np.tri(*self.call.scores_shape[-2:], dtype=bool) if self.call.is_causal else inputs.tensors.get("mask")
+        queries, keys = self.call.scores_shape[-2:]
+        mask = np.tri(queries, keys) > 0 if self.call.is_causal else inputs.tensors.get("mask")
         if mask is None:
             return np.zeros(())
         return np.where(mask, 0, -np.inf) if mask.dtype == bool else in_type(mask, float)

@@ -9,10 +9,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from harness.compare import unequal
 from harness.diagnose.calls.reruns import unrepeatable
 from harness.diagnose.changes import key_of
 from harness.diagnose.families.products.linear import LinearModel
@@ -41,6 +42,7 @@ _PARTS: dict[type, Callable[[Any], Parts[Any]]] = {
 }
 _WHOLE_ELEMENTS = 1 << 23  # a larger case is held against the exact value on a slice, and its orders are not read
 _OWN_SHAPE_ELEMENTS = 1 << 16  # up to here, a case whose small call shows no rounding is searched in its own shape
+_MANY = 0.1  # of a half output's elements. Steps in float32 move about one in a thousand
 _SLICE = 256  # places of each axis
 
 
@@ -48,11 +50,22 @@ def parts_of(call: Call) -> Parts[Any]:
     return _PARTS[type(call)](call)
 
 
-def _readings(lab: Lab, parts: Parts[Any], shapings: list[Shaping]) -> list[holding.Reading]:
-    inputs = generate(parts.call, "normal", 0)
+class _Held(NamedTuple):
+    roundings: Roundings  # the candidate's
+    placed: list[Finding]
+    unplaced: Finding | None
+
+
+def _held(lab: Lab, parts: Parts[Any], shapings: list[Shaping]) -> _Held:
+    inputs, dtype = generate(parts.call, "normal", 0), parts.call.dtype
     trial = lab.trial(parts.call, inputs)
+    if not trial.failing:
+        return _Held({}, [], None)
     held = map(partial(holding.Held, parts, inputs), (trial.actual, trial.expected), shapings)
-    return list(map(holding.Reading.of, held)) if trial.failing else []
+    theirs, ours = map(holding.Reading.of, held)
+    many = [name for name in trial.failing if unequal(trial.actual[name], trial.expected[name]).mean() > _MANY]
+    unplaced = holding.unplaced(dtype, theirs, ours, many) if dtype in HALVES else None
+    return _Held(theirs.roundings, holding.differences(parts, theirs, ours), unplaced)
 
 
 def _shapings(lab: Lab, parts: Parts[Any]) -> list[Shaping]:
@@ -69,6 +82,7 @@ class _Investigation:
         self.failing, self.findings = trial.failing, list[Finding]()
         self.shapings = [Shaping(), Shaping()]
         self.roundings: Roundings = {}  # the candidate's
+        self.unplaced: Finding | None = None
         self.chunks: dict[str, int] = {}  # the candidate's, by output
         self.sums = [inner for inner in self.parts.sums() if set(inner.outputs) & set(self.failing)]
 
@@ -127,11 +141,11 @@ class _Investigation:
         own = [call] if call.largest_size <= _OWN_SHAPE_ELEMENTS else []
         for parts in map(parts_of, [self.parts.small(), *own]):
             with self.trying(f"rounded intermediates at {list(parts.call.input.shape)}"):
-                key = "readings", key_of(parts.call), tuple(self.shapings)
-                if readings := self.lab.remember(key, partial(_readings, self.lab, parts, self.shapings)):
-                    self.roundings = readings[0].roundings or self.roundings
-                    for finding in holding.differences(parts, *readings):
-                        self.add(finding, parts.call)
+                key = "held", key_of(parts.call), tuple(self.shapings)
+                held = self.lab.remember(key, partial(_held, self.lab, parts, self.shapings))
+                self.roundings, self.unplaced = held.roundings or self.roundings, held.unplaced or self.unplaced
+                for finding in held.placed:
+                    self.add(finding, parts.call)
             if self.findings[before:]:
                 return
 
@@ -153,9 +167,8 @@ class _Investigation:
         return found if trial is self.trial else [finding.only_indicated("on a slice") for finding in found]
 
     def scale(self) -> None:
-        """A half type shows it as a rounded intermediate."""
         call = self.parts.call
-        if isinstance(self.parts, AttentionParts) and call.dtype not in HALVES:
+        if isinstance(self.parts, AttentionParts):
             with self.trying("where the scale is applied"):
                 key = "scale", call.dtype, call.input.shape[-1], call.arguments["scale"]
                 self.add(self.lab.remember(key, partial(scale_place, self.lab, self.parts)))
@@ -195,11 +208,21 @@ class _Investigation:
             self.stage(("semantics",))
             return self.findings + unnamed
         self.findings += known
-        if not has_other_function and not (self.trial.call.dtype in HALVES and self.is_explained()):
+        if has_other_function:
+            return self.findings
+        if self.trial.call.dtype not in HALVES:
             self.scale()
             self.orders()
-            if not known:  # a rounding to a half type would hide the rest of the stage
+            if not self.roundings:  # a rounding to a half type would hide the rest of the stage
                 self.stage()
+        elif not self.is_explained():
+            self.stage()
+            if self.unplaced and not self.is_explained():
+                self.add(self.unplaced)
+            if not self.is_explained():  # an order moves few half results, so it comes last
+                self.orders()
+        if self.trial.call.dtype in HALVES:
+            self.findings.sort(key=lambda finding: finding.cause not in ("non_finite", "precision"))
         return self.findings
 
 

@@ -98,6 +98,7 @@ class Held:
 class Reading(NamedTuple):
     roundings: Roundings
     ruled_out: dict[Point, dict[Any, list[str]]]  # each other value, with the outputs that speak against it
+    inexact: tuple[str, ...]  # the outputs in which many elements are not the exact value rounded once
 
     @classmethod
     def of(cls, held: Held) -> "Reading":
@@ -105,7 +106,8 @@ class Reading(NamedTuple):
         for point in held.parts.POINTS:
             others = (value for value in point.values(held.parts.call) if value != best.get(point))
             ruled_out[point] = {value: held.against(best, point, value) for value in others}
-        return cls(best, ruled_out)
+        inexact = (name for name, count in held.misses({}).items() if count > _CLOSE * held.outputs[name].size)
+        return cls(best, ruled_out, tuple(inexact))
 
     def deed(self, point: Point) -> str:
         """Nothing, unless every other value is ruled out."""
@@ -127,3 +129,13 @@ def differences(parts: Parts[Any], candidate: Reading, reference: Reading) -> li
                 outputs = parts.call.wanted if point.is_forward else tuple(dict.fromkeys(shown[0] + shown[1]))
                 findings.append(Finding("precision", point.stage, *deeds, outputs, experiment=experiment))
     return findings
+
+
+def unplaced(dtype: str, candidate: Reading, reference: Reading, differing: list[str]) -> Finding | None:
+    """For half outputs in which the sides differ in many elements, where no point was found."""
+    outputs = tuple(name for name in differing if name in candidate.inexact + reference.inexact)
+    narrow = f"is further from the exact value than one rounding, as when intermediate values are {dtype}"
+    theirs, ours = (not set(outputs).isdisjoint(side.inexact) for side in (candidate, reference))
+    deeds = narrow if theirs else "", "is too, but in other elements" if theirs and ours else narrow if ours else ""
+    experiment = "on ordinary inputs both sides were held against the exact value"
+    return Finding("precision", "Working precision", *deeds, outputs, experiment=experiment) if outputs else None

@@ -32,7 +32,7 @@ def _errors(outputs: Outputs, truth: Exact, name: str) -> Array:
 
 def _far_off(trial: Trial, truth: Exact, rounded: Outputs, chunks: Mapping[str, int]) -> dict[str, Array]:
     """Beyond the reference's error, that of the `rounded` program, and what its longest sum or its chunks can lose."""
-    call, masks = trial.call, {}
+    call, masks = trial.call, dict[str, Array]()
     of_a_chain = 16 * math.sqrt(max(call.axes.sizes)) * epsilon(accumulator(call.dtype)) / epsilon(call.dtype)
     for name in trial.failing:
         known = [trial.expected]

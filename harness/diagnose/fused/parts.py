@@ -103,7 +103,7 @@ def filled(call: Call, **arrays: Any) -> Inputs:
 
 
 def one_hot(size: int, place: int) -> Array:
-    return (np.arange(size) == place % size).astype(np.float32)
+    return np.asarray(np.arange(size) == place % size, np.float32)
 
 
 class Stage(NamedTuple):

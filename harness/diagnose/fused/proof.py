@@ -5,6 +5,7 @@ quick at any size, and shows an order even through a half result.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,7 @@ from harness.diagnose.changes import key_of
 from harness.diagnose.families.products.linear import BEFORE_BIAS, BIAS, BIAS_SUM, PRODUCTS, LinearModel
 from harness.diagnose.lab import Lab, Trial
 from harness.diagnose.samples import Sample, interpreter_for, observe
-from harness.diagnose.verify import Claim, prove
+from harness.diagnose.verify import Claim, Contest, prove
 from harness.findings import Diagnosis, Finding
 from harness.ops.dtypes import widen
 from harness.ops.seeded import generate
@@ -28,6 +29,7 @@ from harness.sides.base import Side
 MOST_TERMS = 1 << 24  # in one product. A larger one is not replayed whole, so nothing about it is proven
 _CORNER = (8, 16)
 _FITTING, _FRESH = 0, 100  # seeds
+_MOST_DRAWS = 32
 
 
 def _innermost(order: Order) -> Order:
@@ -107,6 +109,31 @@ def _cause(*orders: Any) -> str:
     return "precision" if len(narrowed) > 1 else "reduction_order"
 
 
+@dataclass
+class _MoreDraws:
+    """The verifier's inquiry. A small result needs several draws to decide anything often enough."""
+
+    lab: Lab
+    model: LinearModel
+    claims: list[Claim]
+    seed: int = _FRESH
+
+    def draw(self, times: int = 1) -> None:
+        names, seeds = list(self.claims[0].case.outputs), range(self.seed, self.seed + times)
+        draws, self.seed = [draw for seed in seeds for draw in _draws(self.model, names, seed)], seeds.stop
+        for side, claim in zip((self.lab.candidate, self.lab.reference), self.claims, strict=True):
+            claim.fresh.append(observe(self.lab, side, self.model, draws).only(names))
+
+    def sharpen(self, contests: Sequence[Contest]) -> bool:
+        times = min(_MOST_DRAWS, MOST_TERMS // 16 // _terms(self.model))
+        if times:
+            self.draw(times)
+        return bool(times)
+
+    def is_won_elsewhere(self, contest: Contest) -> bool:
+        return False
+
+
 def proven(lab: Lab, model: LinearModel, trial: Trial) -> Diagnosis | None:
     names, sides = trial.failing, (lab.candidate, lab.reference)
     if _terms(model) > MOST_TERMS:
@@ -117,19 +144,18 @@ def proven(lab: Lab, model: LinearModel, trial: Trial) -> Diagnosis | None:
         if (assignment := _recovered(lab, side, on_case)) is None:
             return None
         recovered.append((assignment, on_case))
-    draws = _draws(model, names, _FRESH)
-    candidate, reference = (
-        Claim(assignment, on_case, observe(lab, side, model, draws).only(names), lambda: ())
-        for side, (assignment, on_case) in zip(sides, recovered, strict=True)
+    claims = [Claim(assignment, on_case, [], lambda: ()) for assignment, on_case in recovered]
+    inquiry = _MoreDraws(lab, model, claims)
+    inquiry.draw()
+    proof = prove(trial, claims[0], claims[1], inquiry)
+    lab.notes.append(f"On the case and on fresh inputs the programs {'give' if proof else 'miss'} both sides' bits.")
+    if not (proof and proof.is_complete):
+        return None
+    findings = tuple(
+        f._replace(cause=_cause(*(each[choice] for each in proof.assignments))) if f.cause == "reduction_order" else f
+        for choice, f in proof.findings.items()
     )
-    findings = prove(trial, candidate, reference)
-    lab.notes.append(f"On the case and on fresh inputs the programs {'give' if findings else 'miss'} both sides' bits.")
-    orders = [PRODUCTS[name].choice for name in names if name in PRODUCTS]
-    causes = {choice.stage: _cause(candidate.assignment[choice], reference.assignment[choice]) for choice in orders}
-    named = tuple(
-        f._replace(cause=causes.get(f.stage, f.cause)) if f.cause == "reduction_order" else f for f in findings
-    )
-    return Diagnosis(named, programs=pack([candidate.program(), reference.program()])) if findings else None
+    return Diagnosis(findings, programs=pack([model.program(each, names) for each in proof.assignments]))
 
 
 def sampled(lab: Lab, model: LinearModel, name: str) -> Finding | None:

@@ -118,7 +118,8 @@ def _order(lab: Lab, inner: InnerSum) -> Finding | None:
     (width, count), sides = inner.shape, (lab.candidate, lab.reference)
     rng, ratio = np.random.default_rng(0), 2.0 ** (DIGITS[working_type(inner.call.dtype)] + 2)
     triples = np.array([rng.choice(count, 3, replace=False) for _ in range(min(_TRIPLES, 4 * width))]).T
-    if np.array_equal(*(_survives(lab, side, inner, ratio, *triples) for side in sides)):
+    theirs, ours = (_survives(lab, side, inner, ratio, *triples) for side in sides)
+    if np.array_equal(theirs, ours):
         return None
     deeds = [ANOTHER_ORDER, ""]
     if not inner.lacks_last and 2 * count * count.bit_length() <= _MOST_CALLS * width and lab.probe_budget is None:

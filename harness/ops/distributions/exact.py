@@ -45,7 +45,8 @@ def entropy(call: SliceCall, inputs: Inputs, work: type) -> dict[str, Value]:
 
 def kl_div(call: "KlDivCall", inputs: Inputs, work: type) -> dict[str, Value]:
     """q * (log q - x). A class with no target costs nothing, even where the input masks it."""
-    x, target = input_rows(call, inputs, work), to_rows(call, widen(inputs.tensors["label"])).astype(work)
+    x = input_rows(call, inputs, work)
+    target: Array = to_rows(call, widen(inputs.tensors["label"])).astype(work)
     q, log_q = (np.exp(target), target) if call.log_target else (target, np.log(target))
     loss = Value(times(q, log_q - x), times(q, root_of_squares(log_q, x)))
     g: Array = widen(inputs.upstream).astype(work) / call.divisor

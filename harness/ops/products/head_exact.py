@@ -109,7 +109,7 @@ class ExactHead:
             (weight, logits, size), targets = self._logits(number), self._targets(tile)
             surprise = row.log_sum - (logits - row.maximum)
             some = np.flatnonzero(targets.any(1))  # with class indices, few tokens have a target in any one tile
-            terms = np.zeros((2, *row.mass.shape), self.work)
+            terms: Array = np.zeros((2, *row.mass.shape), self.work)
             terms[0, some] = times(targets[some], surprise[some]).sum(1, keepdims=True)
             terms[1, some] = total(times(targets[some], root_of_squares(surprise[some], size[some])), 1).spread
             losses = losses.plus(Value(*terms))

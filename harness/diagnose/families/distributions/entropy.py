@@ -10,14 +10,17 @@ from harness.arithmetic.functions import FUNCTIONS
 from harness.arithmetic.guesses import register_lanes
 from harness.arithmetic.library_orders import TorchSum
 from harness.arithmetic.writing import Value, Writer, line
+from harness.diagnose.families.reductions.choices import BACKWARD_EXP, ORDER
 from harness.diagnose.families.reductions.program import LogSumExp
 from harness.diagnose.families.rows import BOTH_AXES, CLASSES, SAMPLES, RowModel
+from harness.diagnose.families.softmax import choices as softmax
 from harness.diagnose.families.softmax.probes import ABSENT
 from harness.diagnose.families.softmax.program import Rows, SoftmaxStage
 from harness.diagnose.model import Probe
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec
 from harness.ops.distributions import EntropyCall
-from harness.ops.dtypes import Array, convert, largest
+from harness.ops.dtypes import HALVES, Array, convert, largest
+from harness.sides.cuda_orders import CudaOrders
 
 FORMULA = Choice(
     "Entropy",
@@ -38,6 +41,8 @@ BACKWARD = formula_choice(
 EXP_OF_LOGS = Choice("Probabilities from their logs", "math_function", "exp")
 STEPS = rounding_choice("Entropy", "every step")
 TERMS_SUM = order_choice("Sum of the entropy's terms")
+NORMALISER_SUM = order_choice("Gradient of the logsumexp")
+_PROBABILITIES = "for the probabilities"
 _STANDARD = (64, 27)
 
 
@@ -58,7 +63,7 @@ class Entropy:
     @cached_property
     def softmax(self) -> SoftmaxStage:
         given = self.log_p if self.formula == "normalised" else self.x
-        return SoftmaxStage(self.w, given, CLASSES, self.rows, "for the probabilities")
+        return SoftmaxStage(self.w, given, CLASSES, self.rows, _PROBABILITIES)
 
     @line
     def log_p(self) -> Value:
@@ -108,7 +113,7 @@ class Entropy:
         if self.formula == "mean_logit":
             return (direct + stage.gradient(g)) + through_softmax
         dy = (through_softmax + direct).named("dy")
-        return dy + stage.gradient(-w.reduce((CLASSES,), self.torch_sum, dy).to(self.every_step))
+        return dy + stage.gradient(-w.sum(NORMALISER_SUM, dy, CLASSES, self.torch_sum))
 
 
 class EntropyModel(RowModel[EntropyCall]):
@@ -130,6 +135,17 @@ class EntropyModel(RowModel[EntropyCall]):
 
     def other_starts(self) -> Iterator[Assignment]:
         yield from ({FORMULA: formula} for formula in FORMULA.values[1:])
+
+    def on_cuda(self, orders: CudaOrders) -> Assignment:
+        call, exp, by_rows = self.call, FUNCTIONS["cuda.expf"], orders.sum(self.call.slices, self.call.dtype)
+        stage = {softmax.EXP: exp, softmax.CLASS_SUM: orders.softmax(call), softmax.PROBABILITY: "divide"}
+        return {
+            **{softmax.again(_PROBABILITIES, choice): value for choice, value in stage.items()},
+            **{softmax.EXP: exp, softmax.LOG: FUNCTIONS["cuda.logf"], BACKWARD_EXP: exp},
+            **{ORDER: by_rows, TERMS_SUM: by_rows, NORMALISER_SUM: by_rows},
+            **{softmax.BACKWARD_SUM: orders.softmax_backward(call), softmax.SOFTMAX_BACKWARD: "products_fused"},
+            softmax.PRODUCTS: call.dtype if call.dtype in HALVES else None,
+        }
 
     def probes(self, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
         if self.classes > 1:  # two equal logits have the entropy log 2 at any level

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from harness.arithmetic.choices import Choice, SumSite, formula_choice, order_choice, rounding_choice
+from harness.arithmetic.choices import Assignment, Choice, SumSite, formula_choice, order_choice, rounding_choice
 from harness.arithmetic.functions import FUNCTIONS
 from harness.arithmetic.gpu_orders import teams_or_pieces, vector_width
 from harness.arithmetic.guesses import register_lanes
@@ -14,9 +14,10 @@ from harness.arithmetic.orders import Order
 from harness.arithmetic.writing import Value, Writer, line
 from harness.diagnose.families.mean import BACKWARD_DIVISION, DIVISION, divided, mean_of
 from harness.diagnose.families.rows import BOTH_AXES, CLASSES, RowModel
-from harness.ops import GRADIENT, Call, Inputs, TensorSpec
+from harness.ops import GRADIENT, Call, Inputs, Slices, TensorSpec
 from harness.ops.distributions import KlDivCall
 from harness.ops.dtypes import HALVES, Array, convert
+from harness.sides.cuda_orders import CudaOrders
 
 TERM = formula_choice("Each term", products="computes q * log q - q * x", difference="computes q * (log q - x)")
 STEPS = rounding_choice("Each term", "every step")
@@ -130,6 +131,13 @@ class KlDivModel(RowModel[KlDivCall]):
     def simpler(self) -> list[Call]:
         standard = self.reshaped(*_STANDARD)
         return super().simpler() if standard.arguments == self.call.arguments else [standard]
+
+    def on_cuda(self, orders: CudaOrders) -> Assignment:
+        return {
+            **{LOG: FUNCTIONS["cuda.logf"], LOGS: None, EXP: FUNCTIONS["cuda.expf"]},
+            **{DIVISION: "reciprocal", BACKWARD_DIVISION: "reciprocal"},
+            TERMS_SUM: orders.sum(Slices(1, self.call.input.size, 1), self.call.dtype),
+        }
 
     def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
         yield from teams_or_pieces(site, vector_width(self.call.dtype))

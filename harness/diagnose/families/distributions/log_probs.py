@@ -26,6 +26,9 @@ class TokenLogProbsModel(LogitsModel[TokenLogProbsCall]):
         labels = {"label_or_0": arrays["label"], "kept": kept, "in_range": kept}
         return arrays | labels | {"class": np.arange(self.classes)[None]}
 
+    def focus_of(self, inputs: Inputs, rng: np.random.Generator) -> Array:
+        return inputs.tensors["label"].reshape(-1)
+
     def reshaped(self, samples: int, classes: int) -> TokenLogProbsCall:
         return self.call.rebind(logits=self.shape_for(samples, classes), index=TensorSpec((samples,), "int64"))
 
