@@ -172,11 +172,13 @@ def _entry(keys: Row) -> str:
     return "  - " + yaml.safe_dump(keys, default_flow_style=True, sort_keys=False, width=1000)
 
 
-def _dealt(rows: list[Row], spare: list[Row], extras: tuple[Row, ...], rng: random.Random) -> list[Row]:
-    """Gives each of `extras` to a case that has few so far and none of its keys, or else to a new case."""
+def _dealt(rows: list[Row], spare: list[Row], extras: tuple[Row, ...], most: int, rng: random.Random) -> list[Row]:
+    """Gives each of `extras` to a case that has fewer than `most` so far and none of its keys, or else to a new case."""
     taken = [0] * len(rows)
     for extra in extras:
-        free = [n for n, row in enumerate(rows) if taken[n] < 2 and all(row.get(k, v) == v for k, v in extra.items())]
+        free = [
+            n for n, row in enumerate(rows) if taken[n] < most and all(row.get(k, v) == v for k, v in extra.items())
+        ]
         if free:
             number = min(rng.sample(free, len(free)), key=taken.__getitem__)
             rows[number], taken[number] = rows[number] | extra, taken[number] + 1
@@ -190,9 +192,12 @@ def head_group(api: str, dtype: str, size: str) -> list[Row]:
     factors = {"size": range(len(plan.sizes[size])), "dtype": (dtype,)} | plan.options
     every = [dict(zip(factors, values, strict=True)) for values in itertools.product(*factors.values())]
     every = [row for row in every if head_plans.is_possible(row)]
-    rows = _dealt(covering(every, list(factors), rng), every, plan.dealt, rng)
+    # Our own kernels run the cases without a product in every sweep, so their large ones are few.
+    is_costly = not plan.has_products and size in ("vocabulary", "many rows")
+    rows = _dealt(covering(every, list(factors), rng), every, plan.dealt, 3 if is_costly else 2, rng)
     apart = plan.apart + (plan.small if size == "small" else ())
-    rows += [rng.choice([row for row in every if head_plans.is_possible(row | extra)]) | extra for extra in apart]
+    spare = [row for row in every if row["size"] == 0] if is_costly else every
+    rows += [rng.choice([row for row in spare if head_plans.is_possible(row | extra)]) | extra for extra in apart]
     return [head_plans.as_keys(plan.sizes[size][row.pop("size")], row) for row in rows]
 
 

@@ -30,9 +30,9 @@ _RARE_MANNERS = ({"usage": "twice"}, {"layout": "mixed"})
 
 _ROWS = {
     "small": list(_each("shape", [12, 23], [2, 8, 64])),
-    "thousands": list(_each("shape", [2, 3, 2051], [4, 4096])),
-    "vocabulary": list(_each("shape", [2, 2, 32000], [2, 50257], [1, 151936])),
-    "many rows": list(_each("shape", [66002, 3])),
+    "thousands": list(_each("shape", [2, 2, 2051], [3, 4096])),
+    "vocabulary": list(_each("shape", [1, 2, 32000], [2, 50257], [1, 151936])),
+    "many rows": list(_each("shape", [65538, 2])),
 }
 _OF_ROWS = (*_LAYOUTS, _SCALED, *_each("values", "levels", "peaked"), _USAGES[1])
 _APART = (_USAGES[0], {"values": "masked"})
