@@ -2744,88 +2744,83 @@ name: token_log_probs, thousands, crossed
 api: token_log_probs
 diagnosis: quick
 include:
-  - {dtype: float32, shape: [2, 3, 2051], layout: transposed, values: peaked}
-  - {dtype: float32, shape: [4, 4096], layout: sliced, loss_scale: 1024}
-  - {dtype: float32, shape: [4, 4096], layout: offset, values: levels}
-  - {dtype: float32, shape: [4, 4096], usage: sum_backward, values: none_ignored}
-  - {dtype: float32, shape: [2, 3, 2051], usage: no_grad}
-  - {dtype: float32, shape: [4, 4096], values: masked}
-  - {dtype: float64, shape: [4, 4096], layout: transposed, values: peaked}
-  - {dtype: float64, shape: [2, 3, 2051], layout: sliced, loss_scale: 1024}
-  - {dtype: float64, shape: [4, 4096], layout: offset, values: levels}
-  - {dtype: float64, shape: [2, 3, 2051], usage: sum_backward, values: none_ignored}
-  - {dtype: float64, shape: [4, 4096], usage: no_grad}
-  - {dtype: float64, shape: [2, 3, 2051], values: masked}
-  - {dtype: float16, shape: [2, 3, 2051], layout: sliced, loss_scale: 1024}
-  - {dtype: float16, shape: [4, 4096], layout: transposed, values: levels}
-  - {dtype: float16, shape: [4, 4096], layout: offset, values: peaked}
-  - {dtype: float16, shape: [4, 4096], usage: sum_backward, values: none_ignored}
-  - {dtype: float16, shape: [4, 4096], usage: no_grad}
-  - {dtype: float16, shape: [4, 4096], values: masked}
-  - {dtype: bfloat16, shape: [2, 3, 2051], layout: sliced, values: levels}
-  - {dtype: bfloat16, shape: [4, 4096], layout: transposed, loss_scale: 1024}
-  - {dtype: bfloat16, shape: [4, 4096], layout: offset, values: peaked}
-  - {dtype: bfloat16, shape: [2, 3, 2051], usage: sum_backward, values: none_ignored}
-  - {dtype: bfloat16, shape: [2, 3, 2051], usage: no_grad}
-  - {dtype: bfloat16, shape: [2, 3, 2051], values: masked}
+  - {dtype: float32, shape: [2, 2, 2051], layout: transposed, values: peaked}
+  - {dtype: float32, shape: [3, 4096], layout: sliced, loss_scale: 1024}
+  - {dtype: float32, shape: [3, 4096], layout: offset, values: levels}
+  - {dtype: float32, shape: [3, 4096], usage: sum_backward, values: none_ignored}
+  - {dtype: float32, shape: [2, 2, 2051], usage: no_grad}
+  - {dtype: float32, shape: [3, 4096], values: masked}
+  - {dtype: float64, shape: [3, 4096], layout: transposed, values: peaked}
+  - {dtype: float64, shape: [2, 2, 2051], layout: sliced, loss_scale: 1024}
+  - {dtype: float64, shape: [3, 4096], layout: offset, values: levels}
+  - {dtype: float64, shape: [2, 2, 2051], usage: sum_backward, values: none_ignored}
+  - {dtype: float64, shape: [3, 4096], usage: no_grad}
+  - {dtype: float64, shape: [2, 2, 2051], values: masked}
+  - {dtype: float16, shape: [2, 2, 2051], layout: sliced, loss_scale: 1024}
+  - {dtype: float16, shape: [3, 4096], layout: transposed, values: levels}
+  - {dtype: float16, shape: [3, 4096], layout: offset, values: peaked}
+  - {dtype: float16, shape: [3, 4096], usage: sum_backward, values: none_ignored}
+  - {dtype: float16, shape: [3, 4096], usage: no_grad}
+  - {dtype: float16, shape: [3, 4096], values: masked}
+  - {dtype: bfloat16, shape: [2, 2, 2051], layout: sliced, values: levels}
+  - {dtype: bfloat16, shape: [3, 4096], layout: transposed, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [3, 4096], layout: offset, values: peaked}
+  - {dtype: bfloat16, shape: [2, 2, 2051], usage: sum_backward, values: none_ignored}
+  - {dtype: bfloat16, shape: [2, 2, 2051], usage: no_grad}
+  - {dtype: bfloat16, shape: [2, 2, 2051], values: masked}
 ---
 name: token_log_probs, vocabulary, crossed
 api: token_log_probs
 diagnosis: quick
 include:
-  - {dtype: float32, shape: [2, 50257], layout: transposed, loss_scale: 1024}
-  - {dtype: float32, shape: [1, 151936], layout: offset, values: levels}
-  - {dtype: float32, shape: [2, 2, 32000], layout: sliced, values: peaked}
-  - {dtype: float32, shape: [2, 2, 32000], usage: sum_backward, values: none_ignored}
-  - {dtype: float32, shape: [2, 50257], usage: no_grad}
-  - {dtype: float32, shape: [2, 50257], values: masked}
-  - {dtype: float64, shape: [2, 50257], layout: offset, loss_scale: 1024}
-  - {dtype: float64, shape: [2, 2, 32000], layout: sliced, values: peaked}
-  - {dtype: float64, shape: [1, 151936], layout: transposed, values: levels}
-  - {dtype: float64, shape: [2, 2, 32000], usage: sum_backward, values: none_ignored}
-  - {dtype: float64, shape: [1, 151936], usage: no_grad}
-  - {dtype: float64, shape: [1, 151936], values: masked}
-  - {dtype: float16, shape: [1, 151936], layout: offset, values: peaked}
-  - {dtype: float16, shape: [2, 50257], layout: transposed, loss_scale: 1024}
-  - {dtype: float16, shape: [2, 2, 32000], layout: sliced, values: levels}
-  - {dtype: float16, shape: [2, 50257], usage: sum_backward, values: none_ignored}
-  - {dtype: float16, shape: [2, 50257], usage: no_grad}
-  - {dtype: float16, shape: [2, 2, 32000], values: masked}
+  - {dtype: float32, shape: [2, 50257], layout: transposed, loss_scale: 1024, usage: sum_backward}
+  - {dtype: float32, shape: [1, 151936], layout: offset, values: peaked}
+  - {dtype: float32, shape: [1, 2, 32000], layout: sliced, values: levels}
+  - {dtype: float32, shape: [2, 50257], values: none_ignored}
+  - {dtype: float32, shape: [1, 2, 32000], usage: no_grad}
+  - {dtype: float32, shape: [1, 2, 32000], values: masked}
+  - {dtype: float64, shape: [2, 50257], layout: offset, loss_scale: 1024, values: none_ignored}
+  - {dtype: float64, shape: [1, 2, 32000], layout: sliced, values: levels}
+  - {dtype: float64, shape: [1, 151936], layout: transposed, values: peaked, usage: sum_backward}
+  - {dtype: float64, shape: [1, 2, 32000], usage: no_grad}
+  - {dtype: float64, shape: [1, 2, 32000], values: masked}
+  - {dtype: float16, shape: [1, 151936], layout: offset, values: peaked, usage: sum_backward}
+  - {dtype: float16, shape: [2, 50257], layout: transposed, loss_scale: 1024, values: none_ignored}
+  - {dtype: float16, shape: [1, 2, 32000], layout: sliced, values: levels}
+  - {dtype: float16, shape: [1, 2, 32000], usage: no_grad}
+  - {dtype: float16, shape: [1, 2, 32000], values: masked}
   - {dtype: bfloat16, shape: [1, 151936], layout: sliced, values: peaked}
-  - {dtype: bfloat16, shape: [2, 50257], layout: offset, loss_scale: 1024}
-  - {dtype: bfloat16, shape: [2, 2, 32000], layout: transposed, values: levels}
-  - {dtype: bfloat16, shape: [2, 50257], usage: sum_backward, values: none_ignored}
-  - {dtype: bfloat16, shape: [1, 151936], usage: no_grad}
-  - {dtype: bfloat16, shape: [1, 151936], values: masked}
+  - {dtype: bfloat16, shape: [2, 50257], layout: offset, loss_scale: 1024, usage: sum_backward}
+  - {dtype: bfloat16, shape: [1, 2, 32000], layout: transposed, values: levels}
+  - {dtype: bfloat16, shape: [1, 151936], values: none_ignored}
+  - {dtype: bfloat16, shape: [1, 2, 32000], usage: no_grad}
+  - {dtype: bfloat16, shape: [1, 2, 32000], values: masked}
 ---
 name: token_log_probs, many rows, crossed
 api: token_log_probs
 diagnosis: quick
 include:
-  - {dtype: float32, shape: [66002, 3], layout: sliced, values: levels}
-  - {dtype: float32, shape: [66002, 3], layout: transposed, loss_scale: 1024}
-  - {dtype: float32, shape: [66002, 3], layout: offset, values: peaked}
-  - {dtype: float32, shape: [66002, 3], usage: sum_backward, values: none_ignored}
-  - {dtype: float32, shape: [66002, 3], usage: no_grad}
-  - {dtype: float32, shape: [66002, 3], values: masked}
-  - {dtype: float64, shape: [66002, 3], layout: sliced, values: peaked}
-  - {dtype: float64, shape: [66002, 3], layout: transposed, loss_scale: 1024}
-  - {dtype: float64, shape: [66002, 3], layout: offset, values: levels}
-  - {dtype: float64, shape: [66002, 3], usage: sum_backward, values: none_ignored}
-  - {dtype: float64, shape: [66002, 3], usage: no_grad}
-  - {dtype: float64, shape: [66002, 3], values: masked}
-  - {dtype: float16, shape: [66002, 3], layout: sliced, values: peaked}
-  - {dtype: float16, shape: [66002, 3], layout: transposed, loss_scale: 1024}
-  - {dtype: float16, shape: [66002, 3], layout: offset, values: levels}
-  - {dtype: float16, shape: [66002, 3], usage: sum_backward, values: none_ignored}
-  - {dtype: float16, shape: [66002, 3], usage: no_grad}
-  - {dtype: float16, shape: [66002, 3], values: masked}
-  - {dtype: bfloat16, shape: [66002, 3], layout: sliced, values: peaked}
-  - {dtype: bfloat16, shape: [66002, 3], layout: transposed, values: levels}
-  - {dtype: bfloat16, shape: [66002, 3], layout: offset, loss_scale: 1024}
-  - {dtype: bfloat16, shape: [66002, 3], usage: sum_backward, values: none_ignored}
-  - {dtype: bfloat16, shape: [66002, 3], usage: no_grad}
-  - {dtype: bfloat16, shape: [66002, 3], values: masked}
+  - {dtype: float32, shape: [65538, 2], layout: sliced, values: levels}
+  - {dtype: float32, shape: [65538, 2], layout: transposed, loss_scale: 1024, usage: sum_backward}
+  - {dtype: float32, shape: [65538, 2], layout: offset, values: peaked}
+  - {dtype: float32, shape: [65538, 2], values: none_ignored}
+  - {dtype: float32, shape: [65538, 2], usage: no_grad}
+  - {dtype: float32, shape: [65538, 2], values: masked}
+  - {dtype: float64, shape: [65538, 2], layout: sliced, values: peaked}
+  - {dtype: float64, shape: [65538, 2], layout: transposed, loss_scale: 1024, values: none_ignored}
+  - {dtype: float64, shape: [65538, 2], layout: offset, values: levels, usage: sum_backward}
+  - {dtype: float64, shape: [65538, 2], usage: no_grad}
+  - {dtype: float64, shape: [65538, 2], values: masked}
+  - {dtype: float16, shape: [65538, 2], layout: sliced, values: levels}
+  - {dtype: float16, shape: [65538, 2], layout: transposed, loss_scale: 1024, values: none_ignored}
+  - {dtype: float16, shape: [65538, 2], layout: offset, values: peaked, usage: sum_backward}
+  - {dtype: float16, shape: [65538, 2], usage: no_grad}
+  - {dtype: float16, shape: [65538, 2], values: masked}
+  - {dtype: bfloat16, shape: [65538, 2], layout: sliced, values: peaked}
+  - {dtype: bfloat16, shape: [65538, 2], layout: transposed, values: levels, usage: sum_backward}
+  - {dtype: bfloat16, shape: [65538, 2], layout: offset, loss_scale: 1024, values: none_ignored}
+  - {dtype: bfloat16, shape: [65538, 2], usage: no_grad}
+  - {dtype: bfloat16, shape: [65538, 2], values: masked}
 ---
 name: entropy, small, crossed
 api: entropy
@@ -2892,30 +2887,30 @@ name: entropy, thousands, crossed
 api: entropy
 diagnosis: quick
 include:
-  - {dtype: float32, shape: [2, 3, 2051], layout: sliced, values: levels}
-  - {dtype: float32, shape: [4, 4096], layout: transposed, values: peaked}
-  - {dtype: float32, shape: [4, 4096], layout: offset, loss_scale: 1024}
-  - {dtype: float32, shape: [2, 3, 2051], usage: sum_backward, values: masked_head}
-  - {dtype: float32, shape: [4, 4096], usage: no_grad}
-  - {dtype: float32, shape: [2, 3, 2051], values: masked}
-  - {dtype: float64, shape: [2, 3, 2051], layout: sliced, values: levels}
-  - {dtype: float64, shape: [4, 4096], layout: transposed, values: peaked}
-  - {dtype: float64, shape: [2, 3, 2051], layout: offset, loss_scale: 1024}
-  - {dtype: float64, shape: [4, 4096], usage: sum_backward, values: masked_head}
-  - {dtype: float64, shape: [2, 3, 2051], usage: no_grad}
-  - {dtype: float64, shape: [4, 4096], values: masked}
-  - {dtype: float16, shape: [2, 3, 2051], layout: transposed, values: peaked}
-  - {dtype: float16, shape: [4, 4096], layout: sliced, values: levels}
-  - {dtype: float16, shape: [4, 4096], layout: offset, loss_scale: 1024}
-  - {dtype: float16, shape: [2, 3, 2051], usage: sum_backward, values: masked_head}
-  - {dtype: float16, shape: [2, 3, 2051], usage: no_grad}
-  - {dtype: float16, shape: [2, 3, 2051], values: masked}
-  - {dtype: bfloat16, shape: [4, 4096], layout: sliced, values: levels}
-  - {dtype: bfloat16, shape: [2, 3, 2051], layout: transposed, loss_scale: 1024}
-  - {dtype: bfloat16, shape: [2, 3, 2051], layout: offset, values: peaked}
-  - {dtype: bfloat16, shape: [2, 3, 2051], usage: sum_backward, values: masked_head}
-  - {dtype: bfloat16, shape: [2, 3, 2051], usage: no_grad}
-  - {dtype: bfloat16, shape: [4, 4096], values: masked}
+  - {dtype: float32, shape: [2, 2, 2051], layout: sliced, values: levels}
+  - {dtype: float32, shape: [3, 4096], layout: transposed, values: peaked}
+  - {dtype: float32, shape: [3, 4096], layout: offset, loss_scale: 1024}
+  - {dtype: float32, shape: [2, 2, 2051], usage: sum_backward, values: masked_head}
+  - {dtype: float32, shape: [3, 4096], usage: no_grad}
+  - {dtype: float32, shape: [2, 2, 2051], values: masked}
+  - {dtype: float64, shape: [2, 2, 2051], layout: sliced, values: levels}
+  - {dtype: float64, shape: [3, 4096], layout: transposed, values: peaked}
+  - {dtype: float64, shape: [2, 2, 2051], layout: offset, loss_scale: 1024}
+  - {dtype: float64, shape: [3, 4096], usage: sum_backward, values: masked_head}
+  - {dtype: float64, shape: [2, 2, 2051], usage: no_grad}
+  - {dtype: float64, shape: [3, 4096], values: masked}
+  - {dtype: float16, shape: [2, 2, 2051], layout: transposed, values: peaked}
+  - {dtype: float16, shape: [3, 4096], layout: sliced, values: levels}
+  - {dtype: float16, shape: [3, 4096], layout: offset, loss_scale: 1024}
+  - {dtype: float16, shape: [2, 2, 2051], usage: sum_backward, values: masked_head}
+  - {dtype: float16, shape: [2, 2, 2051], usage: no_grad}
+  - {dtype: float16, shape: [2, 2, 2051], values: masked}
+  - {dtype: bfloat16, shape: [3, 4096], layout: sliced, values: levels}
+  - {dtype: bfloat16, shape: [2, 2, 2051], layout: transposed, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [2, 2, 2051], layout: offset, values: peaked}
+  - {dtype: bfloat16, shape: [2, 2, 2051], usage: sum_backward, values: masked_head}
+  - {dtype: bfloat16, shape: [2, 2, 2051], usage: no_grad}
+  - {dtype: bfloat16, shape: [3, 4096], values: masked}
 ---
 name: entropy, vocabulary, crossed
 api: entropy
@@ -2923,57 +2918,52 @@ diagnosis: quick
 include:
   - {dtype: float32, shape: [2, 50257], layout: offset, values: peaked}
   - {dtype: float32, shape: [1, 151936], layout: transposed, values: levels}
-  - {dtype: float32, shape: [2, 2, 32000], layout: sliced, loss_scale: 1024}
-  - {dtype: float32, shape: [2, 50257], usage: sum_backward, values: masked_head}
-  - {dtype: float32, shape: [1, 151936], usage: no_grad}
-  - {dtype: float32, shape: [1, 151936], values: masked}
-  - {dtype: float64, shape: [2, 50257], layout: transposed, loss_scale: 1024}
-  - {dtype: float64, shape: [2, 2, 32000], layout: sliced, values: peaked}
-  - {dtype: float64, shape: [1, 151936], layout: offset, values: levels}
-  - {dtype: float64, shape: [1, 151936], usage: sum_backward, values: masked_head}
-  - {dtype: float64, shape: [1, 151936], usage: no_grad}
-  - {dtype: float64, shape: [2, 2, 32000], values: masked}
-  - {dtype: float16, shape: [2, 2, 32000], layout: sliced, loss_scale: 1024}
-  - {dtype: float16, shape: [2, 50257], layout: transposed, values: peaked}
-  - {dtype: float16, shape: [1, 151936], layout: offset, values: levels}
-  - {dtype: float16, shape: [2, 2, 32000], usage: sum_backward, values: masked_head}
-  - {dtype: float16, shape: [2, 50257], usage: no_grad}
-  - {dtype: float16, shape: [1, 151936], values: masked}
-  - {dtype: bfloat16, shape: [1, 151936], layout: sliced, loss_scale: 1024}
-  - {dtype: bfloat16, shape: [2, 2, 32000], layout: offset, values: peaked}
-  - {dtype: bfloat16, shape: [2, 50257], layout: transposed, values: levels}
-  - {dtype: bfloat16, shape: [1, 151936], usage: sum_backward, values: masked_head}
-  - {dtype: bfloat16, shape: [1, 151936], usage: no_grad}
-  - {dtype: bfloat16, shape: [2, 50257], values: masked}
+  - {dtype: float32, shape: [1, 2, 32000], layout: sliced, loss_scale: 1024, usage: sum_backward}
+  - {dtype: float32, shape: [2, 50257], values: masked_head}
+  - {dtype: float32, shape: [1, 2, 32000], usage: no_grad}
+  - {dtype: float32, shape: [1, 2, 32000], values: masked}
+  - {dtype: float64, shape: [2, 50257], layout: transposed, loss_scale: 1024, values: masked_head}
+  - {dtype: float64, shape: [1, 2, 32000], layout: sliced, values: levels}
+  - {dtype: float64, shape: [1, 151936], layout: offset, values: peaked, usage: sum_backward}
+  - {dtype: float64, shape: [1, 2, 32000], usage: no_grad}
+  - {dtype: float64, shape: [1, 2, 32000], values: masked}
+  - {dtype: float16, shape: [1, 2, 32000], layout: sliced, loss_scale: 1024, values: masked_head}
+  - {dtype: float16, shape: [2, 50257], layout: transposed, values: levels, usage: sum_backward}
+  - {dtype: float16, shape: [1, 151936], layout: offset, values: peaked}
+  - {dtype: float16, shape: [1, 2, 32000], usage: no_grad}
+  - {dtype: float16, shape: [1, 2, 32000], values: masked}
+  - {dtype: bfloat16, shape: [1, 151936], layout: sliced, loss_scale: 1024, usage: sum_backward}
+  - {dtype: bfloat16, shape: [1, 2, 32000], layout: offset, values: levels}
+  - {dtype: bfloat16, shape: [2, 50257], layout: transposed, values: peaked}
+  - {dtype: bfloat16, shape: [2, 50257], values: masked_head}
+  - {dtype: bfloat16, shape: [1, 2, 32000], usage: no_grad}
+  - {dtype: bfloat16, shape: [1, 2, 32000], values: masked}
 ---
 name: entropy, many rows, crossed
 api: entropy
 diagnosis: quick
 include:
-  - {dtype: float32, shape: [66002, 3], layout: sliced, values: peaked}
-  - {dtype: float32, shape: [66002, 3], layout: transposed, values: levels}
-  - {dtype: float32, shape: [66002, 3], layout: offset, loss_scale: 1024}
-  - {dtype: float32, shape: [66002, 3], usage: sum_backward, values: masked_head}
-  - {dtype: float32, shape: [66002, 3], usage: no_grad}
-  - {dtype: float32, shape: [66002, 3], values: masked}
-  - {dtype: float64, shape: [66002, 3], layout: sliced, loss_scale: 1024}
-  - {dtype: float64, shape: [66002, 3], layout: transposed, values: levels}
-  - {dtype: float64, shape: [66002, 3], layout: offset, values: peaked}
-  - {dtype: float64, shape: [66002, 3], usage: sum_backward, values: masked_head}
-  - {dtype: float64, shape: [66002, 3], usage: no_grad}
-  - {dtype: float64, shape: [66002, 3], values: masked}
-  - {dtype: float16, shape: [66002, 3], layout: sliced, values: levels}
-  - {dtype: float16, shape: [66002, 3], layout: transposed, loss_scale: 1024}
-  - {dtype: float16, shape: [66002, 3], layout: offset, values: peaked}
-  - {dtype: float16, shape: [66002, 3], usage: sum_backward, values: masked_head}
-  - {dtype: float16, shape: [66002, 3], usage: no_grad}
-  - {dtype: float16, shape: [66002, 3], values: masked}
-  - {dtype: bfloat16, shape: [66002, 3], layout: sliced, loss_scale: 1024}
-  - {dtype: bfloat16, shape: [66002, 3], layout: transposed, values: peaked}
-  - {dtype: bfloat16, shape: [66002, 3], layout: offset, values: levels}
-  - {dtype: bfloat16, shape: [66002, 3], usage: sum_backward, values: masked_head}
-  - {dtype: bfloat16, shape: [66002, 3], usage: no_grad}
-  - {dtype: bfloat16, shape: [66002, 3], values: masked}
+  - {dtype: float32, shape: [65538, 2], layout: sliced, values: peaked}
+  - {dtype: float32, shape: [65538, 2], layout: transposed, values: levels}
+  - {dtype: float32, shape: [65538, 2], layout: offset, loss_scale: 1024, usage: sum_backward}
+  - {dtype: float32, shape: [65538, 2], values: masked_head}
+  - {dtype: float32, shape: [65538, 2], usage: no_grad}
+  - {dtype: float32, shape: [65538, 2], values: masked}
+  - {dtype: float64, shape: [65538, 2], layout: sliced, loss_scale: 1024, values: masked_head}
+  - {dtype: float64, shape: [65538, 2], layout: transposed, values: levels, usage: sum_backward}
+  - {dtype: float64, shape: [65538, 2], layout: offset, values: peaked}
+  - {dtype: float64, shape: [65538, 2], usage: no_grad}
+  - {dtype: float64, shape: [65538, 2], values: masked}
+  - {dtype: float16, shape: [65538, 2], layout: sliced, values: levels, usage: sum_backward}
+  - {dtype: float16, shape: [65538, 2], layout: transposed, loss_scale: 1024, values: masked_head}
+  - {dtype: float16, shape: [65538, 2], layout: offset, values: peaked}
+  - {dtype: float16, shape: [65538, 2], usage: no_grad}
+  - {dtype: float16, shape: [65538, 2], values: masked}
+  - {dtype: bfloat16, shape: [65538, 2], layout: sliced, loss_scale: 1024, values: masked_head}
+  - {dtype: bfloat16, shape: [65538, 2], layout: transposed, values: peaked, usage: sum_backward}
+  - {dtype: bfloat16, shape: [65538, 2], layout: offset, values: levels}
+  - {dtype: bfloat16, shape: [65538, 2], usage: no_grad}
+  - {dtype: bfloat16, shape: [65538, 2], values: masked}
 ---
 name: kl_div, small, crossed
 api: kl_div
@@ -3044,136 +3034,136 @@ name: kl_div, thousands, crossed
 api: kl_div
 diagnosis: quick
 include:
-  - {dtype: float32, shape: [2, 3, 2051], reduction: sum, log_target: true, loss_scale: 1024}
-  - {dtype: float32, shape: [4, 4096], reduction: batchmean, layout: sliced}
-  - {dtype: float32, shape: [2, 3, 2051], reduction: none, values: peaked}
-  - {dtype: float32, shape: [4, 4096], reduction: mean, log_target: true, layout: offset}
-  - {dtype: float32, shape: [2, 3, 2051], reduction: batchmean, log_target: true, layout: transposed}
-  - {dtype: float32, shape: [4, 4096], reduction: sum, usage: sum_backward}
-  - {dtype: float32, shape: [2, 3, 2051], reduction: mean, gradients: all}
-  - {dtype: float32, shape: [4, 4096], reduction: none, log_target: true, values: close}
-  - {dtype: float32, shape: [4, 4096], reduction: batchmean, usage: no_grad}
-  - {dtype: float32, shape: [4, 4096], reduction: sum, values: zero_targets}
-  - {dtype: float64, shape: [4, 4096], reduction: none, layout: offset}
-  - {dtype: float64, shape: [2, 3, 2051], reduction: sum, log_target: true, layout: sliced}
-  - {dtype: float64, shape: [2, 3, 2051], reduction: mean, values: peaked}
-  - {dtype: float64, shape: [4, 4096], reduction: batchmean, log_target: true, loss_scale: 1024}
-  - {dtype: float64, shape: [2, 3, 2051], reduction: none, log_target: true, usage: sum_backward}
-  - {dtype: float64, shape: [4, 4096], reduction: sum, layout: transposed}
-  - {dtype: float64, shape: [4, 4096], reduction: mean, log_target: true, values: close}
-  - {dtype: float64, shape: [2, 3, 2051], reduction: batchmean, gradients: all}
-  - {dtype: float64, shape: [2, 3, 2051], reduction: batchmean, log_target: true, usage: no_grad}
-  - {dtype: float64, shape: [2, 3, 2051], reduction: mean, values: zero_targets}
-  - {dtype: float16, shape: [2, 3, 2051], reduction: none, log_target: true, values: peaked}
-  - {dtype: float16, shape: [4, 4096], reduction: batchmean, layout: offset}
-  - {dtype: float16, shape: [2, 3, 2051], reduction: sum, loss_scale: 1024}
-  - {dtype: float16, shape: [4, 4096], reduction: mean, log_target: true, layout: sliced}
-  - {dtype: float16, shape: [4, 4096], reduction: none, usage: sum_backward}
-  - {dtype: float16, shape: [4, 4096], reduction: sum, log_target: true, values: close}
-  - {dtype: float16, shape: [2, 3, 2051], reduction: batchmean, log_target: true, layout: transposed}
-  - {dtype: float16, shape: [2, 3, 2051], reduction: mean, gradients: all}
-  - {dtype: float16, shape: [4, 4096], reduction: batchmean, usage: no_grad}
-  - {dtype: float16, shape: [2, 3, 2051], reduction: mean, values: zero_targets}
-  - {dtype: bfloat16, shape: [2, 3, 2051], reduction: sum, values: peaked}
-  - {dtype: bfloat16, shape: [4, 4096], reduction: batchmean, log_target: true, loss_scale: 1024}
-  - {dtype: bfloat16, shape: [2, 3, 2051], reduction: none, log_target: true, values: close}
-  - {dtype: bfloat16, shape: [4, 4096], reduction: mean, layout: sliced}
-  - {dtype: bfloat16, shape: [2, 3, 2051], reduction: batchmean, usage: sum_backward}
-  - {dtype: bfloat16, shape: [4, 4096], reduction: sum, log_target: true, gradients: all}
-  - {dtype: bfloat16, shape: [4, 4096], reduction: none, layout: offset}
-  - {dtype: bfloat16, shape: [2, 3, 2051], reduction: mean, log_target: true, layout: transposed}
-  - {dtype: bfloat16, shape: [2, 3, 2051], reduction: mean, usage: no_grad}
-  - {dtype: bfloat16, shape: [4, 4096], reduction: sum, values: zero_targets}
+  - {dtype: float32, shape: [2, 2, 2051], reduction: sum, log_target: true, loss_scale: 1024}
+  - {dtype: float32, shape: [3, 4096], reduction: batchmean, layout: sliced}
+  - {dtype: float32, shape: [2, 2, 2051], reduction: none, values: peaked}
+  - {dtype: float32, shape: [3, 4096], reduction: mean, log_target: true, layout: offset}
+  - {dtype: float32, shape: [2, 2, 2051], reduction: batchmean, log_target: true, layout: transposed}
+  - {dtype: float32, shape: [3, 4096], reduction: sum, usage: sum_backward}
+  - {dtype: float32, shape: [2, 2, 2051], reduction: mean, gradients: all}
+  - {dtype: float32, shape: [3, 4096], reduction: none, log_target: true, values: close}
+  - {dtype: float32, shape: [3, 4096], reduction: batchmean, usage: no_grad}
+  - {dtype: float32, shape: [3, 4096], reduction: sum, values: zero_targets}
+  - {dtype: float64, shape: [3, 4096], reduction: none, layout: offset}
+  - {dtype: float64, shape: [2, 2, 2051], reduction: sum, log_target: true, layout: sliced}
+  - {dtype: float64, shape: [2, 2, 2051], reduction: mean, values: peaked}
+  - {dtype: float64, shape: [3, 4096], reduction: batchmean, log_target: true, loss_scale: 1024}
+  - {dtype: float64, shape: [2, 2, 2051], reduction: none, log_target: true, usage: sum_backward}
+  - {dtype: float64, shape: [3, 4096], reduction: sum, layout: transposed}
+  - {dtype: float64, shape: [3, 4096], reduction: mean, log_target: true, values: close}
+  - {dtype: float64, shape: [2, 2, 2051], reduction: batchmean, gradients: all}
+  - {dtype: float64, shape: [2, 2, 2051], reduction: batchmean, log_target: true, usage: no_grad}
+  - {dtype: float64, shape: [2, 2, 2051], reduction: mean, values: zero_targets}
+  - {dtype: float16, shape: [2, 2, 2051], reduction: none, log_target: true, values: peaked}
+  - {dtype: float16, shape: [3, 4096], reduction: batchmean, layout: offset}
+  - {dtype: float16, shape: [2, 2, 2051], reduction: sum, loss_scale: 1024}
+  - {dtype: float16, shape: [3, 4096], reduction: mean, log_target: true, layout: sliced}
+  - {dtype: float16, shape: [3, 4096], reduction: none, usage: sum_backward}
+  - {dtype: float16, shape: [3, 4096], reduction: sum, log_target: true, values: close}
+  - {dtype: float16, shape: [2, 2, 2051], reduction: batchmean, log_target: true, layout: transposed}
+  - {dtype: float16, shape: [2, 2, 2051], reduction: mean, gradients: all}
+  - {dtype: float16, shape: [3, 4096], reduction: batchmean, usage: no_grad}
+  - {dtype: float16, shape: [2, 2, 2051], reduction: mean, values: zero_targets}
+  - {dtype: bfloat16, shape: [2, 2, 2051], reduction: sum, values: peaked}
+  - {dtype: bfloat16, shape: [3, 4096], reduction: batchmean, log_target: true, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [2, 2, 2051], reduction: none, log_target: true, values: close}
+  - {dtype: bfloat16, shape: [3, 4096], reduction: mean, layout: sliced}
+  - {dtype: bfloat16, shape: [2, 2, 2051], reduction: batchmean, usage: sum_backward}
+  - {dtype: bfloat16, shape: [3, 4096], reduction: sum, log_target: true, gradients: all}
+  - {dtype: bfloat16, shape: [3, 4096], reduction: none, layout: offset}
+  - {dtype: bfloat16, shape: [2, 2, 2051], reduction: mean, log_target: true, layout: transposed}
+  - {dtype: bfloat16, shape: [2, 2, 2051], reduction: mean, usage: no_grad}
+  - {dtype: bfloat16, shape: [3, 4096], reduction: sum, values: zero_targets}
 ---
 name: kl_div, vocabulary, crossed
 api: kl_div
 diagnosis: quick
 include:
-  - {dtype: float32, shape: [2, 2, 32000], reduction: sum, log_target: true, values: close}
+  - {dtype: float32, shape: [1, 2, 32000], reduction: sum, log_target: true, values: close}
   - {dtype: float32, shape: [2, 50257], reduction: mean, loss_scale: 1024}
-  - {dtype: float32, shape: [2, 2, 32000], reduction: batchmean, usage: sum_backward}
+  - {dtype: float32, shape: [1, 2, 32000], reduction: batchmean, usage: sum_backward}
   - {dtype: float32, shape: [2, 50257], reduction: none, log_target: true, layout: transposed}
-  - {dtype: float32, shape: [2, 2, 32000], reduction: mean, log_target: true, layout: offset}
+  - {dtype: float32, shape: [1, 2, 32000], reduction: mean, log_target: true, layout: offset}
   - {dtype: float32, shape: [2, 50257], reduction: sum, layout: sliced}
-  - {dtype: float32, shape: [2, 2, 32000], reduction: none, gradients: all}
+  - {dtype: float32, shape: [1, 2, 32000], reduction: none, gradients: all}
   - {dtype: float32, shape: [2, 50257], reduction: batchmean, log_target: true, values: peaked}
-  - {dtype: float32, shape: [2, 50257], reduction: batchmean, log_target: true, usage: no_grad}
-  - {dtype: float32, shape: [2, 50257], reduction: batchmean, values: zero_targets}
-  - {dtype: float64, shape: [2, 2, 32000], reduction: mean, loss_scale: 1024}
+  - {dtype: float32, shape: [1, 2, 32000], reduction: batchmean, log_target: true, usage: no_grad}
+  - {dtype: float32, shape: [1, 2, 32000], reduction: batchmean, values: zero_targets}
+  - {dtype: float64, shape: [1, 2, 32000], reduction: mean, loss_scale: 1024}
   - {dtype: float64, shape: [2, 50257], reduction: none, log_target: true, gradients: all}
-  - {dtype: float64, shape: [2, 2, 32000], reduction: batchmean, log_target: true, layout: sliced}
+  - {dtype: float64, shape: [1, 2, 32000], reduction: batchmean, log_target: true, layout: sliced}
   - {dtype: float64, shape: [2, 50257], reduction: sum, layout: offset}
-  - {dtype: float64, shape: [2, 2, 32000], reduction: none, layout: transposed}
-  - {dtype: float64, shape: [2, 2, 32000], reduction: sum, log_target: true, values: close}
+  - {dtype: float64, shape: [1, 2, 32000], reduction: none, layout: transposed}
+  - {dtype: float64, shape: [1, 2, 32000], reduction: sum, log_target: true, values: close}
   - {dtype: float64, shape: [2, 50257], reduction: mean, log_target: true, usage: sum_backward}
   - {dtype: float64, shape: [2, 50257], reduction: batchmean, values: peaked}
-  - {dtype: float64, shape: [2, 50257], reduction: none, usage: no_grad}
-  - {dtype: float64, shape: [2, 50257], reduction: batchmean, values: zero_targets}
-  - {dtype: float16, shape: [2, 2, 32000], reduction: mean, values: close}
+  - {dtype: float64, shape: [1, 2, 32000], reduction: mean, usage: no_grad}
+  - {dtype: float64, shape: [1, 2, 32000], reduction: batchmean, values: zero_targets}
+  - {dtype: float16, shape: [1, 2, 32000], reduction: mean, values: close}
   - {dtype: float16, shape: [2, 50257], reduction: sum, log_target: true, layout: sliced}
   - {dtype: float16, shape: [2, 50257], reduction: none, usage: sum_backward}
-  - {dtype: float16, shape: [2, 2, 32000], reduction: batchmean, log_target: true, gradients: all}
+  - {dtype: float16, shape: [1, 2, 32000], reduction: batchmean, log_target: true, gradients: all}
   - {dtype: float16, shape: [2, 50257], reduction: mean, log_target: true, layout: transposed}
-  - {dtype: float16, shape: [2, 2, 32000], reduction: sum, loss_scale: 1024}
+  - {dtype: float16, shape: [1, 2, 32000], reduction: sum, loss_scale: 1024}
   - {dtype: float16, shape: [2, 50257], reduction: batchmean, layout: offset}
-  - {dtype: float16, shape: [2, 2, 32000], reduction: none, log_target: true, values: peaked}
-  - {dtype: float16, shape: [2, 50257], reduction: sum, usage: no_grad}
-  - {dtype: float16, shape: [2, 50257], reduction: batchmean, values: zero_targets}
-  - {dtype: bfloat16, shape: [2, 2, 32000], reduction: batchmean, loss_scale: 1024}
+  - {dtype: float16, shape: [1, 2, 32000], reduction: none, log_target: true, values: peaked}
+  - {dtype: float16, shape: [1, 2, 32000], reduction: mean, log_target: true, usage: no_grad}
+  - {dtype: float16, shape: [1, 2, 32000], reduction: batchmean, values: zero_targets}
+  - {dtype: bfloat16, shape: [1, 2, 32000], reduction: batchmean, loss_scale: 1024}
   - {dtype: bfloat16, shape: [2, 50257], reduction: none, log_target: true, values: close}
-  - {dtype: bfloat16, shape: [2, 2, 32000], reduction: sum, log_target: true, usage: sum_backward}
+  - {dtype: bfloat16, shape: [1, 2, 32000], reduction: sum, log_target: true, usage: sum_backward}
   - {dtype: bfloat16, shape: [2, 50257], reduction: mean, values: peaked}
   - {dtype: bfloat16, shape: [2, 50257], reduction: batchmean, log_target: true, layout: sliced}
   - {dtype: bfloat16, shape: [2, 50257], reduction: sum, gradients: all}
-  - {dtype: bfloat16, shape: [2, 2, 32000], reduction: none, layout: transposed}
-  - {dtype: bfloat16, shape: [2, 2, 32000], reduction: mean, log_target: true, layout: offset}
-  - {dtype: bfloat16, shape: [2, 50257], reduction: sum, usage: no_grad}
-  - {dtype: bfloat16, shape: [2, 50257], reduction: batchmean, values: zero_targets}
+  - {dtype: bfloat16, shape: [1, 2, 32000], reduction: none, layout: transposed}
+  - {dtype: bfloat16, shape: [1, 2, 32000], reduction: mean, log_target: true, layout: offset}
+  - {dtype: bfloat16, shape: [1, 2, 32000], reduction: mean, log_target: true, usage: no_grad}
+  - {dtype: bfloat16, shape: [1, 2, 32000], reduction: batchmean, values: zero_targets}
 ---
 name: kl_div, many rows, crossed
 api: kl_div
 diagnosis: quick
 include:
-  - {dtype: float32, shape: [66002, 3], reduction: mean, log_target: true, layout: sliced}
-  - {dtype: float32, shape: [66002, 3], reduction: batchmean, values: close}
-  - {dtype: float32, shape: [66002, 3], reduction: none, log_target: true, layout: transposed}
-  - {dtype: float32, shape: [66002, 3], reduction: sum, log_target: true, values: peaked}
-  - {dtype: float32, shape: [66002, 3], reduction: mean, layout: offset}
-  - {dtype: float32, shape: [66002, 3], reduction: none, loss_scale: 1024}
-  - {dtype: float32, shape: [66002, 3], reduction: sum, gradients: all}
-  - {dtype: float32, shape: [66002, 3], reduction: batchmean, log_target: true, usage: sum_backward}
-  - {dtype: float32, shape: [66002, 3], reduction: mean, usage: no_grad}
-  - {dtype: float32, shape: [66002, 3], reduction: sum, values: zero_targets}
-  - {dtype: float64, shape: [66002, 3], reduction: sum, log_target: true, values: peaked}
-  - {dtype: float64, shape: [66002, 3], reduction: mean, gradients: all}
-  - {dtype: float64, shape: [66002, 3], reduction: batchmean, log_target: true, layout: transposed}
-  - {dtype: float64, shape: [66002, 3], reduction: none, layout: offset}
-  - {dtype: float64, shape: [66002, 3], reduction: sum, loss_scale: 1024}
-  - {dtype: float64, shape: [66002, 3], reduction: mean, log_target: true, layout: sliced}
-  - {dtype: float64, shape: [66002, 3], reduction: none, log_target: true, values: close}
-  - {dtype: float64, shape: [66002, 3], reduction: batchmean, usage: sum_backward}
-  - {dtype: float64, shape: [66002, 3], reduction: none, log_target: true, usage: no_grad}
-  - {dtype: float64, shape: [66002, 3], reduction: batchmean, values: zero_targets}
-  - {dtype: float16, shape: [66002, 3], reduction: none, log_target: true, layout: offset}
-  - {dtype: float16, shape: [66002, 3], reduction: mean, loss_scale: 1024}
-  - {dtype: float16, shape: [66002, 3], reduction: sum, log_target: true, gradients: all}
-  - {dtype: float16, shape: [66002, 3], reduction: batchmean, values: close}
-  - {dtype: float16, shape: [66002, 3], reduction: batchmean, log_target: true, values: peaked}
-  - {dtype: float16, shape: [66002, 3], reduction: none, layout: transposed}
-  - {dtype: float16, shape: [66002, 3], reduction: sum, usage: sum_backward}
-  - {dtype: float16, shape: [66002, 3], reduction: mean, log_target: true, layout: sliced}
-  - {dtype: float16, shape: [66002, 3], reduction: sum, usage: no_grad}
-  - {dtype: float16, shape: [66002, 3], reduction: none, values: zero_targets}
-  - {dtype: bfloat16, shape: [66002, 3], reduction: none, values: peaked}
-  - {dtype: bfloat16, shape: [66002, 3], reduction: sum, log_target: true, usage: sum_backward}
-  - {dtype: bfloat16, shape: [66002, 3], reduction: batchmean, gradients: all}
-  - {dtype: bfloat16, shape: [66002, 3], reduction: mean, log_target: true, values: close}
-  - {dtype: bfloat16, shape: [66002, 3], reduction: none, log_target: true, layout: sliced}
-  - {dtype: bfloat16, shape: [66002, 3], reduction: batchmean, log_target: true, layout: transposed}
-  - {dtype: bfloat16, shape: [66002, 3], reduction: sum, layout: offset}
-  - {dtype: bfloat16, shape: [66002, 3], reduction: mean, loss_scale: 1024}
-  - {dtype: bfloat16, shape: [66002, 3], reduction: sum, log_target: true, usage: no_grad}
-  - {dtype: bfloat16, shape: [66002, 3], reduction: mean, values: zero_targets}
+  - {dtype: float32, shape: [65538, 2], reduction: mean, log_target: true, layout: sliced}
+  - {dtype: float32, shape: [65538, 2], reduction: batchmean, values: close}
+  - {dtype: float32, shape: [65538, 2], reduction: none, log_target: true, layout: transposed}
+  - {dtype: float32, shape: [65538, 2], reduction: sum, log_target: true, values: peaked}
+  - {dtype: float32, shape: [65538, 2], reduction: mean, layout: offset}
+  - {dtype: float32, shape: [65538, 2], reduction: none, loss_scale: 1024}
+  - {dtype: float32, shape: [65538, 2], reduction: sum, gradients: all}
+  - {dtype: float32, shape: [65538, 2], reduction: batchmean, log_target: true, usage: sum_backward}
+  - {dtype: float32, shape: [65538, 2], reduction: mean, usage: no_grad}
+  - {dtype: float32, shape: [65538, 2], reduction: sum, values: zero_targets}
+  - {dtype: float64, shape: [65538, 2], reduction: sum, log_target: true, values: peaked}
+  - {dtype: float64, shape: [65538, 2], reduction: mean, gradients: all}
+  - {dtype: float64, shape: [65538, 2], reduction: batchmean, log_target: true, layout: transposed}
+  - {dtype: float64, shape: [65538, 2], reduction: none, layout: offset}
+  - {dtype: float64, shape: [65538, 2], reduction: sum, loss_scale: 1024}
+  - {dtype: float64, shape: [65538, 2], reduction: mean, log_target: true, layout: sliced}
+  - {dtype: float64, shape: [65538, 2], reduction: none, log_target: true, values: close}
+  - {dtype: float64, shape: [65538, 2], reduction: batchmean, usage: sum_backward}
+  - {dtype: float64, shape: [65538, 2], reduction: none, log_target: true, usage: no_grad}
+  - {dtype: float64, shape: [65538, 2], reduction: batchmean, values: zero_targets}
+  - {dtype: float16, shape: [65538, 2], reduction: none, log_target: true, layout: offset}
+  - {dtype: float16, shape: [65538, 2], reduction: mean, loss_scale: 1024}
+  - {dtype: float16, shape: [65538, 2], reduction: sum, log_target: true, gradients: all}
+  - {dtype: float16, shape: [65538, 2], reduction: batchmean, values: close}
+  - {dtype: float16, shape: [65538, 2], reduction: batchmean, log_target: true, values: peaked}
+  - {dtype: float16, shape: [65538, 2], reduction: none, layout: transposed}
+  - {dtype: float16, shape: [65538, 2], reduction: sum, usage: sum_backward}
+  - {dtype: float16, shape: [65538, 2], reduction: mean, log_target: true, layout: sliced}
+  - {dtype: float16, shape: [65538, 2], reduction: sum, usage: no_grad}
+  - {dtype: float16, shape: [65538, 2], reduction: none, values: zero_targets}
+  - {dtype: bfloat16, shape: [65538, 2], reduction: none, values: peaked}
+  - {dtype: bfloat16, shape: [65538, 2], reduction: sum, log_target: true, usage: sum_backward}
+  - {dtype: bfloat16, shape: [65538, 2], reduction: batchmean, gradients: all}
+  - {dtype: bfloat16, shape: [65538, 2], reduction: mean, log_target: true, values: close}
+  - {dtype: bfloat16, shape: [65538, 2], reduction: none, log_target: true, layout: sliced}
+  - {dtype: bfloat16, shape: [65538, 2], reduction: batchmean, log_target: true, layout: transposed}
+  - {dtype: bfloat16, shape: [65538, 2], reduction: sum, layout: offset}
+  - {dtype: bfloat16, shape: [65538, 2], reduction: mean, loss_scale: 1024}
+  - {dtype: bfloat16, shape: [65538, 2], reduction: sum, log_target: true, usage: no_grad}
+  - {dtype: bfloat16, shape: [65538, 2], reduction: mean, values: zero_targets}
 ---
 name: linear, small, crossed
 api: linear

@@ -169,7 +169,7 @@ def test_a_failed_assertion_is_an_error_with_its_line():
     [
         ("roughly<half>", "asm volatile", r"inline PTX \(ex2.approx.f16\) cannot run on the host"),
         ("roughly<double>", "__dmul_ru", ".*__dmul_ru"),
-        ("with_cub", "cub::BlockReduce", r"cub::BlockReduce \(CUB\) cannot run on the host"),
+        ("with_cub", "cub::BlockScan", r"cub::BlockScan \(CUB\) cannot run on the host"),
         ("with_tensor_cores", "wmma::fragment", r"nvcuda::wmma \(tensor cores\) cannot run on the host"),
     ],
 )
@@ -218,6 +218,16 @@ def test_headers_are_listed_and_an_edit_to_one_is_seen(tmp_path):
     assert first.files == [header, source] and kernel(source, "k", options) is first
     header.write_text("#define VALUE 2")
     assert kernel(source, "k", options) is not first
+
+
+@pytest.mark.slow
+def test_a_first_build_leaves_nothing_in_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ZEROULP_CACHE", str(tmp_path / "cache"))
+
+    kernel(FEATURES, "twice(int*)", [*ONE_BUILD, "-DFIRST_BUILD"])(1, 1, (np.int32([1]),))
+
+    assert [path.name for path in tmp_path.iterdir()] == ["cache"]
 
 
 @pytest.mark.slow

@@ -90,8 +90,8 @@ def test_the_plan_of_fixes_comes_before_the_causes_in_the_terminal_and_the_markd
     for text in (out, Path("run/summary.md").read_text()):
         plan = text[text.index("What to change in both modes") : text.index("Residuals by cause")]
         assert plan.count("1. Sum: the candidate adds first to last; the reference adds in pairs.") == 1
-        assert "2 cases, reduction_order, proven. This fix makes 1 case strict." in plan
-        assert "2 cases, math_function, 1 proven. With those above, it makes 2 cases strict." in plan
+        assert "2 cases, reduction_order, proven. Alone it makes 1 case strict." in plan
+        assert "2 cases, math_function, 1 proven. Alone it makes 0 of 1 replayed case strict. With those above" in plan
 
 
 def test_junit_has_a_test_for_each_result(run):
@@ -168,3 +168,11 @@ def test_a_damaged_or_later_run_folder_is_named_as_such(zeroulp, run, name, old,
     (run / name).write_text((run / name).read_text().replace(old, new))
 
     assert message in zeroulp("report", run, status=2).err
+
+
+def test_junit_has_each_failures_text_in_its_body(zeroulp):
+    zeroulp("report", stored_run("run", {1: residual(), 2: CRASH | {"message": "<died>\n\x00"}}, finished=False))
+
+    bodies = [part.text for test in ElementTree.parse("run/junit.xml").iter("testcase") for part in test]
+
+    assert bodies == [residual()["message"], "<died>\n\\x00", "The run is unfinished."]

@@ -9,10 +9,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from harness.compare import unequal
 from harness.diagnose.calls.reruns import unrepeatable
 from harness.diagnose.changes import key_of
 from harness.diagnose.families.products.linear import LinearModel
@@ -21,6 +22,7 @@ from harness.diagnose.fused.attention import AttentionParts
 from harness.diagnose.fused.head import HeadParts
 from harness.diagnose.fused.linear import LinearParts
 from harness.diagnose.fused.parts import Parts, Roundings, Shaping
+from harness.diagnose.fused.scale import scale_place
 from harness.diagnose.fused.stages import stage_findings
 from harness.diagnose.hints import gross
 from harness.diagnose.lab import Lab, OverBudget, Trial, differing
@@ -40,6 +42,7 @@ _PARTS: dict[type, Callable[[Any], Parts[Any]]] = {
 }
 _WHOLE_ELEMENTS = 1 << 23  # a larger case is held against the exact value on a slice, and its orders are not read
 _OWN_SHAPE_ELEMENTS = 1 << 16  # up to here, a case whose small call shows no rounding is searched in its own shape
+_MANY = 0.1  # of a half output's elements. Steps in float32 move about one in a thousand
 _SLICE = 256  # places of each axis
 
 
@@ -47,11 +50,22 @@ def parts_of(call: Call) -> Parts[Any]:
     return _PARTS[type(call)](call)
 
 
-def _readings(lab: Lab, parts: Parts[Any], shapings: list[Shaping]) -> list[holding.Reading]:
-    inputs = generate(parts.call, "normal", 0)
+class _Held(NamedTuple):
+    roundings: Roundings  # the candidate's
+    placed: list[Finding]
+    unplaced: Finding | None
+
+
+def _held(lab: Lab, parts: Parts[Any], shapings: list[Shaping]) -> _Held:
+    inputs, dtype = generate(parts.call, "normal", 0), parts.call.dtype
     trial = lab.trial(parts.call, inputs)
+    if not trial.failing:
+        return _Held({}, [], None)
     held = map(partial(holding.Held, parts, inputs), (trial.actual, trial.expected), shapings)
-    return list(map(holding.Reading.of, held)) if trial.failing else []
+    theirs, ours = map(holding.Reading.of, held)
+    many = [name for name in trial.failing if unequal(trial.actual[name], trial.expected[name]).mean() > _MANY]
+    unplaced = holding.unplaced(dtype, theirs, ours, many) if dtype in HALVES else None
+    return _Held(theirs.roundings, holding.differences(parts, theirs, ours), unplaced)
 
 
 def _shapings(lab: Lab, parts: Parts[Any]) -> list[Shaping]:
@@ -68,6 +82,7 @@ class _Investigation:
         self.failing, self.findings = trial.failing, list[Finding]()
         self.shapings = [Shaping(), Shaping()]
         self.roundings: Roundings = {}  # the candidate's
+        self.unplaced: Finding | None = None
         self.chunks: dict[str, int] = {}  # the candidate's, by output
         self.sums = [inner for inner in self.parts.sums() if set(inner.outputs) & set(self.failing)]
 
@@ -114,7 +129,8 @@ class _Investigation:
             self.add(finding)
 
     def rounded_sums(self) -> None:
-        for inner in self.sums:
+        is_large = self.trial.call.largest_size > _WHOLE_ELEMENTS
+        for inner in (inner for inner in self.sums if inner.shape[0] > 1 or not is_large):  # or it takes too many calls
             with self.trying(f"chunks in {inner.stage.lower()}"):
                 finding, count = sums.chunks(self.lab, inner)
                 self.chunks |= {name: max(count, self.chunks.get(name, 0)) for name in inner.outputs}
@@ -125,11 +141,11 @@ class _Investigation:
         own = [call] if call.largest_size <= _OWN_SHAPE_ELEMENTS else []
         for parts in map(parts_of, [self.parts.small(), *own]):
             with self.trying(f"rounded intermediates at {list(parts.call.input.shape)}"):
-                key = "readings", key_of(parts.call), tuple(self.shapings)
-                if readings := self.lab.remember(key, partial(_readings, self.lab, parts, self.shapings)):
-                    self.roundings = readings[0].roundings or self.roundings
-                    for finding in holding.differences(parts, *readings):
-                        self.add(finding, parts.call)
+                key = "held", key_of(parts.call), tuple(self.shapings)
+                held = self.lab.remember(key, partial(_held, self.lab, parts, self.shapings))
+                self.roundings, self.unplaced = held.roundings or self.roundings, held.unplaced or self.unplaced
+                for finding in held.placed:
+                    self.add(finding, parts.call)
             if self.findings[before:]:
                 return
 
@@ -150,6 +166,13 @@ class _Investigation:
             found += large.another_function(self.lab, trial, truth, rounded, self.chunks)
         return found if trial is self.trial else [finding.only_indicated("on a slice") for finding in found]
 
+    def scale(self) -> None:
+        call = self.parts.call
+        if isinstance(self.parts, AttentionParts):
+            with self.trying("where the scale is applied"):
+                key = "scale", call.dtype, call.input.shape[-1], call.arguments["scale"]
+                self.add(self.lab.remember(key, partial(scale_place, self.lab, self.parts)))
+
     def orders(self) -> None:
         call = self.trial.call
         for name in self.failing if isinstance(call, LinearCall) else ():
@@ -157,7 +180,9 @@ class _Investigation:
                 assert isinstance(call, LinearCall)
                 self.add(proof.sampled(self.lab, LinearModel(call), name))
         for inner in self.sums if call.largest_size <= _WHOLE_ELEMENTS else ():
-            if not any(f.stage == inner.stage or f.outputs == inner.outputs for f in self.findings):
+            if inner.shape[0] > 1 and not any(
+                f.stage == inner.stage or f.outputs == inner.outputs for f in self.findings
+            ):
                 with self.trying(f"the order of {inner.stage.lower()}"):
                     self._add_of_a_sum(sums.order(self.lab, inner))
 
@@ -183,10 +208,21 @@ class _Investigation:
             self.stage(("semantics",))
             return self.findings + unnamed
         self.findings += known
-        if not has_other_function and not (self.trial.call.dtype in HALVES and self.is_explained()):
+        if has_other_function:
+            return self.findings
+        if self.trial.call.dtype not in HALVES:
+            self.scale()
             self.orders()
-            if not known:  # a rounding to a half type would hide the rest of the stage
+            if not self.roundings:  # a rounding to a half type would hide the rest of the stage
                 self.stage()
+        elif not self.is_explained():
+            self.stage()
+            if self.unplaced and not self.is_explained():
+                self.add(self.unplaced)
+            if not self.is_explained():  # an order moves few half results, so it comes last
+                self.orders()
+        if self.trial.call.dtype in HALVES:
+            self.findings.sort(key=lambda finding: finding.cause not in ("non_finite", "precision"))
         return self.findings
 
 

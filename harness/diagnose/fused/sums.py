@@ -65,7 +65,8 @@ def chunk_size(lab: Lab, side: Side, inner: InnerSum) -> tuple[int, bool]:
         return 0, True
     whole, size = 1, count - 1
     while size - whole > 1:
-        ends = np.unique(np.linspace(whole, size, max(width - 2, 6) + 2).astype(int))[1:]
+        ends = np.unique(np.linspace(whole, size, max(width // 2 - 1, 1) + 2).astype(int))[1:-1]
+        ends = np.union1d(ends[ends > whole], [whole + 1])
         rounded = is_rounded(np.ones_like(ends), ends)
         whole, size = max([whole, *ends[~rounded & (ends < size)]]), min([size, *ends[rounded]])
     if size == 2 and count > 4 and is_rounded([2], [3])[0]:
@@ -117,7 +118,8 @@ def _order(lab: Lab, inner: InnerSum) -> Finding | None:
     (width, count), sides = inner.shape, (lab.candidate, lab.reference)
     rng, ratio = np.random.default_rng(0), 2.0 ** (DIGITS[working_type(inner.call.dtype)] + 2)
     triples = np.array([rng.choice(count, 3, replace=False) for _ in range(min(_TRIPLES, 4 * width))]).T
-    if np.array_equal(*(_survives(lab, side, inner, ratio, *triples) for side in sides)):
+    theirs, ours = (_survives(lab, side, inner, ratio, *triples) for side in sides)
+    if np.array_equal(theirs, ours):
         return None
     deeds = [ANOTHER_ORDER, ""]
     if not inner.lacks_last and 2 * count * count.bit_length() <= _MOST_CALLS * width and lab.probe_budget is None:
