@@ -68,9 +68,13 @@ class Trace(Printable):
         return f"<Trace in {self.folder}{count}>"
 
 
-def _ending(model: nn.Module, infos: dict[str, ModuleInfo], follower: Follower) -> Ending:
+def _device_of(model: nn.Module) -> torch.device:
     with unseen():
-        device = next((parameter.device for parameter in model.parameters()), torch.device("cpu"))
+        return next((parameter.device for parameter in model.parameters()), torch.device("cpu"))
+
+
+def _ending(model: nn.Module, infos: dict[str, ModuleInfo], follower: Follower) -> Ending:
+    device = _device_of(model)
     processor = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
     if device.type == "cpu":
         processor += f" ({torch.backends.cpu.get_cpu_capability()}, {counted(torch.get_num_threads(), 'thread')})"
@@ -113,7 +117,11 @@ def _comparing(
             raise fault
     ending = _ending(model, infos, follower)
     updated = [name for name in follower.state.updated if not name.startswith(BUFFER)]
-    live = LiveModel(model, snapshots, updated, state.folder / CASES, max_bytes) if snapshots else None
+    live = (
+        LiveModel(model, snapshots, updated, _device_of(model).type, state.folder / CASES, max_bytes)
+        if snapshots
+        else None
+    )
     with torch.inference_mode(False), torch.autocast("cpu", enabled=False):
         parting = conclude(comparer, ending, live)
     write_trace_page(state.folder, parting)

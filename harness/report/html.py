@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from harness.errors import counted
 from harness.findings import CAUSES
 from harness.report.labels import DISTANCES, NOT_COMPARED, distance_of, facets, link
 from harness.report.page_data import page_data

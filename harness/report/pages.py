@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -17,9 +18,8 @@ def _joined(names: tuple[str, ...]) -> str:
     return "".join((_TEMPLATES / name).read_text("utf-8") for name in names)
 
 
-def write_page(
-    path: Path, template: str, styles: tuple[str, ...], scripts: tuple[str, ...], /, **values: object
-) -> None:
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -28,10 +28,18 @@ def write_page(
         lstrip_blocks=True,
     )
     environment.filters |= {"printable": printable, "count": "{:,}".format, "counted": counted}
+    return environment
+
+
+def write_page(
+    path: Path, template: str, styles: tuple[str, ...], scripts: tuple[str, ...], /, **values: object
+) -> None:
     script = _joined(scripts)
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    page = environment.get_template(template).generate(
-        values, style=_joined(styles), script=script, script_hash=script_hash
+    page = (
+        _environment()
+        .get_template(template)
+        .generate(values, style=_joined(styles), script=script, script_hash=script_hash)
     )
     with replacing(path) as file:
         file.writelines(page)

@@ -54,9 +54,7 @@ def test_eager_against_fused_attention_has_only_the_attention_as_its_source(tmp_
     found = compared(tmp_path, build(kind, "eager"), build(kind), prefill)
 
     assert named(found) == [KINDS[kind][1].format(layer) for layer in (0, 1)] and not found.unpaired
-    assert {(s.operation, s.findings[0].stage) for s in found.sources} == {
-        ("scaled_dot_product_attention", "Attention")
-    }
+    assert {source.operation for source in found.sources} == {"scaled_dot_product_attention"}
 
 
 @pytest.mark.parametrize(

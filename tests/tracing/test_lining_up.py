@@ -46,6 +46,15 @@ def test_the_same_tokens_in_other_calls_agree_and_a_fault_in_one_token_is_found(
     assert named(found) == ["embed"] and not (found.unpaired or found.untold), str(found)
 
 
+@pytest.mark.parametrize("token", [0, -1], ids=["first", "last"])
+def test_a_result_for_one_token_of_a_padded_row_is_never_passed_unseen(compare, token):
+    embed = nn.Embedding(11, 4)
+    first, second = (Wrapper(embed, lambda y, bias=bias: y[:, [token]] + bias) for bias in (0, 1))
+
+    assert not compare(first, second, forward, CALLS["padded batch"])
+    assert bool(compare(first, first, forward, CALLS["padded batch"])) == (token == 0)
+
+
 def test_a_batch_in_another_order_is_paired_by_its_rows(compare):
     assert compare(*exact_models(), partial(forward, ids=OTHERS), partial(forward, ids=OTHERS.flip(0)))
 

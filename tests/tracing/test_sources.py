@@ -287,13 +287,16 @@ def test_a_result_that_is_a_view_of_a_weight_is_replaced_without_harm(compare):
     assert named(compare(Positions(0), second)) == [""] and torch.equal(second.table, logits(9, 4))
 
 
-def test_a_result_inside_an_object_of_the_programs_own_is_compared(compare):
-    class Box:
-        def __init__(self, y):
-            self.y = y
+class Box:
+    def __init__(self, y):
+        self.y = y
 
+
+@pytest.mark.parametrize("pack", [Box, torch.Tensor.tolist, lambda y: y.detach().numpy()], ids=["box", "list", "numpy"])
+def test_a_result_that_is_no_tensor_is_compared(compare, pack):
     linear = nn.Linear(8, 2)
-    first, second = Wrapper(linear, Box), Wrapper(linear, lambda y: Box(y + 1))
+    first, second = Wrapper(linear, pack), Wrapper(linear, lambda y: pack(y + 1))
+    assert compare(first, first, lambda model: model(logits(3, 8)))
 
     assert named(compare(first, second, lambda model: model(logits(3, 8)))) == [""]
 

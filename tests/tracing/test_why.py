@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from harness.cases.collect import collect
+from harness.tracing.sources.explaining import Explainer
 from tests.support import rows_of, write
 from tests.tracing.models import RMSNorm, WideNorm, WrongGradient, compared, models, named
 from tests.tracing.support import logits, saved
@@ -71,7 +72,7 @@ KINDS = {
 
 @pytest.mark.parametrize("name", KINDS)
 def test_a_module_is_recognised_by_its_values(tmp_path, name, monkeypatch):
-    monkeypatch.setattr("harness.tracing.sources.proving.model_of", lambda call: None)  # no search for a proof
+    monkeypatch.setattr(Explainer, "_diagnosed", lambda self, evidence: {})  # the experiments take longer
     module = KINDS[name]()
 
     (source,) = found_between(tmp_path, module, nudged(module)).sources
@@ -118,6 +119,20 @@ def test_a_backward_pass_is_diagnosed_with_its_real_upstream_gradient(tmp_path):
     (source,), (case,) = found.sources, collect([found.folder]).cases
     assert (source.operation, source.backward, source.cause) == ("rms_norm", True, "semantics")
     assert torch.equal(saved(case)["upstream"], logits(64, 24).T.bfloat16())
+
+
+def test_attention_is_diagnosed_through_code_that_gives_each_runs_bits(tmp_path):
+    first, second = models()
+    second.blocks[0].attention.fused = True
+
+    (source,) = compared(tmp_path, first, second).sources
+
+    assert (source.operation, source.cause, source.evidence) == (
+        "scaled_dot_product_attention",
+        "precision",
+        "indicated",
+    )
+    assert any(each.stage == "Scores" and "bfloat16" in each.reference for each in source.findings)
 
 
 def test_any_other_module_is_held_against_itself_in_float64(tmp_path):

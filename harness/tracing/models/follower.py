@@ -13,7 +13,15 @@ from harness.ops.dtypes import Array
 from harness.tracing.models import own_code
 from harness.tracing.models.gradients import GradientHooks
 from harness.tracing.models.intercepting import intercepting, uncompiled
-from harness.tracing.models.nesting import is_an_object, members_of, named_arguments, swapped, tensors_in, visible_in
+from harness.tracing.models.nesting import (
+    is_an_object,
+    members_of,
+    named_arguments,
+    numbers_in,
+    swapped,
+    tensors_in,
+    visible_in,
+)
 from harness.tracing.models.records import Gradient, Listener, ModuleInfo, Replacements, Step, Value, Values
 from harness.tracing.models.running import Running
 from harness.tracing.models.snapshots import Snapshots
@@ -195,6 +203,7 @@ class Follower:
         if running.is_recomputed and torch.is_grad_enabled() and self._without_graph.get(key):
             step.id = self._without_graph[key].pop()
         if step.id >= 0 and torch.is_grad_enabled():
+            self.state.name_parameters(step.module, self._followed[step.module])
             running.entry = self._hooks.enter(tensors)
         elif step.id >= 0 and is_inside_a_function():
             self._without_graph.setdefault(key, []).append(step.id)
@@ -230,6 +239,8 @@ class Follower:
             step.outputs = read_all(outputs, data)
             if self._reads_state and step.parent < 0 and not running.is_recomputed:
                 step.held_after = self._held(named | {"output": result}, inputs | outputs)
+                if numbers := numbers_in(result):
+                    step.held_after["numbers"] = Value("numbers", (), digest(repr(numbers).encode()))
                 self._remember([*named.values(), *members_of(result).values()])
             others = self.replacements(running, "left", step.outputs, data)
         if others:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 
 _DEEPEST = 8  # so that a cycle ends
@@ -52,6 +53,14 @@ def tensors_in(value: Any, path: str = "", objects: bool = False) -> dict[str, t
 def visible_in(value: Any, path: str = "") -> dict[str, torch.Tensor]:
     """Those in plain containers. A cache passes through every layer, so objects count only if there is nothing else."""
     return tensors_in(value, path) or tensors_in(value, path, objects=True)
+
+
+def numbers_in(value: Any, depth: int = 0) -> list[object]:
+    """The Python and NumPy numbers in plain containers."""
+    if isinstance(value, int | float | np.generic | np.ndarray):
+        return [np.asarray(value).tolist()]
+    items = _items(value, objects=False) if depth < _DEEPEST and not isinstance(value, torch.Tensor) else ()
+    return [number for _, item in items for number in numbers_in(item, depth + 1)]
 
 
 def is_an_object(value: Any) -> bool:

@@ -42,6 +42,12 @@ class StateReader:
         """For after a backward pass, since an optimiser may write through `.data`."""
         self._large.clear()
 
+    def name_parameters(self, name: str, module: nn.Module) -> None:
+        """Those that it has now. FSDP lends it others during a call."""
+        for key, parameter in module._parameters.items():
+            if parameter is not None:
+                self.names.setdefault(id(parameter), f"{name}.{key}" if name else key)
+
     def _read(self, tensor: torch.Tensor) -> Value:
         if type(tensor) is not nn.Parameter or tensor.is_sparse or tensor.nbytes <= _SMALL or tensor.is_inference():
             return read(tensor)

@@ -38,6 +38,7 @@ class Comparer(Listener):
         self.differences: list[Difference] = []
         self.unpaired: list[Remark] = []
         self.one_sided: dict[tuple[str, str], None] = {}  # inner outputs, with the run that has them
+        self.masks: dict[str, Array] = {}  # of the candidate's fused attention, by digest
         self.compared: Counter[str] = Counter()
         self._seen: Counter[tuple[str, str, str]] = Counter()
         self._wanted: set[int] = set()
@@ -118,6 +119,13 @@ class Comparer(Listener):
     def attended(self, step: Step, operands: Values, data: Bytes) -> Replacements:
         others: Replacements = {}
         if pair := self.pairing.paired.get(step.id):
+            if (
+                (mask := operands.get("mask"))
+                and pair.lines_up
+                and mask.digest in data
+                and mask.digest not in self.masks
+            ):
+                self.masks[mask.digest] = data[mask.digest].copy()
             for role, value in operands.items():
                 if found := compare_operand(pair, role, value, data, self.reference.data):
                     others |= self._take(pair, "operand", role, value, found, data)

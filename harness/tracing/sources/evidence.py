@@ -1,5 +1,6 @@
 """A source's real tensors, as a call of the operation that it computes."""
 
+from collections import ChainMap
 from dataclasses import dataclass
 
 import numpy as np
@@ -148,9 +149,10 @@ class Gatherer:
             return None
         # The reference has the operands' values, if perhaps with more heads. Only a fused call has a mask.
         values = {role: theirs.values[role] for role in ROLES} | {"attn_mask": fused.values.get("mask")}
-        if any(value and value.digest not in self._data for value in values.values()):
+        data = ChainMap(self._comparer.masks, self._data)  # type: ignore[arg-type]
+        if any(value and value.digest not in data for value in values.values()):
             return None
-        arguments = {word: tensor_of(value, self._data[value.digest]) for word, value in values.items() if value}
+        arguments = {word: tensor_of(value, data[value.digest]) for word, value in values.items() if value}
         try:
             call, tensors = bind_given(OPERATIONS[FUSED_ATTENTION].torch[0], (), arguments | (fused.options or {}))
         except ZeroulpError:

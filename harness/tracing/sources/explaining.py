@@ -26,6 +26,7 @@ from harness.tracing.sources.names import is_within
 from harness.tracing.sources.narrowing import operation_in
 from harness.tracing.sources.proving import proven_findings
 from harness.tracing.sources.reruns import in_float64
+from harness.tracing.sources.standing_in import by_stand_ins
 from harness.tracing.sources.wording import Distances, indication, observation, place_of
 
 _IN_FLOAT64 = ("input", "output", "operand", "gradient")  # the boundaries that a rerun can reach
@@ -38,6 +39,7 @@ class LiveModel:
     model: nn.Module
     snapshots: Snapshots
     updated: Sequence[str]  # the parameters that have changed since the first call
+    device: str  # cpu or cuda
     cases: Path
     max_bytes: int
 
@@ -61,11 +63,11 @@ class Explainer:
 
     def sources(self, suspects: Sequence[Suspect]) -> list[Source]:
         evidence = {suspect: found for suspect in suspects if (found := self._evidence(suspect))}
-        proven, saved, sources = self._proofs(evidence), dict[object, str](), []
+        diagnosed, saved, sources = self._diagnosed(evidence), dict[object, str](), []
         for suspect in suspects:
-            findings = (
-                list(suspect.findings) or proven.get(suspect) or self._without_proof(suspect, evidence.get(suspect))
-            )
+            findings = list(suspect.findings) or diagnosed.get(suspect, [])
+            if not findings or (suspect in diagnosed and findings[0].evidence != "proven"):
+                findings.append(self._without_proof(suspect, evidence.get(suspect)))
             first = suspect.differences[0] if suspect.differences else None
             operation, case = "", ""
             if found := evidence.get(suspect):
@@ -88,6 +90,10 @@ class Explainer:
                 )
             )
         return sources
+
+    def _infos_of(self, difference: Difference) -> tuple[ModuleInfo, ModuleInfo]:
+        pair = difference.blamed or difference.at
+        return self._infos[pair.step.module], self._comparer.reference.ending.modules[pair.theirs.module]
 
     def _cannot_rerun(self, difference: Difference) -> str:
         pair, live = difference.blamed, self._live
@@ -114,39 +120,45 @@ class Explainer:
             self.notes[f"A module's operation could not be looked for: {error_text(error, 200)}"] = None
             return None
 
-    def _proofs(self, evidence: dict[Suspect, Evidence]) -> dict[Suspect, list[Finding]]:
+    def _diagnosed(self, evidence: dict[Suspect, Evidence]) -> dict[Suspect, list[Finding]]:
+        """Modules that are alike are diagnosed together, since each one's values are evidence for the others."""
         groups: dict[object, list[Suspect]] = {}
         for suspect, found in evidence.items():
             if found.trial:
                 key = self._infos[suspect.module][:3], key_of(found.call), suspect.backward
                 groups.setdefault(key, []).append(suspect)
-        proven = {}
+        diagnosed = {}
         for group in groups.values():
-            trials = [trial for suspect in group if (trial := evidence[suspect].trial)]
             try:
-                all_findings = proven_findings(trials, [evidence[suspect].live for suspect in group])
+                all_findings = self._findings([evidence[each] for each in group], _main(group[0]))
             except Exception as error:
-                self.notes[f"The search for a proof stopped at a fault of zeroulp's: {error_text(error, 200)}"] = None
+                self.notes[f"A diagnosis stopped at a fault of zeroulp's: {error_text(error, 200)}"] = None
                 continue
             for suspect, findings in zip(group, all_findings, strict=True):
-                forward = set(trials[0].call.outputs)
-                proven[suspect] = [
-                    f for f in findings if not (suspect.backward and f.outputs and forward >= set(f.outputs))
-                ]
-        return proven
+                others = evidence[suspect].call.outputs.keys() if suspect.backward else set()
+                diagnosed[suspect] = [each for each in findings if not (each.outputs and others >= set(each.outputs))]
+        return diagnosed
 
-    def _without_proof(self, suspect: Suspect, evidence: Evidence | None) -> list[Finding]:
+    def _findings(self, group: list[Evidence], first: Difference) -> list[Sequence[Finding]]:
+        trials, sides = [each.trial for each in group if each.trial], [each.live for each in group]
+        proven = proven_findings(trials, sides)
+        is_known = observation(first, *self._infos_of(first)) is not None
+        if any(proven) or is_known or not first.at.lines_up or self._live is None:  # a stand-in gets only one shape
+            return proven
+        return by_stand_ins(trials, sides[0], self._live.device)
+
+    def _without_proof(self, suspect: Suspect, evidence: Evidence | None) -> Finding:
         main = _main(suspect)
         assert main.blamed is not None and suspect.part != "given"
-        infos = self._infos[main.blamed.step.module], self._comparer.reference.ending.modules[main.blamed.theirs.module]
+        infos = self._infos_of(main)
         if seen := observation(main, *infos):
-            return [seen]
+            return seen
         distances, why_not = None, self._cannot_rerun(main)
         try:
             distances = self._from_the_exact_value(evidence) or (None if why_not else self._from_float64(main))
         except Exception as error:
             why_not = error_text(error, 120)
-        return [indication(main, suspect.part, infos, distances, why_not)]
+        return indication(main, suspect.part, infos, distances, why_not)
 
     def _from_the_exact_value(self, evidence: Evidence | None) -> Distances | None:
         if evidence is None or (trial := evidence.trial) is None:

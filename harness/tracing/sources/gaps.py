@@ -92,7 +92,7 @@ def match(value: Value, data: Bytes, others: Sequence[tuple[Piece | None, Value]
         return Match()
     cuts = [sliced(value.shape, v.shape, piece) if piece else whole(value.shape, v.shape) for piece, v in others]
     slices = [each for each in cuts if each]
-    if len(slices) < len(cuts):
+    if len(slices) < len(cuts) or all(each.is_empty for each in slices):
         return None
     is_guess, dtype = any(each.is_guess for each in slices), others[0][1].dtype
     if value.digest in data and all(theirs.digest in their_data for _, theirs in others):

@@ -5,6 +5,7 @@ others stand for the fresh inputs: other layers' calls, or else the other half o
 names a choice only if it decides enough of those.
 """
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -16,7 +17,7 @@ from harness.compare import unequal
 from harness.diagnose.draws import fresh_draws
 from harness.diagnose.families import model_of
 from harness.diagnose.lab import Lab, Trial, differing
-from harness.diagnose.model import AnyModel, Inconclusive
+from harness.diagnose.model import WHOLE_ELEMENTS, AnyModel, Inconclusive
 from harness.diagnose.recovery.alternatives import Effort
 from harness.diagnose.recovery.recover import recover
 from harness.diagnose.recovery.search import Search
@@ -173,6 +174,8 @@ def proven_findings(trials: Sequence[Trial], sides: Sequence[Side | None]) -> li
     waiting = list(range(len(trials)))
     for _ in range(_MOST_KINDS):
         if not waiting or (model := model_of(trials[waiting[0]].call)) is None:
+            break
+        if math.prod(model.sizes.values()) > WHOLE_ELEMENTS:  # a search replays it hundreds of times
             break
         own, live = [trials[at] for at in waiting], sides[waiting[0]]
         with np.errstate(all="ignore"):

@@ -29,6 +29,7 @@ class Slices(NamedTuple):
     shapes: tuple[Shape, Shape]  # to give the tensors first
     indices: tuple[Index, Index]
     is_guess: bool  # nothing but equal values can show that these parts belong together
+    is_empty: bool = False  # the tensor is about other tokens than the piece's
 
 
 def _aligned_ranks(ours: Shape, theirs: Shape) -> tuple[Shape, Shape]:
@@ -77,6 +78,7 @@ class _Axes:
             return False
         ends = [start + piece.length for start in piece.start]
         has_it = all(end == tokens for end, own, tokens in zip(ends, size, piece.tokens, strict=True) if own < tokens)
+        has_it |= piece.is_whole and size == (1, 1)  # it may stand for the whole sample, as a pooled one does
         ours, theirs = (end - 1 if own > 1 else 0 for end, own in zip(ends, size, strict=True))
         self.parts[piece.token_axis], self.is_guess = ((ours, theirs), int(has_it)), True
         return True
@@ -90,7 +92,7 @@ class _Axes:
             return tuple(slice(start[side], start[side] + length) for start, length in parts)
 
         shapes = tuple(size[0] for size in self.sizes), tuple(size[1] for size in self.sizes)
-        return Slices(shapes, (index(0), index(1)), self.is_guess)
+        return Slices(shapes, (index(0), index(1)), self.is_guess, any(not n for _, n in self.parts.values()))
 
 
 @lru_cache(maxsize=4096)

@@ -91,7 +91,7 @@ def _cause(difference: Difference, distances: Distances | None, is_the_same_code
     if gap.size and (not unit or (gap.factor != 1 and gap.relative > unit)):
         return "semantics"
     if gap.relative == math.inf:
-        return "unexplained"
+        return "non_finite" if distances and min(distances[:2]) < math.inf == max(distances[:2]) else "unexplained"
     if distances is None:
         return "semantics" if gap.relative > 4 * _FAR else "unexplained"
     near, far = sorted(distances[:2])
