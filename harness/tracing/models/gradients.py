@@ -66,7 +66,7 @@ class GradientHooks:
         return notes
 
     def enter(self, inputs: dict[str, torch.Tensor]) -> Entry:
-        edges, hooks = {}, []
+        edges, hooks = dict[Edge, _Input](), []
         for path, tensor in inputs.items():
             if tensor.requires_grad and id(tensor) not in self._names:
                 own = _edges_of(tensor)

@@ -49,7 +49,7 @@ def describe(model: nn.Module) -> dict[str, ModuleInfo]:
             raise UsageError(f"{name or 'The model'} is being traced already. End that trace first.")
         own, is_one_step = uncompiled(module), _is_one_step(module)
         settings = {k: v for k, v in vars(own).items() if k[0] != "_" and type(v) in (bool, int, float, str)}
-        kind = own.original_name if isinstance(own, torch.jit.RecursiveScriptModule) else type(own).__name__
+        kind = str(own.original_name) if isinstance(own, torch.jit.ScriptModule) else type(own).__name__
         described[name] = ModuleInfo(kind, id(module) not in hidden, is_one_step, settings)
         if is_one_step:
             hidden.update(map(id, module.modules()))

@@ -60,7 +60,7 @@ def carried_on(arguments: Arguments, result: Any) -> dict[str, Any]:
     """What the next call may take up, by path."""
     given = dict(enumerate(arguments[0])) | arguments[1]
     objects = {f"argument {key}": value for key, value in given.items()} | members_of(result)
-    plain = torch.Tensor | tuple | str | int | float | None
+    plain = (torch.Tensor, tuple, str, int, float, type(None))
     return {path: value for path, value in objects.items() if not isinstance(value, plain)} | tensors_in(
         result, "output"
     )

@@ -11,9 +11,12 @@ from harness.diagnose.lab import Trial
 from harness.errors import ZeroulpError
 from harness.ops import OPERATIONS, Call, Inputs
 from harness.ops.call import gradient_name
+from harness.ops.cutting import fitted
 from harness.ops.dtypes import NUMPY, Array
+from harness.ops.exact import exact
 from harness.ops.seeded import draw_upstream, seeded
 from harness.sides.base import Side
+from harness.sides.functional import pytorch_side
 from harness.sides.given import bind_given, values_of
 from harness.tracing.models.intercepting import uncompiled
 from harness.tracing.models.nesting import named_arguments, visible_in
@@ -37,6 +40,15 @@ class Evidence:
     inputs: Inputs
     trial: Trial | None = None  # with both runs' outputs, if all of them are known
     live: Side | None = None
+
+    def exact(self, name: str) -> Array:
+        """An output or gradient, in float64."""
+        if self.op != FUSED_ATTENTION:
+            return exact(self.call, self.inputs, work=np.float64).values[name]
+        # PyTorch's is several times quicker than ours, which counts where every layer has tokens^2 scores.
+        floats = {role: array for role, array in self.inputs.arrays.items() if array.dtype != bool}
+        inputs = self.inputs.changed(**{role: array.astype(np.float64) for role, array in floats.items()})
+        return pytorch_side("cpu", "torch").run(fitted(self.call, inputs), inputs)[name]
 
 
 def _array(call: Call, name: str, data: Array) -> Array:
@@ -157,7 +169,7 @@ class Gatherer:
             call, tensors = bind_given(OPERATIONS[FUSED_ATTENTION].torch[0], (), arguments | (fused.options or {}))
         except ZeroulpError:
             return None
-        call = call.made(usage="no_grad")
+        call = call.made(usage="no_grad", placements=())  # the trace has them packed, wherever they lie in its file
         given, result = _inputs(call, tensors, None), theirs.values["result"]
         if result.dtype != call.dtype or ours.size != self._data[result.digest].size:
             return Evidence(FUSED_ATTENTION, call, given)

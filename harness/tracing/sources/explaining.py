@@ -11,7 +11,6 @@ from harness.diagnose.changes import key_of
 from harness.errors import ZeroulpError, error_text
 from harness.findings import Finding
 from harness.ops.dtypes import widen
-from harness.ops.exact import exact
 from harness.store.traces import Gap, Source
 from harness.tracing.folder import CaptureFolder
 from harness.tracing.models.records import ModuleInfo
@@ -164,7 +163,7 @@ class Explainer:
         if evidence is None or (trial := evidence.trial) is None:
             return None
         name = next((name for name in trial.failing if name in trial.call.gradients), trial.failing[0])
-        truth = exact(trial.call, trial.inputs, work=np.float64).values[name]
+        truth = evidence.exact(name)
         ours, theirs = (gap_between(widen(side[name]), truth).relative for side in (trial.actual, trial.expected))
         return Distances(ours, theirs, True) if min(ours, theirs) < 0.05 else None
 

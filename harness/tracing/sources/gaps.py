@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -30,6 +30,15 @@ def numbers(value: Value, data: Array) -> Array:
         return (tensor.float() if tensor.is_floating_point() and tensor.itemsize < 4 else tensor).numpy()
 
 
+def _sums(ours: Array, theirs: Array, differs: Array) -> list[float]:
+    """Of the squared differences, of the reference's squares, and of the products of the two."""
+    wide = np.complex128 if "c" in ours.dtype.kind + theirs.dtype.kind else np.float64
+    step, base = np.subtract(ours, theirs, dtype=wide), theirs.astype(wide)
+    if not np.isfinite(step.sum()):  # such as a mask's infinities, which count only where they differ
+        step, base = np.where(differs, step, 0), np.where(np.isfinite(base), base, 0)
+    return [np.einsum("i,i", a, b.conj()).real for a, b in ((step, step), (base, base), (step, base))]
+
+
 def gap_between(ours: Array, theirs: Array) -> Gap:
     """Of two arrays of numbers. As everywhere in zeroulp, NaN equals NaN and -0 equals +0."""
     ours, theirs = (np.ascontiguousarray(each).reshape(-1) for each in (ours, theirs))
@@ -39,9 +48,7 @@ def gap_between(ours: Array, theirs: Array) -> Gap:
             a, b = ours[start : start + _CHUNK], theirs[start : start + _CHUNK]
             differs = unequal(a, b)
             differing += int(np.count_nonzero(differs))
-            wide = np.complex128 if "c" in a.dtype.kind + b.dtype.kind else np.float64
-            step, b = np.where(differs, np.subtract(a, b, dtype=wide), 0), np.where(np.isfinite(b), b, 0).astype(wide)
-            sums += [np.square(np.abs(step)).sum(), np.square(np.abs(b)).sum(), (step * b.conj()).real.sum()]
+            sums += _sums(a, b, differs)
         squares, norm, along = sums.tolist()
     if not differing:
         return Gap(0, ours.size)
@@ -63,6 +70,13 @@ class Match(NamedTuple):
 def _elements(value: Value, data: Array, shape: tuple[int, ...]) -> Array:
     width = data.size // math.prod(shape) if data.size else 1
     return data.view(f"u{width}" if width <= 8 else f"V{width}").reshape(shape)
+
+
+def _part(value: Value, data: Array, slices: Slices, side: int) -> Array:
+    """A view, even of a tensor without axes."""
+    index: Any = (*slices.indices[side], ...)
+    part: Array = _elements(value, data, slices.shapes[side])[index]
+    return part
 
 
 def _packed(elements: Array) -> Array:
@@ -96,10 +110,7 @@ def match(value: Value, data: Bytes, others: Sequence[tuple[Piece | None, Value]
         return None
     is_guess, dtype = any(each.is_guess for each in slices), others[0][1].dtype
     if value.digest in data and all(theirs.digest in their_data for _, theirs in others):
-        theirs = [
-            _elements(v, their_data[v.digest], s.shapes[1])[(*s.indices[1], ...)]
-            for (_, v), s in zip(others, slices, strict=True)
-        ]
+        theirs = [_part(v, their_data[v.digest], s, 1) for (_, v), s in zip(others, slices, strict=True)]
         return _by_values(value, data[value.digest], slices, theirs, dtype)._replace(is_guess=is_guess)
     if others[0][0] or dtype != value.dtype:
         return None
@@ -108,7 +119,7 @@ def match(value: Value, data: Bytes, others: Sequence[tuple[Piece | None, Value]
 
 def _by_values(value: Value, data: Array, slices: list[Slices], theirs: list[Array], dtype: str) -> Match:
     def parts_of(array: Array) -> list[Array]:
-        return [_elements(value, array, each.shapes[0])[(*each.indices[0], ...)] for each in slices]
+        return [_part(value, array, each, 0) for each in slices]
 
     def all_equal(first: list[Array], second: list[Array]) -> bool:
         return all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))

@@ -188,7 +188,7 @@ class Aligner:
         self._spare_rows = max(
             self._spare_rows, sum(1 for each, row in zip(found, call.rows, strict=True) if row and not each)
         )
-        self._most_rows, pieces = max(self._most_rows, call.size[0]), []
+        self._most_rows, pieces = max(self._most_rows, call.size[0]), list[Piece]()
         self._starts, self._taken = (self._starts, self._taken) if before else ({}, {})
         for own, (ours, each) in enumerate(zip(rows, found, strict=True)):
             if each:

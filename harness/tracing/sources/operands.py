@@ -14,7 +14,7 @@ ROLES = ("query", "key", "value")
 ROUNDING = 0.05  # relative. Tensors so close are the same quantity in both runs, whatever their code is
 
 
-def _with_heads(value: Value, rows: int) -> tuple[int, int, int, int] | None:
+def _with_heads(value: Value, rows: int) -> tuple[int, ...] | None:
     """Rows, heads, tokens and width."""
     heads, rest = divmod(math.prod(value.shape[:-2]), rows)
     return None if rest or not heads else (rows, heads, *value.shape[-2:])
