@@ -110,7 +110,7 @@ def peers(options: argparse.Namespace) -> int:
 
 
 def default_sweep(candidate: str, options: argparse.Namespace) -> int:
-    cases = collect([]).cases[:: options.every]
+    cases = collect([], products=False).cases[:: options.every]
     start, results = time.process_time(), mismatches(candidate, cases)
     report(f"{candidate}, float32 and float64", [result for result in results if result.dtype not in HALVES])
     report(f"{candidate}, all, in {time.process_time() - start:.0f} s of CPU", results)

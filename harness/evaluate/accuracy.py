@@ -1,5 +1,7 @@
 """How far each side is from the exact value."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -15,6 +17,9 @@ from harness.sides.usage import AFTER, AGAIN
 from harness.store.results import OutputError
 
 _EXPONENT_BITS = np.uint64(0x7FF << 52)
+
+# Entered around the exact value, which for a real head takes minutes. A runner stops its case's clock here.
+around_exact: Callable[[], AbstractContextManager[object]] = nullcontext
 
 
 class Accuracy(NamedTuple):
@@ -94,8 +99,9 @@ def measure(
         return found
 
     tallies = {name: [_Tally()] * len(sides) for name in actual}
-    for found in over_pieces(call, inputs, meaning, tallies_of):
-        tallies |= {name: list(map(_Tally.plus, tallies[name], more)) for name, more in found.items()}
+    with around_exact():
+        for found in over_pieces(call, inputs, meaning, tallies_of):
+            tallies |= {name: list(map(_Tally.plus, tallies[name], more)) for name, more in found.items()}
     for role, array in inputs.arrays.items():
         if role + AFTER in actual:
             tallies[role + AFTER] = [

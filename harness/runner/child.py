@@ -63,9 +63,10 @@ def _prepared(settings: Settings, slot: int, spool: Spool) -> "Sides":
         stream.reconfigure(write_through=True, line_buffering=True)  # type: ignore[union-attr]
     with suppress(OSError):  # when memory runs out, the kernel should take a worker and not the run
         Path("/proc/self/oom_score_adj").write_text("1000")
-    kernel_cache.around_build = _clock_stopped
+    from harness.evaluate import accuracy
     from harness.evaluate.sides import Sides
 
+    kernel_cache.around_build = accuracy.around_exact = _clock_stopped
     sides = Sides.set_up(settings, slot)
     gc.freeze()  # or every collection walks all that torch has imported
     gc.set_threshold(20_000)  # a diagnosis makes small records by the million, and few cycles

@@ -139,3 +139,18 @@ def test_ranks_as_processes_have_the_runs_time_limit():
     sharded = case("c_softmax_with_cross_entropy", shape=[3, 10], nranks=2, ranks="processes")
 
     assert "did not finish within 0.05 s" in result_of(sides_of(timeout=0.05), sharded).message
+
+
+@pytest.mark.slow
+def test_the_time_limit_does_not_count_the_exact_value(zeroulp):
+    Path("wrong.py").write_text(
+        "import time\n"
+        "from harness.evaluate import accuracy\n"
+        "quick = accuracy.over_pieces\n"
+        "accuracy.over_pieces = lambda *arguments: time.sleep(3.5) or quick(*arguments)\n"
+        "def cross_entropy(x, target): return x.sum()\n"
+    )
+
+    zeroulp("run", lines([2]), "--candidate", "wrong.py", "--out", "run", "--timeout", 3, "--no-diagnose")
+
+    assert statuses_of("run") == ["mismatch"]
