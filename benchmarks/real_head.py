@@ -55,7 +55,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, str(Path(__file__).parents[1] / "run_compare.py"), "run", "--case", line]
         command += ["--candidate", str(_CANDIDATE), "--out", folder, "--device", "cpu", "--workers", "1"]
-        seconds, peak = watched([*command, *([] if options.diagnose else ["--no-diagnose"])])
+        seconds, peak = watched([*command, "--timeout=3600" if options.diagnose else "--no-diagnose"])
         print((Path(folder) / "results.csv").read_text("utf-8").splitlines()[-1])
     own = pytorchs_seconds(tokens, hidden, classes)
     print(
