@@ -42,7 +42,7 @@ def rotated(x, start, wide=False, base=100):
 class Attention(nn.Module):
     """The class's attributes are the ways in which two runs can differ."""
 
-    fused, wide_rope, base = False, False, 100
+    fused, wide_rope, base, scale = False, False, 100, None
 
     def __init__(self, width):
         super().__init__()
@@ -57,7 +57,7 @@ class Attention(nn.Module):
             cache.update(k=k, v=v)
         seen = torch.ones(q.shape[2], k.shape[2], dtype=torch.bool).tril(start)
         if self.fused:
-            y = F.scaled_dot_product_attention(q, k, v, seen)
+            y = F.scaled_dot_product_attention(q, k, v, seen, scale=self.scale)
         else:
             y = (q @ k.mT * q.shape[-1] ** -0.5).masked_fill(~seen, -torch.inf).softmax(-1) @ v
         return self.out(y.transpose(1, 2).flatten(2).bfloat16().to(y.dtype))

@@ -10,7 +10,7 @@ from torch import nn
 from harness.cases.collect import collect
 from harness.tracing.sources.explaining import Explainer
 from tests.support import rows_of, write
-from tests.tracing.models import RMSNorm, WideNorm, WrongGradient, compared, models, named
+from tests.tracing.models import RMSNorm, WideNorm, WrongGradient, causes, compared, decode, forward, models, named
 from tests.tracing.support import logits, saved
 
 
@@ -133,6 +133,17 @@ def test_attention_is_diagnosed_through_code_that_gives_each_runs_bits(tmp_path)
         "indicated",
     )
     assert any(each.stage == "Scores" and "bfloat16" in each.reference for each in source.findings)
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_a_small_error_of_meaning_is_not_taken_for_rounding_when_the_calls_differ_in_shape(tmp_path, fused):
+    first, second = models()
+    first.blocks[0].attention.fused = fused
+    second.blocks[0].attention.fused, second.blocks[0].attention.scale = True, 0.3
+
+    found = compared(tmp_path, first, second, forward, decode)
+
+    assert causes(found)["blocks.0.attention"] in (["semantics"] if fused else ["semantics", "unexplained"])
 
 
 def test_any_other_module_is_held_against_itself_in_float64(tmp_path):

@@ -50,6 +50,7 @@ class Attention:
     has_earlier_keys: bool  # from a cache
     end: int = -1  # of its last, once that has run
     values: Values = field(default_factory=dict)  # query, key, value, result and mask; only the newest keys
+    scale: float | None = None  # of a fused call
     options: dict[str, bool | float] | None = None  # of a fused call that had no earlier keys
 
 

@@ -102,6 +102,8 @@ class Running:
             values = read_all(
                 {role: t if t.shape[-2] == count else t[..., rows[role], :] for role, t in whole.items()}, data
             )
+            if name == FUSED_ATTENTION:
+                step.attention.scale = kwargs.get("scale") or whole["query"].shape[-1] ** -0.5
             if name == FUSED_ATTENTION and whole["key"].shape[-2] == count:
                 values |= self._fused_options(dict(zip(_FUSED_PARAMETERS, args, strict=False)) | kwargs, data)
             step.attention.values |= values

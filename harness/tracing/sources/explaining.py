@@ -157,7 +157,8 @@ class Explainer:
             distances = self._from_the_exact_value(evidence) or (None if why_not else self._from_float64(main))
         except Exception as error:
             why_not = error_text(error, 120)
-        return indication(main, suspect.part, infos, distances, why_not)
+        largest = max(each.gap.relative for each in suspect.differences if each.place == main.place)
+        return indication(main, suspect.part, infos, distances, why_not, largest)
 
     def _from_the_exact_value(self, evidence: Evidence | None) -> Distances | None:
         if evidence is None or (trial := evidence.trial) is None:

@@ -15,7 +15,8 @@ from harness.tracing.sources.pairing import Paired
 
 _FAR = 0.05  # relative. No rounding in a common dtype goes further
 _TIMES = 16  # a run that is this many times further from float64 than the other does not just round differently
-_ROUNDINGS = 4  # epsilons that a half type's roundings may come to. In a wider type long sums give more
+_ROUNDINGS = 2  # epsilons that a half type's roundings may come to. In a wider type long sums give more
+_HALVES = 1e-4  # their epsilons are above this
 
 
 class Distances(NamedTuple):
@@ -83,10 +84,27 @@ def observation(difference: Difference, ours: ModuleInfo, theirs: ModuleInfo) ->
     if difference.their_dtype not in ("", difference.value.dtype):
         deeds = f"gives {difference.value.dtype}", f"gives {difference.their_dtype}"
         return observed(Finding("shape_or_dtype", "Dtype", *deeds, experiment="the dtypes were compared"))
+    scales = [step.attention.scale if step.attention else None for step in (pair.step, pair.theirs)]
+    if (
+        scales[0]
+        and scales[1]
+        and pair.operands.get("result")
+        and not pair.operands.get("query")
+        and not math.isclose(scales[0], scales[1], rel_tol=1e-6)
+    ):
+        deeds = f"scales the scores by {scales[0]:.6g}", f"scales them by {scales[1]:.6g}"
+        return Finding("semantics", "Attention", *deeds, experiment="the calls' arguments were compared")
     return _settings(pair, ours, theirs)
 
 
-def _cause(difference: Difference, distances: Distances | None, is_the_same_code: bool) -> str:
+def _is_rounding(near: float, far: float, unit: float, largest: float) -> bool:
+    """`largest` is the difference in any call, of which only one was held against float64."""
+    usual = unit * (_ROUNDINGS if unit > _HALVES else 32 * _ROUNDINGS)
+    is_small = far <= usual or (far <= min(_FAR, 4 * near) and largest >= near / 4)
+    return is_small and largest <= max(usual, 4 * far)
+
+
+def _cause(difference: Difference, distances: Distances | None, is_the_same_code: bool, largest: float) -> str:
     gap, unit = difference.gap, epsilon_of(difference.value.dtype)
     if gap.size and (not unit or (gap.factor != 1 and gap.relative > unit)):
         return "semantics"
@@ -95,9 +113,7 @@ def _cause(difference: Difference, distances: Distances | None, is_the_same_code
     if distances is None:
         return "semantics" if gap.relative > 4 * _FAR else "unexplained"
     near, far = sorted(distances[:2])
-    if far <= unit * _ROUNDINGS * (1 if unit > 1e-4 else 16) or (
-        far <= _FAR and far <= 4 * near and gap.relative >= near / 4
-    ):
+    if _is_rounding(near, far, unit, largest):
         return "batch_dependence" if is_the_same_code else "rounding"
     if far > _TIMES * near and far == distances.candidate and not distances.is_exact:
         return "precision"  # with more digits, its own code gives the reference's values
@@ -131,7 +147,12 @@ def _sentences(difference: Difference, part: Part, distances: Distances | None, 
 
 
 def indication(
-    difference: Difference, part: Part, infos: tuple[ModuleInfo, ModuleInfo], distances: Distances | None, why_not: str
+    difference: Difference,
+    part: Part,
+    infos: tuple[ModuleInfo, ModuleInfo],
+    distances: Distances | None,
+    why_not: str,
+    largest: float,
 ) -> Finding:
     pair, (ours, theirs) = difference.blamed, infos
     assert pair is not None
@@ -148,7 +169,7 @@ def indication(
     if not pair.lines_up:
         sentences.insert(0, "The runs take these tokens in calls of different shapes.")
     stage = "Backward pass" if difference.is_backward else "Its own code" if part == "rest" else part.capitalize()
-    cause = _cause(difference, distances, is_the_same_code)
+    cause = _cause(difference, distances, is_the_same_code, largest)
     if cause == "semantics" and "itself" in (pair.step.draws, pair.theirs.draws) and difference.gap.factor == 1:
         cause = "random_state"
         sentences.insert(0, "It draws random numbers, which it may do in another way.")
