@@ -11,6 +11,7 @@ from harness.tracing.models.records import ModuleInfo
 from harness.tracing.sources.differences import Difference
 from harness.tracing.sources.gaps import epsilon_of
 from harness.tracing.sources.narrowing import Part, calls_alike, deeds_in, unequal_operands
+from harness.tracing.sources.operands import ROLES
 from harness.tracing.sources.pairing import Paired
 
 _FAR = 0.05  # relative. No rounding in a common dtype goes further
@@ -123,8 +124,12 @@ def _cause(difference: Difference, distances: Distances | None, is_the_same_code
 def _sentences(difference: Difference, part: Part, distances: Distances | None, why_not: str) -> list[str]:
     pair, gap, sentences = difference.blamed, difference.gap, []
     assert pair is not None
-    if part == "attention" and not unequal_operands(pair):
-        sentences.append("Both runs give it the same query, key and value.")
+    if part == "attention" and all(role in pair.operands and not pair.operands[role] for role in ROLES):
+        is_cached = any(
+            step.attention and step.attention.has_earlier_keys for _, step in [(None, pair.step), *pair.partners]
+        )
+        what = "queries, and the same keys and values for the new tokens" if is_cached else "query, key and value"
+        sentences.append(f"Both runs give it the same {what}.")
     if part == "before attention":
         sentences.append(f"The attention then gets another {one_of(unequal_operands(pair), 'and')}.")
     if gap.factor != 1:
