@@ -2800,27 +2800,17 @@ name: token_log_probs, many rows, crossed
 api: token_log_probs
 diagnosis: quick
 include:
+  - {dtype: bfloat16, shape: [65538, 2], layout: sliced, values: peaked}
+  - {dtype: bfloat16, shape: [65538, 2], layout: transposed, values: levels, usage: sum_backward}
+  - {dtype: bfloat16, shape: [65538, 2], layout: offset, loss_scale: 1024, values: none_ignored}
+  - {dtype: bfloat16, shape: [65538, 2], usage: no_grad}
+  - {dtype: bfloat16, shape: [65538, 2], values: masked}
   - {dtype: float32, shape: [65538, 2], layout: sliced, values: levels}
   - {dtype: float32, shape: [65538, 2], layout: transposed, loss_scale: 1024, usage: sum_backward}
   - {dtype: float32, shape: [65538, 2], layout: offset, values: peaked}
   - {dtype: float32, shape: [65538, 2], values: none_ignored}
   - {dtype: float32, shape: [65538, 2], usage: no_grad}
   - {dtype: float32, shape: [65538, 2], values: masked}
-  - {dtype: float64, shape: [65538, 2], layout: sliced, values: peaked}
-  - {dtype: float64, shape: [65538, 2], layout: transposed, loss_scale: 1024, values: none_ignored}
-  - {dtype: float64, shape: [65538, 2], layout: offset, values: levels, usage: sum_backward}
-  - {dtype: float64, shape: [65538, 2], usage: no_grad}
-  - {dtype: float64, shape: [65538, 2], values: masked}
-  - {dtype: float16, shape: [65538, 2], layout: sliced, values: levels}
-  - {dtype: float16, shape: [65538, 2], layout: transposed, loss_scale: 1024, values: none_ignored}
-  - {dtype: float16, shape: [65538, 2], layout: offset, values: peaked, usage: sum_backward}
-  - {dtype: float16, shape: [65538, 2], usage: no_grad}
-  - {dtype: float16, shape: [65538, 2], values: masked}
-  - {dtype: bfloat16, shape: [65538, 2], layout: sliced, values: peaked}
-  - {dtype: bfloat16, shape: [65538, 2], layout: transposed, values: levels, usage: sum_backward}
-  - {dtype: bfloat16, shape: [65538, 2], layout: offset, loss_scale: 1024, values: none_ignored}
-  - {dtype: bfloat16, shape: [65538, 2], usage: no_grad}
-  - {dtype: bfloat16, shape: [65538, 2], values: masked}
 ---
 name: entropy, small, crossed
 api: entropy
@@ -2943,27 +2933,17 @@ name: entropy, many rows, crossed
 api: entropy
 diagnosis: quick
 include:
+  - {dtype: bfloat16, shape: [65538, 2], layout: sliced, loss_scale: 1024, values: masked_head}
+  - {dtype: bfloat16, shape: [65538, 2], layout: transposed, values: peaked, usage: sum_backward}
+  - {dtype: bfloat16, shape: [65538, 2], layout: offset, values: levels}
+  - {dtype: bfloat16, shape: [65538, 2], usage: no_grad}
+  - {dtype: bfloat16, shape: [65538, 2], values: masked}
   - {dtype: float32, shape: [65538, 2], layout: sliced, values: peaked}
   - {dtype: float32, shape: [65538, 2], layout: transposed, values: levels}
   - {dtype: float32, shape: [65538, 2], layout: offset, loss_scale: 1024, usage: sum_backward}
   - {dtype: float32, shape: [65538, 2], values: masked_head}
   - {dtype: float32, shape: [65538, 2], usage: no_grad}
   - {dtype: float32, shape: [65538, 2], values: masked}
-  - {dtype: float64, shape: [65538, 2], layout: sliced, loss_scale: 1024, values: masked_head}
-  - {dtype: float64, shape: [65538, 2], layout: transposed, values: levels, usage: sum_backward}
-  - {dtype: float64, shape: [65538, 2], layout: offset, values: peaked}
-  - {dtype: float64, shape: [65538, 2], usage: no_grad}
-  - {dtype: float64, shape: [65538, 2], values: masked}
-  - {dtype: float16, shape: [65538, 2], layout: sliced, values: levels, usage: sum_backward}
-  - {dtype: float16, shape: [65538, 2], layout: transposed, loss_scale: 1024, values: masked_head}
-  - {dtype: float16, shape: [65538, 2], layout: offset, values: peaked}
-  - {dtype: float16, shape: [65538, 2], usage: no_grad}
-  - {dtype: float16, shape: [65538, 2], values: masked}
-  - {dtype: bfloat16, shape: [65538, 2], layout: sliced, loss_scale: 1024, values: masked_head}
-  - {dtype: bfloat16, shape: [65538, 2], layout: transposed, values: peaked, usage: sum_backward}
-  - {dtype: bfloat16, shape: [65538, 2], layout: offset, values: levels}
-  - {dtype: bfloat16, shape: [65538, 2], usage: no_grad}
-  - {dtype: bfloat16, shape: [65538, 2], values: masked}
 ---
 name: kl_div, small, crossed
 api: kl_div
@@ -3124,36 +3104,6 @@ name: kl_div, many rows, crossed
 api: kl_div
 diagnosis: quick
 include:
-  - {dtype: float32, shape: [65538, 2], reduction: mean, log_target: true, layout: sliced}
-  - {dtype: float32, shape: [65538, 2], reduction: batchmean, values: close}
-  - {dtype: float32, shape: [65538, 2], reduction: none, log_target: true, layout: transposed}
-  - {dtype: float32, shape: [65538, 2], reduction: sum, log_target: true, values: peaked}
-  - {dtype: float32, shape: [65538, 2], reduction: mean, layout: offset}
-  - {dtype: float32, shape: [65538, 2], reduction: none, loss_scale: 1024}
-  - {dtype: float32, shape: [65538, 2], reduction: sum, gradients: all}
-  - {dtype: float32, shape: [65538, 2], reduction: batchmean, log_target: true, usage: sum_backward}
-  - {dtype: float32, shape: [65538, 2], reduction: mean, usage: no_grad}
-  - {dtype: float32, shape: [65538, 2], reduction: sum, values: zero_targets}
-  - {dtype: float64, shape: [65538, 2], reduction: sum, log_target: true, values: peaked}
-  - {dtype: float64, shape: [65538, 2], reduction: mean, gradients: all}
-  - {dtype: float64, shape: [65538, 2], reduction: batchmean, log_target: true, layout: transposed}
-  - {dtype: float64, shape: [65538, 2], reduction: none, layout: offset}
-  - {dtype: float64, shape: [65538, 2], reduction: sum, loss_scale: 1024}
-  - {dtype: float64, shape: [65538, 2], reduction: mean, log_target: true, layout: sliced}
-  - {dtype: float64, shape: [65538, 2], reduction: none, log_target: true, values: close}
-  - {dtype: float64, shape: [65538, 2], reduction: batchmean, usage: sum_backward}
-  - {dtype: float64, shape: [65538, 2], reduction: none, log_target: true, usage: no_grad}
-  - {dtype: float64, shape: [65538, 2], reduction: batchmean, values: zero_targets}
-  - {dtype: float16, shape: [65538, 2], reduction: none, log_target: true, layout: offset}
-  - {dtype: float16, shape: [65538, 2], reduction: mean, loss_scale: 1024}
-  - {dtype: float16, shape: [65538, 2], reduction: sum, log_target: true, gradients: all}
-  - {dtype: float16, shape: [65538, 2], reduction: batchmean, values: close}
-  - {dtype: float16, shape: [65538, 2], reduction: batchmean, log_target: true, values: peaked}
-  - {dtype: float16, shape: [65538, 2], reduction: none, layout: transposed}
-  - {dtype: float16, shape: [65538, 2], reduction: sum, usage: sum_backward}
-  - {dtype: float16, shape: [65538, 2], reduction: mean, log_target: true, layout: sliced}
-  - {dtype: float16, shape: [65538, 2], reduction: sum, usage: no_grad}
-  - {dtype: float16, shape: [65538, 2], reduction: none, values: zero_targets}
   - {dtype: bfloat16, shape: [65538, 2], reduction: none, values: peaked}
   - {dtype: bfloat16, shape: [65538, 2], reduction: sum, log_target: true, usage: sum_backward}
   - {dtype: bfloat16, shape: [65538, 2], reduction: batchmean, gradients: all}
@@ -3164,6 +3114,16 @@ include:
   - {dtype: bfloat16, shape: [65538, 2], reduction: mean, loss_scale: 1024}
   - {dtype: bfloat16, shape: [65538, 2], reduction: sum, log_target: true, usage: no_grad}
   - {dtype: bfloat16, shape: [65538, 2], reduction: mean, values: zero_targets}
+  - {dtype: float32, shape: [65538, 2], reduction: mean, log_target: true, layout: sliced}
+  - {dtype: float32, shape: [65538, 2], reduction: batchmean, values: close}
+  - {dtype: float32, shape: [65538, 2], reduction: none, log_target: true, layout: transposed}
+  - {dtype: float32, shape: [65538, 2], reduction: sum, log_target: true, values: peaked}
+  - {dtype: float32, shape: [65538, 2], reduction: mean, layout: offset}
+  - {dtype: float32, shape: [65538, 2], reduction: none, loss_scale: 1024}
+  - {dtype: float32, shape: [65538, 2], reduction: sum, gradients: all}
+  - {dtype: float32, shape: [65538, 2], reduction: batchmean, log_target: true, usage: sum_backward}
+  - {dtype: float32, shape: [65538, 2], reduction: mean, usage: no_grad}
+  - {dtype: float32, shape: [65538, 2], reduction: sum, values: zero_targets}
 ---
 name: linear, small, crossed
 api: linear

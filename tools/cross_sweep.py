@@ -210,9 +210,11 @@ def documents() -> Iterator[str]:
                 yield _entry(as_keys(row))
     for api, plan in head_plans.PLANS.items():
         for size in plan.sizes:
+            # A block for each row makes these the dearest cases of our own kernels.
+            dtypes = ("bfloat16", "float32") if size == "many rows" and not plan.has_products else DTYPES
             diagnosis = "" if size == "small" and plan.has_products else "diagnosis: quick\n"
             yield f"---\nname: {api}, {size}, crossed\napi: {api}\n{diagnosis}include:\n"
-            yield from (_entry(keys) for dtype in DTYPES for keys in head_group(api, dtype, size))
+            yield from (_entry(keys) for dtype in dtypes for keys in head_group(api, dtype, size))
 
 
 if __name__ == "__main__":

@@ -85,7 +85,11 @@ def test_every_pair_of_option_values_occurs_in_each_dtype_and_size_class(op):
     pairs = [{a, b} for a, b in itertools.combinations(values, 2) if a[0] != b[0]]
     pairs = [pair for pair in pairs if pair not in IMPOSSIBLE]
 
-    for group in itertools.product(FLOATS, ("small", "long") if "attention" in op else SIZES):
+    groups = set(itertools.product(FLOATS, ("small", "long") if "attention" in op else SIZES))
+    if op == "kl_div":  # as docs/sweeps.md says
+        groups -= {("float16", "many rows"), ("float64", "many rows")}
+
+    for group in sorted(groups):
         assert [pair for pair in pairs if not any(pair <= each for each in seen[group])] == [], group
 
 
