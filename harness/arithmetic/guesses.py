@@ -8,7 +8,7 @@ from typing import Literal
 
 from harness.arithmetic.choices import MOST_STEPS, SumSite
 from harness.arithmetic.gpu_orders import shuffles
-from harness.arithmetic.library_orders import EigenSum, NllCascade, NumpySum, TorchSum
+from harness.arithmetic.library_orders import CascadeOfFours, EigenSum, NllCascade, NumpySum, TorchSum
 from harness.arithmetic.orders import (
     WARPS,
     Accumulator,
@@ -68,7 +68,8 @@ def _common(site: SumSite) -> Iterator[Order]:
             yield from (Lanes(lanes, Chain()), Leftover(register, Lanes(lanes)), Leftover(lanes, Lanes(lanes), "apart"))
             yield Leftover(register, Lanes(lanes), "apart")
     if count >= 4 * register:
-        yield EigenSum(register)
+        yield from (EigenSum(register), CascadeOfFours())
+    yield from (Lanes(lanes, within=CascadeOfFours()) for lanes in (2 * register, register) if count > 4 * lanes)
 
 
 def _rare_lanes(lanes: int, count: int, register: int) -> Iterator[Order]:

@@ -14,7 +14,7 @@ from harness.arithmetic.program import Axes, Op, Program, Step
 from harness.arithmetic.rounding import Array, cast, flushed, fma, rounded
 
 _REMEMBERED_BYTES = 1 << 26
-_TABLE_COST = 256  # for each element, against one addition
+_TABLE_COST = 1024  # for each element, against one addition
 _MOST_ENTRIES = 512  # of a table in a stored program
 
 # Each takes the operands, and then the details.

@@ -4,7 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.arithmetic.orders import Chain, Halve, Lanes, Leftover, Order, Pairs, Place, chain, in_runs, padded
+from harness.arithmetic.orders import (
+    Chain,
+    Compensated,
+    Halve,
+    Lanes,
+    Leftover,
+    Order,
+    Pairs,
+    Place,
+    Tiles,
+    chain,
+    in_runs,
+    padded,
+)
 from harness.arithmetic.rounding import Array
 
 _LEAF = 1024  # vectors that Eigen adds without splitting them
@@ -167,3 +180,18 @@ class EigenSum(Order):
         return np.concatenate(
             [self._by_halves(row[None], start, place) for row, start in zip(terms, starts, strict=True)]
         )
+
+
+@dataclass(frozen=True)
+class CascadeOfFours(Order):
+    """One lane of XLA's sums on a CPU, as read from jaxlib 0.10."""
+
+    words = "four at a time on three levels, then with Kahan's compensation"
+
+    def add(self, terms: Array, place: Place) -> Array:
+        if terms.shape[-1] <= 64:
+            return Tiles(4, Chain(), Tiles(4)).add(terms, place)
+        sums = padded(terms, 0, 64 - terms.shape[-1] % 64)  # it always ends with a partial run, even an empty one
+        for _ in range(3):
+            sums = chain(in_runs(sums, 4)[0])
+        return Compensated().add(sums, place)

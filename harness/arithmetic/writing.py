@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from harness.arithmetic.choices import Assignment, Choice, Decision, SumSite
 from harness.arithmetic.functions import WithLeftovers, known_functions
-from harness.arithmetic.orders import Order
+from harness.arithmetic.orders import Accumulator, Order
 from harness.arithmetic.program import Axes, Op, Program, Step
 from harness.arithmetic.rescaling import OfLogs, Online
 from harness.arithmetic.rounding import DIGITS, NARROWER, working_type
@@ -182,6 +182,9 @@ class Writer:
 
     def order(self, choice: Choice, default: Order, site: SumSite) -> Order:
         order: Order = self._settle(choice, default, site)
+        if isinstance(order, Accumulator) and order.dtype == site.dtype and order.until == "sum":
+            order = order.order  # it came from a wider program, and is no other width here
+            self.program.decisions[choice] = Decision(order, default, site)
         return order.order if isinstance(order, Online | OfLogs) and site.terms != "exponentials" else order
 
     def sum(self, choice: Choice, terms: Value, axis: str, default: Order, factors: Value | None = None) -> Value:

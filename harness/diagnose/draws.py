@@ -15,7 +15,7 @@ from harness.ops.dtypes import Array, convert, name_of, widen
 from harness.ops.seeded import generate
 
 _ROWS, _FEWEST_ROWS, _ELEMENTS, _MOST_DRAWS = 192, 12, 1 << 14, 12
-_ROWS_FOR_THE_ENDS = 48
+_LONG_ROWS, _ROWS_WITH_ENDS = 24, 48  # of a probe. Unaligned ends show in few of them
 _BUDGET_SHARE = 12  # a case takes about this many samples
 _FITTING = 0  # the series of draws that programs are fitted to
 
@@ -78,8 +78,8 @@ def fresh_draws(lab: Lab, model: AnyModel, trial: Trial, series: int) -> list[In
 
 def probes_of(lab: Lab, model: AnyModel) -> Iterator[Probe]:
     count = draw_count(lab, model, model.outputs)
-    if model.classes > MOST_TERMS and model.classes % 8 and lab.probe_budget is None:  # its ends show in few rows
-        count = max(count, -(-_ROWS_FOR_THE_ENDS // model.samples))
+    if model.classes > MOST_TERMS and lab.probe_budget is None:
+        count = max(count, -(-(_ROWS_WITH_ENDS if model.classes % 8 else _LONG_ROWS) // model.samples))
     has_few_rows = count * model.samples < 48 and model.classes <= 1 << 13 and lab.probe_budget is None
     return model.probes(np.random.default_rng(0), count * max(times_for_totals(lab, model), 3 if has_few_rows else 1))
 

@@ -146,7 +146,7 @@ class LossModel(LogitsModel[LossCall]):
 
     def ordinary_values(self, inputs: Inputs) -> str:
         """Draws ignore no row if the case ignores none, so a kernel without ignore_index can be proven."""
-        return "normal" if self.call.soft or self.row_groups(inputs)["ignored rows"].any() else "none_ignored"
+        return "normal" if not self.call.soft and self.row_groups(inputs)["ignored rows"].any() else "none_ignored"
 
     def by_other_calls(self, ask: Ask, inputs: Inputs) -> Outputs:
         return substitutes.row_losses(ask, self.call, inputs)
