@@ -376,5 +376,5 @@ def test_a_transformers_model_trains_to_the_same_bits(tmp_path, reentrant, autoc
 
     cases = compare(tmp_path, program)
 
-    assert sorted(case.api for case in cases) == ["cross_entropy", *["layer_norm"] * 5, *["softmax"] * 2]
+    assert sorted(case.api for case in cases) == ["cross_entropy", *["layer_norm"] * 5, "linear", *["softmax"] * 2]
     assert all(case.call.gradients for case in cases)
