@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from harness.arithmetic.orders import Lanes
-from harness.arithmetic.trees import Tree
+from harness.arithmetic.trees import MOST_TERMS, Tree
 
 MOST_STEPS = 2048  # of an order that needs a Python loop
 
@@ -83,6 +83,11 @@ class Decision(NamedTuple):
     value: Any
     default: Any
     options: tuple[Any, ...] | SumSite
+
+    @property
+    def is_long(self) -> bool:
+        """Whether it is a sum whose loops are read, and not its whole tree."""
+        return isinstance(self.options, SumSite) and self.options.count > MOST_TERMS
 
     def allows(self, choice: Choice, value: Any) -> bool:
         if isinstance(self.options, SumSite):

@@ -25,7 +25,7 @@ from harness.ops.dtypes import HALVES, Array
 from harness.sides.base import Side
 
 _MOST_TREES = 8
-_ROWS_FOR_LOOPS, _FEWEST_FOR_LOOPS = 8000, 100
+_ROWS_FOR_LOOPS, _FEWEST_FOR_LOOPS = 5000, 100
 _TABLE_ROWS = 100_000  # a table is read anew for every sample, and a smaller budget would not last
 _CRUDEST = 2.0**-6  # relative. A table that is further off would hide another function
 _STEPS = np.arange(1, 65)  # every type holds these arguments exactly
@@ -123,31 +123,32 @@ def _loops(site: SumSite, questions: Questions, most: int) -> tuple[Order, ...]:
     return tuple(chain.from_iterable(found))
 
 
-def _orders(lab: Lab, side: Side, model: AnyModel, choice: Choice, site: SumSite) -> Iterator[Order]:
+def _orders(lab: Lab, side: Side, model: AnyModel, choice: Choice, site: SumSite, first_only: bool) -> Iterator[Order]:
     rationed, allowed = _Rationed(partial(lab.probe, side)), lab.affordable(1 << 40, 6)
     if site.count not in model.sizes.values() or site.count < 3:  # a padded row has terms that no question reaches
         return
-    is_short = site.count <= MOST_TERMS and site.count * site.count.bit_length() <= allowed
-    for way, questions in enumerate(model.questions(choice, rationed)):
-        key = side is lab.candidate, key_of(model.call), choice, site, way
-        if is_short:
+    key = side is lab.candidate, key_of(model.call), choice, site
+    ways = list(enumerate(model.questions(choice, rationed)))
+    if site.count <= MOST_TERMS:
+        for way, questions in ways if site.count * site.count.bit_length() <= allowed else ():
             rationed.rows = allowed
-            if order := lab.remember(key, partial(_order, site, questions)):
+            if order := lab.remember((key, way), partial(_order, site, questions)):
                 yield order
-        elif site.count > MOST_TERMS and allowed >= _FEWEST_FOR_LOOPS:
-            earlier = 0
-            for most in (1, 3):  # the later attempts ask many more questions
-                rationed.rows = min(allowed, _ROWS_FOR_LOOPS)
-                orders = lab.remember((key, most), partial(_loops, site, questions, most))
-                yield from orders[earlier:]
-                earlier = len(orders)
+    elif allowed >= _FEWEST_FOR_LOOPS:
+        # The later attempts ask many more questions, so they are made in one way only.
+        attempts = [(1, way) for way in ways] + [(3, way) for way in ways[:1]]
+        for most, (way, questions) in attempts[:1] if first_only else attempts:
+            rationed.rows = min(allowed, _ROWS_FOR_LOOPS)
+            yield from lab.remember((key, way, most), partial(_loops, site, questions, most))
 
 
-def readings(lab: Lab, side: Side, model: AnyModel, choice: Choice, program: Program) -> Iterator[Any]:
+def readings(
+    lab: Lab, side: Side, model: AnyModel, choice: Choice, program: Program, first_only: bool = False
+) -> Iterator[Any]:
     """Values for one choice. A half type hides a table, which then comes from float32."""
     site, dtype = program.decisions[choice].options, model.call.dtype
     if isinstance(site, SumSite):
-        yield from _orders(lab, side, model, choice, site)
+        yield from _orders(lab, side, model, choice, site, first_only)
     elif choice.kind in _TYPICAL and dtype not in HALVES and lab.affordable(_TABLE_ROWS, 1) == _TABLE_ROWS:
         reads = model.tables(choice, partial(lab.probe, side), program.assignment)
         yield from filter(None, (_table(choice.kind, dtype, read) for read in reads))

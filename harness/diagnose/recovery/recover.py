@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from harness.arithmetic.choices import Assignment, Choice, SumSite
+from harness.arithmetic.choices import Assignment, Choice
 from harness.arithmetic.orders import Accumulator
-from harness.arithmetic.trees import MOST_TERMS
 from harness.diagnose.changes import key_of
 from harness.diagnose.draws import fitting_draws, probes_of, simpler_models, times_for_totals
 from harness.diagnose.lab import Lab
@@ -163,10 +163,10 @@ class _Recovery:
         fit = search.fit(start)
         if probe.choice not in fit.program.decisions:
             return None
-        site = fit.program.decisions[probe.choice].options
-        if isinstance(site, SumSite) and site.count > MOST_TERMS:  # reading its loops costs less than many guesses
+        if fit.program.decisions[probe.choice].is_long:  # a first reading of its loops costs less than many guesses
             fit = search.run(start, Effort.QUICK)
-            fit = search.by_reading(probe.choice, fit) if fit.misfit else fit
+            if fit.misfit:
+                fit = replace(search, read=partial(self.read, first_only=True)).by_reading(probe.choice, fit)
         if fit.misfit:
             fit = search.run(start, Effort.THOROUGH)
         if not fit.misfit:

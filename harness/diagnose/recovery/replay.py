@@ -5,10 +5,9 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
 
-from harness.arithmetic.choices import Assignment, Choice, SumSite
+from harness.arithmetic.choices import Assignment, Choice
 from harness.arithmetic.program import differences
 from harness.arithmetic.storing import pack
-from harness.arithmetic.trees import MOST_TERMS
 from harness.diagnose.changes import key_of
 from harness.diagnose.draws import draw_count, fitting_draws, fresh_draws, like_the_case, ordinary_draws, simpler_models
 from harness.diagnose.lab import Lab, Trial
@@ -115,7 +114,7 @@ class _Attempt:
         search = Search(draws, lambda choice: choice not in closed, self._read, unusual_inputs=True)
         fit = search.run(self.assignment, self._effort)
         for choice, decision in fit.program.decisions.items():
-            if fit.misfit and isinstance(decision.options, SumSite) and decision.options.count > MOST_TERMS:
+            if fit.misfit and decision.is_long:
                 fit = search.by_reading(choice, search.fit(self.assignment))
         return None if fit.misfit else fit.assignment
 

@@ -228,7 +228,11 @@ class Search:
         return fit if other is start else _best([self._descend(other, Effort.COMMON)], fit)
 
     def _with_trees(self, fit: Fit) -> Fit:
-        return self._after_reading(fit, [c for c in self._open(fit) if c.kind == "order"], must_gain=False)
+        for choice in self._open(fit):
+            if fit.misfit and choice in fit.program.decisions and choice.kind == "order":
+                is_long = fit.program.decisions[choice].is_long
+                fit = self.by_reading(choice, fit) if is_long else self._after_reading(fit, [choice], must_gain=False)
+        return fit
 
     def _after_reading(self, fit: Fit, choices: list[Choice], must_gain: bool) -> Fit:
         for choice in choices:
