@@ -173,7 +173,7 @@ def _entry(keys: Row) -> str:
 
 
 def _dealt(rows: list[Row], spare: list[Row], extras: tuple[Row, ...], most: int, rng: random.Random) -> list[Row]:
-    """Gives each of `extras` to a case that has fewer than `most` so far and none of its keys, or else to a new case."""
+    """Gives each of `extras` to a case with fewer than `most` so far and none of its keys, or else to a new case."""
     taken = [0] * len(rows)
     for extra in extras:
         free = [

@@ -108,6 +108,8 @@ class Lab:
             self._charge({spender: bill.get(spender, 0) + rows_in(call)})
         try:
             outputs = side.run(call, inputs)
+        except (Inconclusive, OverBudget):  # from a side that runs through another lab
+            raise
         except Exception as error:
             raise Inconclusive(error_text(error, 120)) from error
         for name in (*call.outputs, *call.gradients):

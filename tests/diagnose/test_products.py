@@ -242,3 +242,12 @@ def test_a_loss_that_is_rounded_after_each_chunk_is_named():
     assert deeds(diagnosis) == [
         ("precision", "Loss, over tokens", "rounds the sum to a half type after each chunk of 12 tokens")
     ]
+
+
+def test_an_experiment_that_needs_an_option_which_the_kernel_lacks_says_so_plainly():
+    def unscaled(q, k, v):
+        return F.scaled_dot_product_attention(q, k, v).flip(2)
+
+    notes = diagnosed(ATTENTION, unscaled, shape=[1, 2, 8, 8]).experiments
+
+    assert any(f"its softmax: {ATTENTION} has no scale parameter" in note for note in notes)
