@@ -1,19 +1,25 @@
 """How far each side is from the exact value."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from harness.compare import unequal
-from harness.evaluate.pieces import Piece, over_pieces
+from harness.evaluate.pieces import over_pieces
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import Array, convert, epsilon, name_of, smallest_normal, widen
 from harness.ops.exact import error_dtype
+from harness.ops.values import Piece
 from harness.sides.usage import AFTER, AGAIN
 from harness.store.results import OutputError
 
 _EXPONENT_BITS = np.uint64(0x7FF << 52)
+
+# Entered around the exact value, which for a real head takes minutes. A runner stops its case's clock here.
+around_exact: Callable[[], AbstractContextManager[object]] = nullcontext
 
 
 class Accuracy(NamedTuple):
@@ -93,8 +99,9 @@ def measure(
         return found
 
     tallies = {name: [_Tally()] * len(sides) for name in actual}
-    for found in over_pieces(call, inputs, meaning, tallies_of):
-        tallies |= {name: list(map(_Tally.plus, tallies[name], more)) for name, more in found.items()}
+    with around_exact():
+        for found in over_pieces(call, inputs, meaning, tallies_of):
+            tallies |= {name: list(map(_Tally.plus, tallies[name], more)) for name, more in found.items()}
     for role, array in inputs.arrays.items():
         if role + AFTER in actual:
             tallies[role + AFTER] = [

@@ -24,7 +24,7 @@ from harness.ops.seeded import generate
 from harness.store.results import OutputError
 
 _SAMPLES, _MANY_SAMPLES, _LENGTH = 12, 300, 23
-_DRAWS = 8  # two orders often give one total
+_DRAWS = 24  # two orders often give one total, and two exps the same few rows
 _ROUNDING, _ROUNDING_IN_HALVES = 16, 2  # epsilons
 
 
@@ -52,7 +52,7 @@ def _diagnosed(sides: Sides, mode: str, call: Call) -> Diagnosis | None:
     lab = sides.labs[mode]
     with suppress(Inconclusive, OverBudget, Unsupported):
         lab.start_case()
-        for seed in range(1 if call.axes_of(call.main_output) else _DRAWS):
+        for seed in range(_DRAWS):
             if (trial := lab.trial(call, generate(call, "normal", seed))).failing:
                 diagnosis = diagnose(lab, trial)
                 return diagnosis if diagnosis.findings else None
