@@ -66,6 +66,8 @@ def _is_true(finding: Finding, kernel: Kernel, orders: dict[str, list[Order]]) -
     if words.startswith("uses ") and finding.stage in ("Exponentials", "Logarithm"):
         is_exp = finding.stage == "Exponentials"
         return is_function(words, *((EXPS[kernel.exp], "exp") if is_exp else (LOGS[kernel.log], "log")))
+    if "with the root rounded to the half type" in words:
+        return work in HALVES and kernel.ending == "reciprocal"
     if words.startswith("uses its own rsqrt"):
         return kernel.ending == "power"
     if words.startswith(("gives another log(n)", "gives other sums on rows of two")):

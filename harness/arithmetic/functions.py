@@ -125,7 +125,7 @@ class HalfRsqrt:
     dtype: str
 
     kind = "rsqrt"
-    words = "torch.rsqrt in a half type, which rounds the root first in the rows left over from blocks of 32"
+    words = "1 / sqrt(x), with the root rounded to the half type in the rows left over from blocks of 32"
 
     def __call__(self, x: Array, place: Place) -> Array:
         count, root = int(place.rows.max()) + 1, np.sqrt(x)

@@ -157,7 +157,8 @@ class _Proof:
             misses = sum(_misses(model, assignment, trial, side) for side, assignment in enumerate(assignments))
             apart = sum(int(unequal(trial.actual[name], each).sum()) for name, each in trial.expected.items())
             if misses * _STRAYS <= apart:
-                found[at] = [*named, _THE_REST] if misses else named
+                but = f"{self._experiment()}; in this module it misses {counted(misses, 'element')}"
+                found[at] = [*(each._replace(experiment=but) for each in named), _THE_REST] if misses else named
         return found
 
     def _experiment(self) -> str:
