@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from harness.api.checking import assert_matches, compare
     from harness.api.results import Result, Run
     from harness.api.running import run
+    from harness.api.tracing import Trace, trace
+    from harness.store.traces import Source
     from harness.tracing.capture import capture
 
     from . import cuda
@@ -28,6 +30,8 @@ __all__ = [
     "InvalidCall",
     "Result",
     "Run",
+    "Source",
+    "Trace",
     "Unsupported",
     "UsageError",
     "ZeroulpError",
@@ -37,6 +41,7 @@ __all__ = [
     "compare",
     "cuda",
     "run",
+    "trace",
 ]
 
 _HOMES = {
@@ -46,6 +51,9 @@ _HOMES = {
     "Result": "api.results",
     "Run": "api.results",
     "run": "api.running",
+    "Source": "store.traces",
+    "Trace": "api.tracing",
+    "trace": "api.tracing",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

@@ -10,11 +10,12 @@ import numpy as np
 
 from harness.arithmetic.functions import Table, is_table, with_table
 from harness.arithmetic.orders import Place, padded
+from harness.arithmetic.products import run_product
 from harness.arithmetic.program import Axes, Op, Program, Step
 from harness.arithmetic.rounding import Array, cast, flushed, fma, rounded
 
 _REMEMBERED_BYTES = 1 << 26
-_TABLE_COST = 256  # for each element, against one addition
+_TABLE_COST = 1024  # for each element, against one addition
 _MOST_ENTRIES = 512  # of a table in a stored program
 
 # Each takes the operands, and then the details.
@@ -150,6 +151,8 @@ class Interpreter:
             return self.inputs[step.details[0]]
         if step.op is Op.CONSTANT:
             return np.full((1,) * len(self._sizes), step.details[0], step.dtype)
+        if step.op is Op.PRODUCT:
+            return run_product(step, operands, axes)
         rows = _rows_of(axes, self._sizes, self.inner, self.first_row, step.axes, step.along)
         flat, details = [self._as_rows(operand, rows) for operand in operands], step.details
         if any(map(is_table, details)):

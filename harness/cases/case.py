@@ -77,7 +77,7 @@ def literal(value: Any) -> str:
 
 
 def call_text(call: Call, spell: Callable[[Any], str] = literal) -> str:
-    """The call in Paddle's signature, with defaults left out. Ids rest on this text, so it may never change."""
+    """The call in its operation's signature, with defaults left out. Ids rest on this text, so it may never change."""
     operation, placements = call.operation, dict(call.manner.placements)
     parts: list[str] = []
     for role, spec in call.tensors.items():
@@ -88,7 +88,7 @@ def call_text(call: Call, spell: Callable[[Any], str] = literal) -> str:
         by_position = operation.arguments[name].default is REQUIRED and list(operation.arguments)[len(parts)] == name
         parts.append(text if by_position else f"{name}={text}")
     parts += [f"{name}={spell(value)}" for name, value in call.options.items()]
-    return f"{operation.module}.{call.op}({', '.join(parts)}, )"
+    return f"{operation.spelled}({', '.join(parts)}, )"
 
 
 def config_line(call: Call, variation: Variation = Variation(), text: str | None = None) -> str:  # noqa: B008

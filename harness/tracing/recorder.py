@@ -20,11 +20,14 @@ from harness.cases.saved import digest_of
 from harness.errors import InvalidCall, Unsupported
 from harness.ops import Call
 from harness.ops.dtypes import Array, itemsize
+from harness.ops.infer import family_of
 from harness.ops.manner import UPSTREAM
 from harness.sides.given import bind_given, placement_of, spec_of, wanting_gradients
 from harness.tracing.autocast import as_it_ran
+from harness.tracing.composites import COMPOSITES, Composites
 from harness.tracing.folder import CaptureFolder
-from harness.tracing.unseen import check_readable, copy_of, is_placeholder, never_compiled, unseen
+from harness.tracing.operators import LAST_STEPS
+from harness.tracing.unseen import check_readable, copy_of, is_inside_a_function, is_placeholder, never_compiled, unseen
 from harness.tracing.watching import SeenCall
 
 _FILE_BYTES = 1000  # at most, for a file's header and its config line
@@ -53,6 +56,10 @@ def _bind(seen: SeenCall) -> tuple[Call, dict[str, torch.Tensor]]:
     return call.made(gradients="+".join(wanted)) if wanted else call.made(usage="no_grad"), tensors
 
 
+def _is_bulky(op: str) -> bool:
+    return op in COMPOSITES or family_of(op).HAS_PRODUCTS
+
+
 def _with_upstream(waiting: _Waiting, upstream: torch.Tensor) -> None:
     check_readable(upstream)
     call = waiting.call
@@ -72,16 +79,12 @@ def _identity(call: Call, arrays: dict[str, Array]) -> str:
     return call_text(call.made(placements=())) + digest_of(arrays)
 
 
-def _is_inside_a_function() -> bool:
-    """True in the forward method of an autograd.Function, which turns forward-mode gradients off too."""
-    return not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
-
-
 class Recorder:
     """One process's calls. `count` gets True for a saved one, False for a duplicate, or why it was left out."""
 
     def __init__(self, folder: CaptureFolder, ops: Collection[str], count: Callable[[bool | Exception], None]) -> None:
         self._folder, self._ops, self._count = folder, ops, count
+        self._composites = Composites()
         self._waiting: dict[_Waiting, None] = {}
         self._first_runs: dict[str, list[_Waiting]] = {}  # by identity
         self._abandoned: deque[_Waiting] = deque()  # their graph is gone, so no gradient will come
@@ -95,7 +98,11 @@ class Recorder:
         with self._lock:
             while self._abandoned:
                 self._finish(self._abandoned.popleft())
-            for part in as_it_ran(seen):
+            with self._never_raising(counts=not in_backward):
+                for whole in self._composites.completed_by(seen) if set(COMPOSITES) & set(self._ops) else ():
+                    if whole.operator.spelling.op in self._ops:
+                        self._hold(whole, in_backward)
+            for part in () if seen.operator.spelling.op in LAST_STEPS else as_it_ran(seen):
                 if part.operator.spelling.op in self._ops or seen.operator.spelling.op in self._ops:
                     with self._never_raising(counts=not in_backward):
                         self._hold(part, in_backward)
@@ -125,16 +132,16 @@ class Recorder:
         if in_backward and result.grad_fn is None:
             return
         call, tensors = _bind(seen)
-        is_first_run = not call.gradients and _is_inside_a_function()
+        is_first_run = not call.gradients and is_inside_a_function()
         specs = [*call.tensors.values(), *([call.spec(UPSTREAM)] if call.gradients or is_first_run else [])]
         size = sum(spec.size * itemsize(spec.dtype) for spec in specs) + _FILE_BYTES
         may_replace = in_backward and bool(self._first_runs)
         if not may_replace:
-            self._folder.store.check_room(self._held_bytes + size)
+            self._folder.store.check_room(self._held_bytes + size + self._kept_for_others(call.op))
         arrays = {role: copy_of(tensor) for role, tensor in tensors.items()}
         replaces = may_replace and self._drop_first_run(_identity(call, arrays))
         if may_replace and not replaces:
-            self._folder.store.check_room(self._held_bytes + size)
+            self._folder.store.check_room(self._held_bytes + size + self._kept_for_others(call.op))
         waiting = _Waiting(call, arrays, size, needs_gradient=in_backward and not replaces)
         self._waiting[waiting], self._held_bytes = None, self._held_bytes + size
         if call.gradients:
@@ -143,6 +150,11 @@ class Recorder:
             self._first_runs.setdefault(_identity(call, arrays), []).append(waiting)
         else:
             self._finish(waiting)
+
+    def _kept_for_others(self, op: str) -> int:
+        """A model's weights, and second copies of its logits, must not crowd out the loss that comes after them."""
+        is_shared = _is_bulky(op) and not all(map(_is_bulky, self._ops))
+        return int(min(self._folder.store.max_bytes, 2**62) // 2) if is_shared else 0
 
     def _drop_first_run(self, identity: str) -> bool:
         runs = self._first_runs.pop(identity, [])

@@ -1,6 +1,7 @@
 """A folder with an index of lines and the files of tensors that they name, kept under a limit of disk."""
 
 import re
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -8,15 +9,22 @@ from pathlib import Path
 from filelock import FileLock
 
 from harness.cases.saved import digest_of, encode_tensors
-from harness.errors import UsageError, ZeroulpError
+from harness.errors import UsageError, ZeroulpError, brief
 from harness.ops.dtypes import Array
 
+MAX_BYTES = 10**9
+_HEADER_BYTES = 100  # at most, for a flat array with a short name
 _FILE_NAME = re.compile(r"\w+\.safetensors")
 
 
 class StoreFull(ZeroulpError):
     def __init__(self, max_bytes: int) -> None:
         super().__init__(f"over the limit of disk, {max_bytes:,} bytes")
+
+
+def check_limit(max_bytes: object) -> None:
+    if not isinstance(max_bytes, int | float) or not max_bytes > 0:
+        raise UsageError(f"max_bytes={brief(max_bytes)} is out of range. Use a positive number.")
 
 
 def file_name(arrays: Mapping[str, Array]) -> str:
@@ -40,13 +48,16 @@ class Store:
                     self._count(file.name)
             first_line = index.read_text("utf-8", "replace").partition("\n")[0]
         except OSError as error:
-            raise UsageError(f"Cannot capture into {index.parent}: {error.strerror}.") from error
+            raise UsageError(f"Cannot write to {index.parent}: {error.strerror}.") from error
         if first_line != header:
             raise UsageError(f"{index} is not from a capture of this release. Use another folder.")
 
+    def has_room(self, size: int) -> bool:
+        """Other processes may have used more than this one knows, so `add` checks again."""
+        return self._index_bytes + self._tensor_bytes + size <= self.max_bytes
+
     def check_room(self, size: int) -> None:
-        """Raises StoreFull. Other processes may have used more than this one knows, so `add` checks again."""
-        if self._index_bytes + self._tensor_bytes + size > self.max_bytes:
+        if not self.has_room(size):
             raise StoreFull(self.max_bytes)
 
     def add(self, line: str, files: Mapping[str, Mapping[str, Array]]) -> bool:
@@ -62,6 +73,32 @@ class Store:
             self._append(line)
             self._read_new_lines()
         return True
+
+    def add_file(self, line: str, name: str, arrays: dict[str, Array]) -> None:
+        """As `add`, for a folder with one writer. It makes no copy in memory, which takes five times as long."""
+        from safetensors import SafetensorError
+        from safetensors.numpy import save_file
+
+        self.check_room(len(line) + sum(array.nbytes + _HEADER_BYTES for array in arrays.values()))
+        file = self._index.with_name(name)
+        try:
+            save_file(arrays, file)
+        except SafetensorError as error:
+            raise OSError(str(error)) from None
+        shutil.copymode(self._index, file)  # it is private otherwise
+        self._count(name)
+        self.add_beyond_the_limit(line)
+
+    def add_beyond_the_limit(self, line: str) -> None:
+        """For a folder with one writer."""
+        self._append(line)
+        self._index_bytes = self._index.stat().st_size
+
+    def remove(self, name: str) -> None:
+        """For a folder with one writer."""
+        file = self._index.with_name(name)
+        self._tensor_bytes -= file.stat().st_size
+        file.unlink()
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
