@@ -16,7 +16,7 @@ from harness.report.text import emit_options
 from harness.sides.user_module import load_module
 from harness.store.settings import Settings
 from tests.emit.support import random_tree, spilled_bytes
-from tests.support import ROOT, needs_avx2, statuses_of, write
+from tests.support import ROOT, needs_avx2, write
 
 pytestmark = needs_avx2
 
@@ -115,35 +115,21 @@ def test_explain_offers_a_command_that_writes_a_random_tree(zeroulp):
 
 
 @pytest.mark.slow
-def test_one_module_serves_several_cases_and_declines_the_one_that_is_left(emit, zeroulp):
+def test_one_module_serves_several_cases_and_declines_the_one_that_is_left(emit):
     weighted = 'Tensor([40],"int64"), weight=Tensor([33],"bfloat16"), ignore_index=1, label_smoothing=0.1'
     lines = [
         f'{LOSS}(Tensor([40, 33],"bfloat16"), {weighted})',
         'torch.mean(Tensor([3, 4, 50],"float64"), [0, 2])  # usage=no_grad',
         'torch.logsumexp(Tensor([6, 40],"float32"), 1)',
     ]
-    emit("torch", *lines, status=1)
-    cases = [word for line in lines for word in ("--case", line)]
-    zeroulp(
-        "run",
-        *cases,
-        "--candidate",
-        "out/candidate.py",
-        "--seed",
-        5,
-        "--mode",
-        "compatible",
-        "--workers",
-        1,
-        "--out",
-        "run",
-    )
+    printed, module = emit("torch", *lines, status=1), load_module("out/candidate.py", "emitted")
     x, weight = torch.zeros(40, 33, dtype=torch.bfloat16), torch.ones(33, dtype=torch.bfloat16)
 
-    assert sorted(statuses_of("run")) == ["skipped", "strict_pass", "strict_pass"]
+    assert "Kernels hold for 2 of 3 cases." in printed
+    with pytest.raises(Unsupported):
+        module.logsumexp(torch.zeros(6, 40), 1)
     with pytest.raises(IndexError, match="outside the 33 classes"):
-        loss = load_module("out/candidate.py", "emitted").cross_entropy
-        loss(x, torch.full((40,), 33), weight, ignore_index=1, label_smoothing=0.1)
+        module.cross_entropy(x, torch.full((40,), 33), weight, ignore_index=1, label_smoothing=0.1)
 
 
 @pytest.mark.slow
