@@ -1,7 +1,7 @@
 """What a real head costs to check, beside PyTorch's own passes. Run it as `python -m benchmarks.real_head`.
 
 The candidate is PyTorch's chunked head, which differs from the plain one. Times are CPU seconds on one thread. The
-memory is the peak, over ten samples a second, of the resident sizes of all the run's processes, added up.
+memory is the peak, over ten samples a second, of the proportional sizes of all the run's processes.
 """
 
 import argparse
@@ -39,7 +39,7 @@ def watched(command: list[str]) -> tuple[float, float]:
         with suppress(psutil.Error):
             processes = [root, *root.children(recursive=True)]
             seconds |= {each.pid: sum(each.cpu_times()[:2]) for each in processes}
-            peak = max(peak, sum(each.memory_info().rss for each in processes))
+            peak = max(peak, sum(each.memory_full_info().pss for each in processes))
         time.sleep(0.1)
     return sum(seconds.values()), peak
 
