@@ -25,7 +25,7 @@ from harness.store.results import Result
 from harness.store.settings import Settings
 
 PEERS = Path(__file__).with_name("peers")
-LIBRARIES = {"tensorflow": "tensorflow_ops", "flax": "flax_optax", "scipy": "scipy_special"}
+LIBRARIES = {"tensorflow": "tensorflow_ops", "flax": "flax_optax", "scipy": "scipy_special", "mlx": "mlx_ops"}
 FAULTS = Path(__file__).parents[2] / "tests" / "diagnose" / "faults"
 
 
