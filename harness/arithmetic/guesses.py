@@ -69,6 +69,8 @@ def _common(site: SumSite) -> Iterator[Order]:
             yield Leftover(register, Lanes(lanes), "apart")
     if count >= 4 * register:
         yield from (EigenSum(register), CascadeOfFours())
+    if count > 32:  # XLA's windows, for a small tensor
+        yield Tiles(32, across=Tiles(32, centred=True) if count > 1024 else Chain(), centred=True)
     yield from (Lanes(lanes, within=CascadeOfFours()) for lanes in (2 * register, register) if count > 4 * lanes)
 
 
