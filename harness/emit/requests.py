@@ -10,7 +10,8 @@ from harness.ops import OPERATIONS, Call, TensorSpec
 from harness.ops.infer import bind_torch, named_arguments
 from harness.ops.manner import PLAIN
 from harness.ops.seeded import generate
-from harness.sides.functional import TORCH_FUNCTIONS, FunctionalSide
+from harness.sides.functional import FunctionalSide
+from harness.sides.references import TORCH_FUNCTIONS
 
 
 class Request(NamedTuple):
