@@ -113,7 +113,7 @@ def test_an_online_cuda_softmax_is_proven_against_the_prediction_at_50257_classe
         {"api": "softmax", "shape": [2, 200, 3], "axis": 1},
         {"shape": [800, 133], "weight": True},
         {"shape": [9, 2341], "label_smoothing": 0.1},
-        {"shape": [9, 2341], "label": "soft", "weight": True},
+        {"shape": [9, 2341], "label": "soft", "weight": True, "label_smoothing": 0.1},
         {"api": "sum", "shape": [3, 140001], "axis": -1},
         {"api": "mean", "shape": [300, 37], "axis": 0},
         {"api": "logsumexp", "shape": [20, 1001], "axis": -1},

@@ -93,6 +93,7 @@ CONSTANTS = Choice(
         "float32": "forms its constants in float32",
     },
 )
+SPREAD = rounding_choice("Label smoothing", "each class's share")
 SMOOTHED_LABEL = formula_choice(
     "Smoothed label",
     unfused="computes label * (1 - e) + e / classes",

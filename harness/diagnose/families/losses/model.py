@@ -139,7 +139,7 @@ class LossModel(LogitsModel[LossCall]):
         own |= {c.TERMS_SUM: orders.sum(rows, call.dtype), c.UNIFORM_SUM: by_samples, c.WEIGHT_SUM: total}
         if call.soft:
             whole = orders.sum(Slices(1, call.input.size, 1), call.dtype)
-            return {**stage, **own, c.BATCH_SUM: whole, c.MEAN: "reciprocal", c.SCALE: "reciprocal"}
+            return {**stage, **own, c.BATCH_SUM: whole, c.MEAN: "reciprocal", c.SCALE: "reciprocal", c.SPREAD: None}
         fuses = call.weight and call.dtype not in HALVES
         own[c.BATCH_SUM] = replace(total, fused="all") if fuses and isinstance(total, Lanes) else total
         return {**stage, **own, c.UNIFORM_WEIGHT_SUM: Kept(by_samples), c.MEAN_WIDTH: "wide"}

@@ -92,7 +92,8 @@ class Targets:
             q = self.w.fma(self.label, self.keep, self.spread)
         else:
             spread = self.w.constant(self.spread, self.label.dtype)
-            q = self.label * self.keep + spread.to(self.every_step)
+            stored = self.every_step and self.w.narrowing(c.SPREAD, spread.dtype, self.every_step)
+            q = self.label * self.keep + spread.to(stored)
         in_float32 = not self.call.soft and self.w.choose(c.CONSTANTS) == "float32"
         return q.to("float32" if in_float32 else None).named("q")
 
