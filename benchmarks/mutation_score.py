@@ -31,7 +31,7 @@ def first_failure(cases: Sequence[Case], name: str, function: Callable[..., Any]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--function", action="append", choices=list(PYTORCH), help="only these functions' faults")
-    parser.add_argument("--round", type=int, choices=(1, 2, 3), help="only that set")
+    parser.add_argument("--round", type=int, choices=(1, 2, 3, 4), help="only that set")
     parser.add_argument("--verbose", action="store_true", help="also print the case that catches each")
     options = parser.parse_args()
     cases, functions = collect([]).cases, options.function or list(PYTORCH)

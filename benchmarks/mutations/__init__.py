@@ -2,8 +2,8 @@
 
 Each mutant is one of PyTorch's functions with one fault. It gives PyTorch's bits, forward and backward, wherever that
 fault does not bite. The faults are model-labelled and were written without reading the default sweep.
-`Mutant.round` tells apart the first set of 80, the second of 40 and the third of 40. Each fault of the third set needs
-a size, a dtype and an option together to bite.
+`Mutant.round` tells apart the first set of 80 and three more of 40. Each fault of the third set needs a size, a dtype
+and an option together to bite. The fourth is in linear layers, attention and the functions of a language model's head.
 
 Some mutants remember earlier calls. `Mutant.reset()` puts one back as it was in a fresh process.
 """
@@ -20,6 +20,10 @@ from . import (
     round3_norms,
     round3_reductions,
     round3_softmax,
+    round4_attention,
+    round4_linear,
+    round4_log_probs,
+    round4_losses,
     state,
     strides,
     tails,
@@ -40,6 +44,10 @@ __all__ = [
     "round3_norms",
     "round3_reductions",
     "round3_softmax",
+    "round4_attention",
+    "round4_linear",
+    "round4_log_probs",
+    "round4_losses",
     "state",
     "strides",
     "tails",

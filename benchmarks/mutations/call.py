@@ -10,7 +10,18 @@ from torch.nn import functional
 
 Function = Callable[..., Tensor]
 
-# Each function, with the parameters that it takes by position after `input`.
+
+def token_log_probs(logits: Tensor, index: Tensor) -> Tensor:
+    return logits.log_softmax(-1).gather(-1, index.unsqueeze(-1)).squeeze(-1)
+
+
+def entropy(logits: Tensor) -> Tensor:
+    distribution: Any = torch.distributions.Categorical(logits=logits, validate_args=False)
+    result: Tensor = distribution.entropy()
+    return result
+
+
+# Each function, with the parameters that it takes by position after its input.
 _SIGNATURES: dict[str, tuple[Function, str]] = {
     "softmax": (functional.softmax, "dim _stacklevel dtype"),
     "log_softmax": (functional.log_softmax, "dim _stacklevel dtype"),
@@ -24,7 +35,18 @@ _SIGNATURES: dict[str, tuple[Function, str]] = {
     "sum": (torch.sum, "dim keepdim"),
     "mean": (torch.mean, "dim keepdim"),
     "logsumexp": (torch.logsumexp, "dim keepdim"),
+    "linear": (functional.linear, "weight bias"),
+    "linear_cross_entropy": (functional.linear_cross_entropy, "linear_weight target"),
+    "kl_div": (functional.kl_div, "target size_average reduce reduction log_target"),
+    "scaled_dot_product_attention": (
+        functional.scaled_dot_product_attention,
+        "key value attn_mask dropout_p is_causal",
+    ),
+    "token_log_probs": (token_log_probs, "index"),
+    "entropy": (entropy, ""),
 }
+_INPUT_NAMES = {"scaled_dot_product_attention": "query", "token_log_probs": "logits", "entropy": "logits"}
+_ALONG_LAST = {"linear", "linear_cross_entropy", "kl_div", "scaled_dot_product_attention", "token_log_probs", "entropy"}
 PYTORCH = {name: function for name, (function, _) in _SIGNATURES.items()}
 
 
@@ -34,10 +56,12 @@ class Call:
         self.offers = offers
         self.memory = memory  # lasts from one call of a mutant to the next
         self.exact = function(*args, **kwargs)
-        self.arguments = dict(zip(["input", *parameters.split()], args, strict=False)) | kwargs
-        self.input: Tensor = self.arguments["input"]
+        input_name = _INPUT_NAMES.get(offers, "input")
+        self.arguments = dict(zip([input_name, *parameters.split()], args, strict=False)) | kwargs
+        self.input: Tensor = self.arguments[input_name]
         self.weight: Tensor | None = self.arguments.get("weight")
-        self.ignore_index: int = self.arguments.get("ignore_index", -100)
+        ignore_index = self.arguments.get("ignore_index")
+        self.ignore_index: int = -100 if ignore_index is None else ignore_index
         self.smoothing: float = self.arguments.get("label_smoothing", 0.0)
         self.reduction: str = self.arguments.get("reduction", "mean")
         size_average, reduce = self.arguments.pop("size_average", None), self.arguments.pop("reduce", None)
@@ -55,6 +79,8 @@ class Call:
     def dims(self) -> list[int]:
         """The dimensions that make up a row, in ascending order."""
         rank = self.input.ndim
+        if self.offers in _ALONG_LAST:
+            return [rank - 1]
         if "target" in self.arguments:
             return [min(1, rank - 1)]
         if "normalized_shape" in self.arguments:
