@@ -109,6 +109,7 @@ def test_a_logsumexp_by_log1p_is_told_so_on_four_rows(classes):
     assert result.evidence == "proven" and {finding.candidate for finding in result.findings} <= true
 
 
+@pytest.mark.slow
 def test_small_cases_of_known_arithmetic_get_no_false_sentence():
     found = list(verdicts(range(1, 9)))
 
@@ -188,3 +189,9 @@ def test_a_formula_in_float64_that_no_program_has_is_no_order():
     )
 
     assert {f.cause for f in next(each for each in results if each.status == "mismatch").findings} == {"precision"}
+
+
+def test_one_row_of_three_with_a_larger_rounding_error_is_not_another_function():
+    (verdict,) = verdicts([1288])
+
+    assert verdict.kernel.shape[0] == 3 and "semantics" not in verdict.diagnosis.causes

@@ -21,7 +21,8 @@ from harness.ops.exact import Exact, exact
 
 _NUDGE = 2.0**-5  # changes every rounding error, even in bfloat16, but hardly changes a systematic one
 _NUDGES = 3
-_STANDS_OUT = 4  # times the error of the other rows, or of one rounding
+_STANDS_OUT = 4  # times the error of the other rows, or of one rounding. A half kernel may round several times
+_FEWEST_ROWS = 6  # among fewer, one stands out by chance
 
 
 def _total(errors: Array) -> float:
@@ -75,7 +76,7 @@ def on_ordinary_inputs(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> 
 def rows_apart(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[Finding]:
     """A few rows that a program which fits ordinary inputs misses, and which are much further off than the others."""
     sample, model = replay.on_case[0], replay.model
-    names = [name for name in trial.failing if name in replay.replayed and len(sample.outputs[name][0]) > 2]
+    names = [name for name in trial.failing if name in replay.replayed and len(sample.outputs[name][0]) >= _FEWEST_ROWS]
     replayed = sample.only(names).replay(model.program(replay.assignments[0], names))
     for name in names:
         missed = unequal(*np.broadcast_arrays(replayed[name][0], sample.outputs[name][0]))
@@ -84,7 +85,7 @@ def rows_apart(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[Fin
             continue
         errors = model.view(name, epsilons_off(trial.actual[name], truth.values[name], truth.scales[name]))
         there, elsewhere = errors[rows].max(), errors[~rows].max()
-        if there > _STANDS_OUT * max(elsewhere, 1):
+        if there > _STANDS_OUT * max(elsewhere, _STANDS_OUT if trial.call.dtype in HALVES else 1):
             experiment = f"a replay gives its bits in the other rows, which are within {elsewhere:.2g} epsilons"
             detail = f"In {name} it touches {places(model, trial.inputs, missed)}, by up to {there:.3g} epsilons."
             deed = "treats some rows in another way than the rest, and is further from the exact value there"
