@@ -151,11 +151,7 @@ class EigenSum(Order):
 
     lanes: int
 
-    @property
-    def words(self) -> str:
-        return (
-            f"in Eigen's order: four vectors of {self.lanes} lanes, and by halves beyond {_LEAF * self.lanes:,} terms"
-        )
+    words = "in Eigen's order"
 
     def _leaf(self, terms: Array, place: Place) -> Array:
         vectors, rest = in_runs(terms, self.lanes)

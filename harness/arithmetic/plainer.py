@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from harness.arithmetic.library_orders import CascadeOfFours
 from harness.arithmetic.orders import Accumulator, Chain, Kept, Lanes, Leftover, Order, Reversed, Tiles
 from harness.arithmetic.rescaling import OfLogs, Online
 
@@ -12,7 +13,7 @@ _PLAIN_FIELDS: dict[type, dict[str, Any]] = {
     Online: {"fused": False, "fused_merge": "", "two_passes": False, "by_vector": False},
     OfLogs: {"padded": False},
 }
-_WRAPPED_FIELD: dict[type, str] = {Tiles: "within", Leftover: "body"}
+_WRAPPED_FIELD: dict[type, str] = {Tiles: "within", Lanes: "within", Leftover: "body"}
 _WRAPPED_FIELD |= dict.fromkeys((Online, OfLogs, Kept, Reversed, Accumulator), "order")
 
 
@@ -21,6 +22,8 @@ def plainer(order: Any) -> Iterator[Order]:
         yield Accumulator("float64", until=order.wide)
     elif isinstance(order, Online | OfLogs | Kept):
         yield order.order
+    if isinstance(order, CascadeOfFours):
+        yield from (Tiles(4), Tiles(4, across=Tiles(4)), Tiles(4, across=Tiles(4, across=Tiles(4))))
     if isinstance(order, Accumulator) and order.until == "log":
         yield Accumulator(order.dtype, order.order)
     for name, plain in _PLAIN_FIELDS.get(type(order), {}).items():

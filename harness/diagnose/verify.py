@@ -19,7 +19,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from harness.arithmetic.choices import Assignment, Choice
 from harness.arithmetic.describe import deed
 from harness.arithmetic.functions import is_table
-from harness.arithmetic.orders import Accumulator
+from harness.arithmetic.orders import Accumulator, Order
 from harness.arithmetic.plainer import plainer
 from harness.arithmetic.program import Program, differences
 from harness.arithmetic.rounding import HALVES
@@ -143,13 +143,18 @@ def _reconciled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
     return _reconciled(candidate, reference) if spared else (candidate, reference)
 
 
+def _without_a_detail(claim: Claim, choice: Choice) -> Iterator[Order]:
+    """PyTorch's own order keeps its details, which no search has found."""
+    own = claim.program().assignment.get(choice)
+    if own != claim._replace(assignment={}).program().assignment.get(choice):
+        yield from plainer(own)
+
+
 def _plainest(claim: Claim, choice: Choice) -> Claim:
     """Without the details of an order that its bits do not need, such as "online" or "fusing each product"."""
-    decision = claim.program().decisions.get(choice)
-    if decision and decision.value != decision.default:
-        for order in plainer(decision.value):
-            if claim.holds({choice: order}):
-                return _plainest(claim.switched({choice: order}), choice)
+    for order in _without_a_detail(claim, choice):
+        if claim.holds({choice: order}):
+            return _plainest(claim.switched({choice: order}), choice)
     return claim
 
 
@@ -179,13 +184,12 @@ def _settled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
 def _contests(candidate: Claim, reference: Claim) -> Iterator[Contest]:
     """All that the sentences would assert."""
     for choice, pair in differences(candidate.program(), reference.program()).items():
-        for claim, (own, other) in ((candidate, pair), (reference, pair[::-1])):
+        for claim, other in ((candidate, pair[1]), (reference, pair[0])):
             if claim.is_known and claim is reference:
                 continue
             if not (_may_hide_in_a_table(claim, choice) and claim.holds({choice: other})):
                 yield Contest(claim, choice, other)
-            if own != claim.program().decisions[choice].default:
-                yield from (Contest(claim, choice, order, is_detail=True) for order in plainer(own))
+            yield from (Contest(claim, choice, order, is_detail=True) for order in _without_a_detail(claim, choice))
     yield from _narrowings(candidate, reference)
 
 

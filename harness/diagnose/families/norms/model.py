@@ -62,8 +62,9 @@ class NormModel(RowModel[NormCall]):
         standard = self.reshaped(*(_SHORT if self.classes * NUMPY[self.call.dtype].itemsize <= _SHORT_BYTES else _LONG))
         if standard.arguments != self.call.arguments:
             return [standard]
+        short: list[Call] = [self.reshaped(*_SHORT)] if self.call.input.shape == _LONG else []
         # A bias hides the last bits of the product that it is added to.
-        return [rebound(standard, bias=None)] if self.call.centred and "bias" in self.call.tensors else []
+        return [*short, rebound(standard, bias=None)] if self.call.centred and "bias" in self.call.tensors else short
 
     def inputs(self, x: Array, g: Array | None = None) -> Inputs:
         """From (samples, classes), with a weight of 1 and nothing added."""
