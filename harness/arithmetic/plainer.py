@@ -33,3 +33,14 @@ def plainer(order: Any) -> Iterator[Order]:
         yield replace(order, order=replace(order.order, across=Chain()))  # a running maximum walks the tiles in turn
     if wrapped := _WRAPPED_FIELD.get(type(order)):
         yield from (replace(order, **{wrapped: inner}) for inner in plainer(getattr(order, wrapped)))
+
+
+def without_idle_loops(order: Any, count: int) -> Any:
+    """The same tree of `count` terms, without a vector width or a number of lanes that it cannot show."""
+    if isinstance(order, Accumulator | Kept | Reversed):
+        return replace(order, order=without_idle_loops(order.order, count))
+    if not isinstance(order, Lanes) or order.pack or order.within != Chain() or order.ends == "backwards":
+        return order
+    if order.count == 1:
+        return Lanes(1, fused=order.fused) if order.fused else Chain()
+    return order.across if order.width == 1 and order.count >= 2 * count and not order.fused else order

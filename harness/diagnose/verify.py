@@ -16,11 +16,11 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from harness.arithmetic.choices import Assignment, Choice
+from harness.arithmetic.choices import Assignment, Choice, SumSite
 from harness.arithmetic.describe import deed
 from harness.arithmetic.functions import is_table
 from harness.arithmetic.orders import Accumulator, Order
-from harness.arithmetic.plainer import plainer
+from harness.arithmetic.plainer import plainer, without_idle_loops
 from harness.arithmetic.program import Program, differences
 from harness.arithmetic.rounding import HALVES
 from harness.diagnose.counting import ENOUGH, decided
@@ -152,6 +152,10 @@ def _without_a_detail(claim: Claim, choice: Choice) -> Iterator[Order]:
 
 def _plainest(claim: Claim, choice: Choice) -> Claim:
     """Without the details of an order that its bits do not need, such as "online" or "fusing each product"."""
+    decision = claim.program().decisions.get(choice)
+    if decision and isinstance(decision.options, SumSite):
+        same = without_idle_loops(decision.value, decision.options.count)
+        claim = claim.switched({choice: same}) if same != decision.value and claim.holds({choice: same}) else claim
     for order in _without_a_detail(claim, choice):
         if claim.holds({choice: order}):
             return _plainest(claim.switched({choice: order}), choice)

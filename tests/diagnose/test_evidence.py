@@ -146,6 +146,16 @@ def test_a_tiny_epsilon_is_not_taken_for_none(own, deed, dtype):
     assert [finding.candidate for finding in result.findings] == [deed]
 
 
+def test_one_running_sum_is_told_of_no_vectors():
+    def softmax(x, dim):
+        terms = np.exp(x - x.max(1, keepdims=True))
+        return terms / terms.cumsum(1)[:, -1:]
+
+    result = zeroulp.compare(softmax, "softmax", normal(8, 133), -1, arrays="numpy")
+
+    assert [f.candidate for f in result.findings if f.cause == "reduction_order"] == ["adds first to last"]
+
+
 def test_a_gradient_kept_in_half_is_not_told_of_its_loss():
     def cross_entropy(x, target, reduction):
         leaf = x.detach().requires_grad_()
