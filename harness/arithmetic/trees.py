@@ -148,8 +148,9 @@ def read_tree(count: int, ask: Questions) -> Tree:
     rng, root = np.random.default_rng(0), _Split(np.arange(count))
     splits, rounds = [root], 0
     while splits := [split for split in splits if len(split.terms) > 2]:
-        if (rounds := rounds + 1) > 8 * count.bit_length():  # the answers hardly split the terms, as a tree's would
-            raise NotATree
+        rounds, largest = rounds + 1, max(len(split.terms) for split in splits)
+        if rounds > 8 * count.bit_length() or (rounds == 6 and largest > max(count - 8, 32)):
+            raise NotATree  # a tree's answers would have split the terms by now
         for split in splits:
             rng.shuffle(split.terms)
         splits = list(_split_all(splits, ask))

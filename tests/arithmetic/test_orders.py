@@ -87,6 +87,15 @@ def test_a_wide_accumulator_is_not_read_as_a_tree():
         read_tree(9, questions_for(lambda terms: terms.sum(1, np.float64).astype(np.float32), 9))
 
 
+def test_answers_that_split_nothing_end_the_reading_early():
+    rounds = []
+
+    with pytest.raises(NotATree):
+        read_tree(1000, lambda i, j, k: rounds.append(len(i)) or np.zeros(len(i), bool))
+
+    assert len(rounds) == 5
+
+
 def test_the_judge_imports_no_candidate():
     code = "import sys, harness.arithmetic.describe, harness.arithmetic.interpreter, harness.arithmetic.patterns, "
     code += "harness.arithmetic.writing; print(*{n.split('.')[1] for n in sys.modules if n.startswith('harness.')})"
