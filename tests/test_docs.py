@@ -31,6 +31,7 @@ DRY = {
     r"pytest (\S+).*": rf"test -e {ROOT}/\1",
     r"python (benchmarks/\S+).*": rf"python {ROOT}/\1 --help",
     r"zeroulp (bench.*|doctor --compile.*|.* --ray .*|.* reports/gate .*|run paddleapitest.*)": r"zeroulp \1 --help",
+    r"zeroulp (record .* configs/default.*)": r"zeroulp \1 --help",
     r"source .*": "true",
 }
 

@@ -11,11 +11,13 @@ from harness.arithmetic.guesses import listed_orders
 from harness.arithmetic.interpreter import Interpreter
 from harness.arithmetic.library_orders import LastVector, TorchDot
 from harness.arithmetic.orders import ByRow, Chain, Lanes, Order, Pairs, Reversed
+from harness.arithmetic.products import SplitK, TorchProduct
 from harness.arithmetic.program import Op
 from harness.arithmetic.rescaling import Online
 from harness.arithmetic.storing import pack, unpack
+from harness.arithmetic.tensor_cores import TensorCores
 from harness.arithmetic.trees import tree_of
-from harness.arithmetic.welford import Welford
+from harness.arithmetic.welford import Welford, WelfordInLanes
 from harness.arithmetic.writing import Writer
 
 RNG = np.random.default_rng(0)
@@ -59,6 +61,7 @@ def test_every_kind_of_order_and_function_is_stored():
     site, exp = SumSite(300, "float32", "exponentials", skips=True), FUNCTIONS["cuda.expf"]
     orders = [*listed_orders(site, rare=False), *listed_orders(site, rare=True), Online(Lanes(32), "local")]
     orders += [ByRow((Chain(), tree_of(Pairs(), 9)), (0, 1)), tree_of(Chain(), 5), TorchDot(8), LastVector(8, Pairs())]
+    orders += [TorchProduct("float32"), SplitK(64, TensorCores("hopper", "bfloat16")), TensorCores("ampere", "float16")]
     table = Table("exp", "its own exp", ((-np.inf, 0.0), (0.5, 1.625)))
     w = Writer({}, {"k": 300})
     x = w.input("x", "float32", ("k",)) + np.inf
@@ -66,6 +69,7 @@ def test_every_kind_of_order_and_function_is_stored():
         w.reduce(("k",), order, x)
     for function in (*FUNCTIONS.values(), table, WithLeftovers(table, exp, 8, "classes"), HalfRsqrt("float16")):
         w.along("k", Op.FUNCTION, x, function)
+    w.along("k", Op.WELFORD, x, WelfordInLanes(Lanes(32), True, False, True))
     w.program.outputs["out"] = w.along("k", Op.WELFORD, x, Welford(True, 8, 16)).named("moments").step
 
     assert unpack(pack([w.program])) == [w.program]

@@ -74,8 +74,12 @@ def fitted_on_boundaries(
     with suppress(Inconclusive):
         if draws := boundary_draws(lab, model, names):
             sharp = observe(lab, side, model.for_call(model.call), draws).only(names)
-            search = Search([sharp], read=partial(readings, lab, side, model), known_trees=known_trees, is_sharp=True)
+            sharp.model.allowance *= 4
+            read = partial(readings, lab, side, model)
+            # A wider type is near every kernel on such rows, and would fit by chance.
+            search = Search(
+                [sharp, *samples], lambda choice: choice.cause != "precision", read, known_trees, is_sharp=True
+            )
             fit = search.run(start, Effort.COMMON)
-            if not fit.misfit and all(sample.is_given_by(fit.program) for sample in samples):
-                return fit.assignment
+            return None if fit.misfit else fit.assignment
     return None
