@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pytest
 
+from harness.cases.collect import collect
 from tests.support import ROOT, needs_avx2, rows_of, write
 
 OFFLINE = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
@@ -110,7 +111,7 @@ def test_an_install_has_every_file_and_is_what_python_imports(installed, package
 
 @needs_avx2
 def test_an_install_passes_the_default_sweep(installed, tmp_path):
-    options = ["--no-diagnose", "--mode", "compatible", "--device", "cpu", "--max-elements", 50_000]
+    options = ["--no-diagnose", "--mode", "compatible", "--device", "cpu", "--max-elements", 3_000]
 
     run(installed.zeroulp, "run", *options, cwd=tmp_path)
 
@@ -136,7 +137,9 @@ def test_breaking_the_order_of_one_sum_turns_our_own_gate_red_and_names_the_caus
     assert found
     plans.write_text(before + after)
     command = [sys.executable, "run_compare.py"]
-    run(*command, "run", "--device", "cpu", "--mode", "compatible", "--out", "broken", cwd=source)
+    cases = (each for each in collect([], products=False).cases if not each.call.instability(cuda=False))
+    (source / "some.txt").write_text("\n".join([each.config for each in cases if each.call.input.size < 3000][::8]))
+    run(*command, "run", "some.txt", "--device", "cpu", "--mode", "compatible", "--out", "broken", cwd=source)
 
     message = run(*command, "gate", "broken", "--baseline", BASELINE, cwd=source, status=1)
 

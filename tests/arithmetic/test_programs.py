@@ -61,7 +61,7 @@ def test_every_kind_of_order_and_function_is_stored():
     site, exp = SumSite(300, "float32", "exponentials", skips=True), FUNCTIONS["cuda.expf"]
     orders = [*listed_orders(site, rare=False), *listed_orders(site, rare=True), Online(Lanes(32), "local")]
     orders += [ByRow((Chain(), tree_of(Pairs(), 9)), (0, 1)), tree_of(Chain(), 5), TorchDot(8), LastVector(8, Pairs())]
-    orders += [TorchProduct("float32"), SplitK(64, TensorCores("hopper", "bfloat16")), TensorCores("ampere", "float16")]
+    orders += [TorchProduct("float32"), SplitK(64, TensorCores("Hopper", "bfloat16")), TensorCores("Ampere", "float16")]
     table = Table("exp", "its own exp", ((-np.inf, 0.0), (0.5, 1.625)))
     w = Writer({}, {"k": 300})
     x = w.input("x", "float32", ("k",)) + np.inf

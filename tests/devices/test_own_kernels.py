@@ -41,6 +41,8 @@ CASES = [
     case(shape=[9001, 2]),
     case("fused_rms_norm", shape=[5, 131], residual=True, bias=True),
     case("rms_norm", shape=[5, 131], weight=True),
+    *(case(api, shape=[3, 131]) for api in ("token_log_probs", "entropy")),
+    *(case("kl_div", shape=[3, 131], reduction=how, gradients="all") for how in ("none", "batchmean")),
 ]
 
 
