@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from harness.devices.user.inspection import inspected
 from harness.errors import MalformedOutput, MissingFunction, UsageError, ZeroulpError, brief, suggest
 from harness.ops import OPERATIONS, Call, Inputs, Outputs
 from harness.ops.manner import PLAIN
@@ -131,7 +132,7 @@ class FunctionalSide(Side):
         name, plain = call.functions[0], call.made(**PLAIN._replace(gradients="none")._asdict())
         if call.gradients and name not in self._gives_backward:
             with suppress(Exception):  # the case's own call reports it
-                self.run(plain, generate(plain, "normal", 0))
+                inspected(partial(self.run, plain, generate(plain, "normal", 0)))  # a kernel's fault must not end it
         return not (call.gradients and self._gives_backward.get(name, True))
 
     def begin_case(self, call: Call) -> Call:

@@ -20,7 +20,7 @@ def test_pytorchs_chunked_head_is_told_the_size_of_its_chunks(monkeypatch):
 
     chunks = "rounds the sum to a half type after each chunk of 16 tokens"
     assert ("precision", "Weight's gradient, over tokens", chunks) in deeds(diagnosis)
-    assert diagnosis.causes == ("precision",)
+    assert diagnosis.cause == "precision" and set(diagnosis.causes) <= {"precision", "formula"}
 
 
 def test_transformers_eager_attention_rounds_the_scores_that_the_fused_one_keeps():

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from harness.arithmetic.choices import Assignment, Choice, Decision, SumSite
-from harness.arithmetic.functions import FUNCTIONS, Function, known_functions, with_leftovers
+from harness.arithmetic.functions import FUNCTIONS, Function, is_table, known_functions, with_leftovers
 from harness.arithmetic.guesses import listed_orders, neighbours, variants
-from harness.arithmetic.orders import Lanes, Order
+from harness.arithmetic.orders import Accumulator, Lanes, Order
 from harness.diagnose.model import AnyModel
 from harness.errors import ZeroulpError
 from harness.ops.dtypes import HALVES
@@ -43,6 +43,8 @@ def other_orders(
 ) -> Iterator[Order]:
     site = decision.options
     assert isinstance(site, SumSite)
+    if effort >= Effort.COMMON and any(map(is_table, assignment.values())):  # each try is costly, so few are made
+        yield Accumulator("float64" if site.dtype == "float32" else "longdouble")
     yield from variants(decision.value, site)
     yield decision.default
     if effort >= Effort.COMMON:
