@@ -46,8 +46,11 @@ def test_these_are_the_limits_of_the_manual():
     assert "--max-error 16 --max-error halves=2" in manual and "--as-accurate 2" in manual
 
 
-@pytest.mark.parametrize("classes", [133, 32000, pytest.param(151936, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("dtype", MAX_ERROR)
+@pytest.mark.parametrize(
+    ("dtype", "classes"),
+    [(dtype, classes) for dtype in MAX_ERROR for classes in (133, 32000)]
+    + [pytest.param(dtype, 151936, marks=pytest.mark.slow) for dtype in ("float16", "bfloat16", "float32")],
+)
 @pytest.mark.parametrize("op", FORMULAS)
 def test_each_dropped_term_fails_the_limits_and_a_kernel_that_rounds_once_passes(op, dtype, classes):
     arguments, options = call_of(op, classes, getattr(torch, dtype))
