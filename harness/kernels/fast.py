@@ -1,4 +1,9 @@
-"""The `fast` numerics: fused kernels that are accurate in their own order."""
+"""The `fast` numerics: fused kernels that are accurate in their own order.
+
+Up to a warp takes a short row, and a block takes a long one. Loads are 16 bytes wide, and offsets are 64-bit. Above 256
+classes the maximum and the sum of exponentials take one pass. A row that is not aligned to 16 bytes is read as aligned
+vectors, which are shifted in registers, so that its address cannot change its bits.
+"""
 
 from collections.abc import Collection
 from typing import Any

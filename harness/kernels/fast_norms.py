@@ -1,4 +1,9 @@
-"""layer_norm and rms_norm in the `fast` numerics. A row's bits depend on neither the batch nor its address."""
+"""layer_norm and rms_norm in the `fast` numerics. A row's bits depend on neither the batch nor its address.
+
+layer_norm finds the mean and the variance in one pass. If the mean is more than half a standard deviation from zero, or
+the row is short, it reads the row again about that mean, so that the variance does not cancel. The gradients of the
+weight and bias are a pass of their own, which runs only when they are asked for.
+"""
 
 from collections.abc import Collection
 

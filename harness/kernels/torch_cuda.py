@@ -1,6 +1,27 @@
 """Launch plans that follow PyTorch's CUDA build. There the launch shape is the order of a sum.
 
 The limits are those of PyTorch's SoftMax.cu, PersistentSoftmax.cuh, Loss.cu and NLLLoss2d.cu.
+
+What tests/torch_headers checks on each path, bit for bit against PyTorch's own code, and what rests only on a
+restatement of source that PyTorch does not ship:
+
+- Softmax rows that one warp takes. Checked: both kernels and their launch shapes (PersistentSoftmax.cuh).
+  Restated: the width at which the path ends.
+- Longer rows, forward, and backward in shared memory. Checked: the tree across threads (block_reduce.cuh).
+  Restated: the choice of kernel and block size, each thread's classes, and the formula.
+- The general backward kernel of long rows, and softmax along an inner axis. All restated.
+- sum and mean, over any axes and strides. Checked: the kernel, setReduceConfig and gpu_reduce_kernel (Reduce.cuh), on
+  torch's TensorIterator. Restated: two template arguments, the accumulators and the vector width.
+- logsumexp, token_log_probs, entropy and kl_div. Checked: their sums and softmax, as above. Restated: the other steps.
+- nll_loss. Checked: the backward pass, against torch's CPU kernel, which has the same formula; in N dimensions also
+  the block size (KernelUtils.h) and the tree. Restated: the rest of the forward pass, with its atomics.
+- cross_entropy with weights, smoothing or probabilities. Checked: the sequence of operators, by running torch's own
+  function and autograd on the kernels above. Restated: how CUDA rounds when it adds or divides by a number.
+- use_softmax=False. Its logarithm and that gradient are checked against exact values alone.
+
+tests/kernels/test_accuracy.py also holds every path to a bound around the exact value, which cannot see an order.
+The kernels fuse g - exp(y) * sum and p - y * sum backward, and total - x * weight in float32 and float64. The host's
+compiler fuses the same ones in PyTorch's code, and nvcc is assumed to.
 """
 
 import math

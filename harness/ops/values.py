@@ -1,4 +1,15 @@
-"""An exact value, and the size against which an error in it is measured."""
+"""An exact value, and the size against which an error in it is measured.
+
+An error is counted in epsilons of an element's scale. That is the larger of its own magnitude and, for a sum, the root
+of its terms' squares. To this are added:
+
+- What the steps in the accumulator's type lose: the size of an exponent, 1 for a logarithm near 0, a norm's mean, and
+  in a gradient the sum that autograd sends to a row's maximum. In a half type these count only as float32 roundings.
+- The dtype's smallest normal number, so that a subnormal result's error is counted in subnormal steps.
+
+A probability in the gradient of log_softmax, a loss or logsumexp counts twice, because most kernels take it from a
+stored logarithm.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
