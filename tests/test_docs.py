@@ -1,7 +1,8 @@
 """Follows each page of the manual from top to bottom, in a scratch folder.
 
-An `sh` block is run, and a `text` block must be in what the last block printed. A YAML or Python block that
-starts with a file's name in a comment is saved under it; any other Python block is run. A `diff` block is applied.
+An `sh` block is run. A `text` block quotes whole lines of what the last block printed, with `...` for any that it
+leaves out between them. A YAML or Python block that starts with a file's name in a comment is saved under it; any
+other Python block is run. A `diff` block is applied.
 """
 
 import importlib.util
@@ -22,7 +23,7 @@ from harness.findings import CAUSES
 from harness.store.results import STATUSES
 from tests.support import COMMAND, ROOT, needs_avx2, rows_of, write
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 SLOW = ("your-kernel", "your-tensors", "cuda-source", "models", "emit")  # these run real peers, or build kernels
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # These are checked without being run: other tests or `make gate` run them, or they are benchmarks.
@@ -67,8 +68,37 @@ def apply_edits(text):
             Path(file).write_text(edited)
 
 
+def is_quoted_from(quote, printed):
+    """True if the quote is whole lines of the output, in their order. Indentation and blank lines do not count."""
+
+    def lines_of(text):
+        return [line.strip() for line in text.splitlines() if line.strip()]
+
+    pattern = "".join(r"(?:.*\n)*?" if line == "..." else re.escape(f"{line}\n") for line in lines_of(quote))
+    return bool(re.search(f"^{pattern}", "".join(f"{line}\n" for line in lines_of(printed)), re.MULTILINE))
+
+
+@pytest.mark.parametrize(
+    ("quote", "accepted"),
+    [
+        ("two (proven)\nthree", True),
+        ("one\n...\nthree", True),
+        ("(proven)", False),
+        ("two (proven", False),
+        ("one\nthree", False),
+        ("three\n...\none", False),
+    ],
+)
+def test_a_quote_is_whole_lines_in_order_with_its_gaps_marked(quote, accepted):
+    assert is_quoted_from(quote, "one\n  two (proven)\n\nthree\n") == accepted
+
+
+def name_of(page):
+    return page.stem if page.parent.name != "tutorials" else f"tutorials/{page.stem}"
+
+
 def marked(page):
-    return pytest.param(page, id=page.stem, marks=[pytest.mark.slow] if page.stem in SLOW else [])
+    return pytest.param(page, id=name_of(page), marks=[pytest.mark.slow] if name_of(page) in SLOW else [])
 
 
 @needs_avx2
@@ -81,7 +111,7 @@ def test_the_commands_work_and_print_what_the_page_quotes(page, zeroulp, capsys)
         if language == "sh":
             printed = "".join(follow(command, zeroulp) for command in text.splitlines())
         elif language == "text":
-            assert [line for line in text.splitlines() if line != "..." and line not in printed] == [], printed
+            assert is_quoted_from(text, printed), f"The page quotes:\n{text}\nThis was printed:\n{printed}"
         elif named := re.match(r"# (\S+\.(?:py|yaml))\n", text):
             write(named[1], text)
         elif language == "diff":
@@ -101,7 +131,7 @@ def anchors(page):
     return {"", *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_every_link_leads_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
         target = page.parent / file if file else page

@@ -11,7 +11,7 @@ from harness.sides.base import Side
 from harness.sides.environment import build_of
 from harness.sides.prediction import BACKINGS, Prediction, backing
 
-# One case or two on each path of docs/torch-cuda.md, none of them with atomics.
+# One case or two on each path that kernels/torch_cuda.py lists, none of them with atomics.
 _SWEEPS = """
 matrix:
   api: [softmax, log_softmax]

@@ -11,13 +11,20 @@ from harness.ops.reductions import ReductionCall
 from harness.ops.softmax import SoftmaxCall
 from harness.sides.own_kernels import OwnKernels
 
-# Strongest first. docs/torch-cuda.md has the evidence for each path.
+# Strongest first. docs/torch-cuda.md has the evidence, and kernels/torch_cuda.py lists it for each path.
 BACKINGS = {
     "recorded": "values that others recorded on NVIDIA cards",
     "headers": "PyTorch's shipped CUDA headers, run on a CPU",
     "restatement": "a restatement of PyTorch's source",
 }
-_LONGEST_RECORDED_ROW = 256
+# The most classes in a row of which a card's result is known.
+_LONGEST_RECORDED_ROW = {
+    ("softmax", "float32"): 256,
+    ("softmax", "float64"): 4,
+    ("log_softmax", "float32"): 4,
+    ("log_softmax", "float64"): 8,
+}
+_LONGEST_RECORDED_GRADIENT = 4
 
 
 @dataclass(frozen=True)
@@ -44,8 +51,10 @@ def _softmax(call: SoftmaxCall, build: TorchBuild) -> str:
         orders.append(build.backward_order(layout, call.dtype))
     if any(order.columns or order.lanes > WARP for order in orders):
         return "restatement"
-    is_recorded = source in ("float32", "float64") and layout.slices.classes <= _LONGEST_RECORDED_ROW
-    return "recorded" if is_recorded else "headers"
+    longest = _LONGEST_RECORDED_ROW.get((call.op, source), 0)
+    if call.gradients:
+        longest = min(longest, _LONGEST_RECORDED_GRADIENT)
+    return "recorded" if 0 < layout.slices.classes <= longest else "headers"
 
 
 @backing.register

@@ -86,7 +86,7 @@ def test_every_pair_of_option_values_occurs_in_each_dtype_and_size_class(op):
     pairs = [pair for pair in pairs if pair not in IMPOSSIBLE]
 
     groups = set(itertools.product(FLOATS, ("small", "long") if "attention" in op else SIZES))
-    if op == "kl_div":  # as docs/sweeps.md says
+    if op == "kl_div":  # it has cases of many rows only in bfloat16 and float32
         groups -= {("float16", "many rows"), ("float64", "many rows")}
 
     for group in sorted(groups):

@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from harness.kernels.torch_cuda import TorchCuda
 from harness.report.limits import broken_limits
+from harness.sides import prediction
 from harness.sides.user_module import UserModule, load_module
 from tests.support import case, result_of, rows_of, sides_of, write
 from zeroulp import compare
@@ -67,7 +69,7 @@ def test_a_header_outside_the_modules_folder_is_part_of_its_version(tmp_path):
 @pytest.mark.parametrize(
     ("api", "keys", "backing"),
     [
-        ("softmax", {"shape": [3, 200]}, "recorded"),
+        ("softmax", {"shape": [3, 4]}, "recorded"),
         ("softmax", {"shape": [3, 1000]}, "headers"),
         ("softmax", {"shape": [3, 1025]}, "restatement"),
         ("softmax", {"shape": [3, 5], "axis": 0}, "restatement"),
@@ -81,6 +83,24 @@ def test_each_result_says_what_the_prediction_rests_on(api, keys, backing):
     result = result_of(sides, case(api, **keys), "fast")
 
     assert result.backing == backing and "is a prediction" in result.message
+
+
+@pytest.mark.parametrize(
+    ("api", "dtype", "gradients", "longest"),
+    [
+        ("softmax", "float32", "none", 256),
+        ("softmax", "float64", "none", 4),
+        ("log_softmax", "float32", "none", 4),
+        ("log_softmax", "float64", "none", 8),
+        ("softmax", "float32", "input", 4),
+        ("log_softmax", "float64", "input", 4),
+    ],
+)
+def test_no_row_longer_than_a_recorded_one_is_called_recorded(api, dtype, gradients, longest):
+    def backing_at(classes):
+        return prediction.backing(case(api, shape=[3, classes], dtype=dtype, gradients=gradients).call, TorchCuda())
+
+    assert (backing_at(longest), backing_at(longest + 1)) == ("recorded", "headers")
 
 
 def test_the_prediction_says_where_atomics_leave_no_fixed_bits_and_declines_norms():
@@ -101,7 +121,7 @@ def test_a_run_and_its_baseline_say_that_the_reference_is_a_prediction(zeroulp):
 
     ((environment, modes),) = json.loads(Path("baseline.json").read_text())["environments"].items()
     assert "predicted" in environment
-    assert modes["fast"]["backing"] == {rows_of("run")[0]["case_id"]: "recorded"}
+    assert modes["fast"]["backing"] == {rows_of("run")[0]["case_id"]: "headers"}
 
 
 def test_the_python_api_finds_a_race_too(tmp_path):
