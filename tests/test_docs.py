@@ -24,7 +24,7 @@ from harness.store.results import STATUSES
 from tests.support import COMMAND, ROOT, needs_avx2, rows_of, write
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-SLOW = ("your-kernel", "your-tensors", "cuda-source", "models", "emit")  # these run real peers, or build kernels
+SLOW = ("your-kernel", "tutorials/capture", "tutorials/cuda", "tutorials/trace", "emit")  # real peers, or many builds
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # These are checked without being run: other tests or `make gate` run them, or they are benchmarks.
 DRY = {

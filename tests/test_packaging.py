@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pytest
 
 from harness.cases.collect import collect
-from tests.support import ROOT, needs_avx2, rows_of, write
+from tests.support import ROOT, needs_avx2, rows_of, statuses_of, write
 
 OFFLINE = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
 BASELINE = ROOT / "configs/baseline.json"
@@ -38,6 +38,17 @@ CHECK = """
     print(row_sum(x, 1).tolist())
     for function in (lambda x, dim: row_sum(x, dim), lambda x, dim: row_sum(x, dim, counted=2)):
         print(zeroulp.compare(function, "sum", x, dim=1, forward_only=True, diagnose=False).status)
+"""
+TRACE = """
+    import torch, zeroulp
+
+    model, x = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.RMSNorm(8)), torch.randn(4, 8)
+    with zeroulp.trace(model, "first"):
+        model(x)
+    model[1].eps = 0.5
+    with zeroulp.trace(model, "second", against="first") as found:
+        model(x)
+    print([(source.module, source.operation) for source in found.sources])
 """
 
 pytestmark = pytest.mark.slow
@@ -128,6 +139,22 @@ def test_an_install_compares_a_function_and_a_users_cuda_file(installed, tmp_pat
     printed = run(installed.python, write(tmp_path / "check.py", CHECK), cwd=tmp_path)
 
     assert printed.splitlines() == ["strict_pass", "mismatch", "[3.0, 12.0]", "strict_pass", "mismatch"]
+
+
+def test_an_install_traces_a_model(installed, tmp_path):
+    printed = run(installed.python, write(tmp_path / "two_runs.py", TRACE), cwd=tmp_path)
+
+    assert printed.strip() == "[('1', 'rms_norm')]" and (tmp_path / "second/report.html").exists()
+
+
+def test_an_install_emits_a_kernel_that_passes(installed, tmp_path):
+    options = ["--case", 'torch.softmax(Tensor([8, 1000],"float32"), -1)', "--forward-only"]
+
+    run(installed.zeroulp, "emit", *options, "--like", "torch-cuda", "--out", "made", cwd=tmp_path)
+
+    (module,) = tmp_path.glob("made/*.py")
+    run(installed.zeroulp, "run", *options, "--reference", "torch-cuda", "--candidate", module, cwd=tmp_path)
+    assert statuses_of(tmp_path / "reports/latest") == ["strict_pass"]
 
 
 @needs_avx2
