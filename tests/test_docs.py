@@ -24,7 +24,7 @@ from harness.store.results import STATUSES
 from tests.support import COMMAND, ROOT, needs_avx2, rows_of, write
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-SLOW = ("your-kernel", "tutorials/capture", "tutorials/cuda", "tutorials/trace", "emit")  # real peers, or many builds
+SLOW = ("tutorials/capture", "tutorials/cuda", "tutorials/trace", "emit", "ranks")  # models, builds or processes
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # These are checked without being run: other tests or `make gate` run them, or they are benchmarks.
 DRY = {
@@ -148,6 +148,7 @@ def test_the_tables_leave_nothing_out(page, names):
     assert [name for name in names if f"`{name}`" not in text] == []
 
 
+@pytest.mark.slow
 def test_the_workflows_steps_make_a_summary_and_a_report_and_end_red(tmp_path, monkeypatch, zeroulp):
     workflow = yaml.safe_load((ROOT / "examples/github-workflow.yml").read_text())
     steps = {step.get("name"): step for step in workflow["jobs"]["bits"]["steps"]}

@@ -82,6 +82,7 @@ def test_a_float16_mean_overflows_only_where_pytorch_is_followed(device, numeric
     assert loss == (np.float16(math.log(64)) if numerics == "fast" else np.inf)
 
 
+@pytest.mark.slow
 @needs_avx2
 @pytest.mark.parametrize(
     "keys",

@@ -179,6 +179,7 @@ def test_our_kernels_default_sweep_has_no_product_and_a_users_has_all():
     assert theirs - ours == {"linear", HEAD, ATTENTION} and {"entropy", "kl_div", "token_log_probs"} <= ours
 
 
+@pytest.mark.slow
 def test_the_reproducer_of_a_composed_reference_runs_without_zeroulp(tmp_path):
     write(
         tmp_path / "mine.py", "def entropy(logits): return -(logits.softmax(-1) * logits.log_softmax(-1)).sum(-1) * 2"

@@ -86,6 +86,7 @@ def command(tmp_path):
     return python
 
 
+@pytest.mark.slow
 def test_it_gets_sweeps_lines_verdicts_shrinking_and_a_reproducer(command, tmp_path):
     write(tmp_path / "mine.py", DOUBLING), write(tmp_path / "sweep.yaml", SWEEP)
 

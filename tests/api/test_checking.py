@@ -187,6 +187,7 @@ def test_a_wrong_argument_is_named(arguments, keywords, message):
         zeroulp.compare(F.softmax, *arguments, **keywords)
 
 
+@pytest.mark.slow
 def test_the_callers_process_is_left_as_it_was_and_another_instruction_set_is_named():
     out = python("""
         import os, random, sys, threading

@@ -7,6 +7,7 @@ from tests.support import ROOT, line, python, rows_of, write
 SWEEP = ROOT / "examples/sweep.yaml"
 
 
+@pytest.mark.slow
 def test_a_script_with_no_main_guard_runs_a_file_in_workers(tmp_path):
     out = python(f"""
         import os, psutil, zeroulp

@@ -66,6 +66,7 @@ def test_random_block_orders_are_proven_with_their_own_loops():
     assert [(each.diagnosis.evidence, each.is_false) for each in found] == [("proven", False)] * 3
 
 
+@pytest.mark.slow
 @needs_avx2
 @pytest.mark.parametrize("op", ["softmax", "sum"])
 def test_the_loops_of_a_kernel_that_takes_only_bfloat16_are_read(op):
@@ -156,6 +157,7 @@ def test_a_large_case_is_proven_by_a_replay_in_pieces(small_pieces):
     assert {"Sum over classes", "Exponentials"} <= {finding.stage for finding in diagnosis.findings}
 
 
+@pytest.mark.slow
 @needs_avx2
 def test_a_last_row_that_no_slice_holds_spoils_the_proof_of_a_large_case(small_pieces):
     def loss(x, target, reduction="mean"):

@@ -10,6 +10,7 @@ from tests.support import case, cases, needs_avx2, result_of, sides_of
 pytestmark = needs_avx2
 
 
+@pytest.mark.slow
 def test_the_residuals_of_fast_are_explained_and_mostly_proven():
     results = [result_of(sides_of(), each, "fast") for each in collect([]).cases[:900:45]]
 

@@ -38,6 +38,7 @@ def assert_replays(result, call, inputs, candidate):
             assert values.dtype == step.dtype and spanned <= set(step.axes), (result.config, step)
 
 
+@pytest.mark.slow
 def test_the_programs_of_the_default_sweep_replay_from_the_journal():
     sides, replayed = sides_of(), []
     for one in collect([ROOT / "configs/default.yaml"]).cases[::41]:

@@ -20,6 +20,7 @@ def test_the_list_of_modules_has_every_source_file():
     assert {module.file for module in all_modules()} == {path.name for path in CUDA_DIR.glob("*.cu")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", list(all_modules()), ids=lambda module: module.label)
 def test_every_kernel_compiles_for_sm_90_without_spills(module):
     spills = {usage.kernel: usage.spill_bytes for usage in resources(module, "sm_90")}
@@ -31,6 +32,7 @@ def instructions(module, fmad):
     return ARITHMETIC.findall(compile_module(module, "compute_90", [f"--fmad={fmad}"]).ptx)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", TORCH_CPU, ids=lambda module: module.label)
 def test_torch_cpu_kernels_leave_the_compiler_nothing_to_fuse(module):
     fusing = instructions(module, "true")

@@ -155,6 +155,7 @@ def rank_processes():
     return [child for child in psutil.Process().children() if "harness.distributed.rank_main" in child.cmdline()]
 
 
+@pytest.mark.slow
 def test_two_gloo_processes_give_the_one_process_bits():
     one_case = case(API, shape=[20, 1001], nranks=2, dtype="bfloat16", label_smoothing=0.1)
     threads, inputs = kernels("torch-cpu"), inputs_of(one_case)

@@ -62,6 +62,7 @@ def test_the_other_numerics_do_not_pass_by_accident(numerics):
     assert comparison(case(shape=[37, 133]), numerics=numerics).status == "mismatch"
 
 
+@pytest.mark.slow
 def test_the_default_sweep_has_the_recorded_bits_on_any_processor(device):
     recording, backend = Recording.read(ROOT / "configs/default.avx2.jsonl"), kernels("torch-cpu", device)
     stable = [each for each in collect([], products=False).cases if not each.call.instability(cuda=False)]

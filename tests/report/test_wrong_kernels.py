@@ -68,6 +68,7 @@ def test_assert_matches_looks_for_another_function_behind_a_small_error(rows):
         api.assert_matches(counting_every_row, "cross_entropy", logits(rows, 50), target, max_error=1e9)
 
 
+@pytest.mark.slow
 def test_pytorchs_nan_excuses_no_error_and_is_no_fault_of_a_kernel_that_is_right():
     def right(x, target):
         log_p = x.double().log_softmax(1)

@@ -26,6 +26,7 @@ def assert_each_case_once(count):
     assert statuses_of("run") == ["strict_pass"] * count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)])
 def test_a_stopped_run_leaves_no_process_and_resumes_with_each_case_once(zeroulp, stop, status):
     hold = Path("hold").resolve()

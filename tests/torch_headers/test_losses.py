@@ -17,6 +17,8 @@ from tests import support
 from tests.torch_headers.operators import cuda_operators
 from tests.torch_headers.values import cancelling, differing, generator, ordinary, placed
 
+pytestmark = pytest.mark.slow  # the headers take long to build
+
 IGNORED = -100
 SAME = {"loss": 0, "gradient": 0}
 REDUCTIONS = ("none", "sum", "mean")

@@ -16,6 +16,8 @@ from harness.sides.tensors import from_tensor, to_tensor
 from tests.torch_headers import operators
 from tests.torch_headers.values import cancelling, differing, generator, ordinary, placed
 
+pytestmark = pytest.mark.slow  # the headers take long to build
+
 SHAPES = [(5, 515), (3, 132, 8), (4, 3, 131), (2, 6, 3, 12)]
 CALLS = [
     (shape, list(axes))

@@ -15,6 +15,8 @@ from harness.sides.tensors import from_tensor, to_tensor
 from tests.torch_headers import operators
 from tests.torch_headers.values import cancelling, differing, generator, ordinary, peaked, placed
 
+pytestmark = pytest.mark.slow  # the headers take long to build
+
 ROWS = 9  # rows of odd length then start at every alignment, and the last warp of short rows is not full
 SAME = {"result": 0, "gradient": 0}
 OPERATIONS = ("softmax", "log_softmax")

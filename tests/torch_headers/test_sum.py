@@ -22,6 +22,8 @@ from tests.torch_headers import operators
 from tests.torch_headers.operators import H100, SumLaunch
 from tests.torch_headers.values import cancelling, differing, generator, placed
 
+pytestmark = pytest.mark.slow  # the headers take long to build
+
 SMALL_GPU = (3, 1536)  # fills up with few elements, which keeps sums over several blocks cheap
 
 LAST_AXIS = [

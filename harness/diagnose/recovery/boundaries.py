@@ -19,7 +19,6 @@ from harness.errors import InvalidCall
 from harness.ops import Inputs
 from harness.ops.cutting import take
 from harness.ops.dtypes import HALVES, Array, smallest_normal
-from harness.ops.exact import exact
 from harness.ops.seeded import generate
 from harness.sides.base import Side
 
@@ -30,12 +29,13 @@ _FIRST_SEED = 7000
 
 
 def _beside_a_boundary(values: Array, dtype: str) -> Array:
-    """How many different such values each row has."""
-    past = np.frexp(values)[0] * 2.0 ** DIGITS[dtype] % 1 - 0.5
-    is_near = (np.abs(past) < _NEAR * 2.0 ** (DIGITS[dtype] - DIGITS["float32"])) & (
-        np.abs(values) > smallest_normal(dtype)
-    )
-    return np.array([len(set(row[near].tolist())) for row, near in zip(values, is_near, strict=True)])
+    """How many different such values each row of float64 values has."""
+    step, near = 1 << DIGITS["float64"] - DIGITS[dtype], int(_NEAR * (1 << DIGITS["float64"] - DIGITS["float32"]))
+    rows, columns = np.nonzero((values.view(np.int64) + (near - step // 2)) & (step - 1) < 2 * near)
+    found = values[rows, columns]
+    is_normal = np.isfinite(found) & (np.abs(found) > smallest_normal(dtype))
+    distinct = np.unique(np.stack([rows[is_normal], found[is_normal]], 1), axis=0)
+    return np.bincount(distinct[:, 0].astype(int), minlength=len(values))
 
 
 def _draws(lab: Lab, model: AnyModel, names: Sequence[str], series: int) -> list[Inputs]:
@@ -45,10 +45,10 @@ def _draws(lab: Lab, model: AnyModel, names: Sequence[str], series: int) -> list
     rows = call.input.shape[0]
     tall = resized(call, 0, max(_POOL // size, 1) * rows)
     pool = generate(tall, lab.values, _FIRST_SEED + series)
-    truth = exact(tall, pool, lab.meaning(tall), np.float64).values
+    truth = tall.exact(pool, np.float64, lab.meaning(tall))
     by_rows = [name for name in names if call.axes_of(name)[:1] == (0,) and call.spec(name).dtype in HALVES]
     counts = [
-        _beside_a_boundary(truth[name].reshape(tall.input.shape[0], -1), call.spec(name).dtype) for name in by_rows
+        _beside_a_boundary(truth[name].exact.reshape(tall.input.shape[0], -1), call.spec(name).dtype) for name in by_rows
     ]
     found = np.flatnonzero(np.sum(counts, 0))
     if len(found) < _FEWEST_ROWS:
