@@ -57,6 +57,7 @@ class _Recovery:
         self._remove_large_errors()
         self._follow_the_launch()
         self._settle_trees()
+        self._vary_long_sums()
         self._draw_more_totals()
         self._suspect_what_is_new()
         self._suspect_what_was_inherited()
@@ -173,6 +174,13 @@ class _Recovery:
             return fit.program.assignment[probe.choice]
         # With an inaccurate log no guess matches the probe, but the tree can still be read.
         return next(self.read(probe.choice, fit.program), None)
+
+    def _vary_long_sums(self) -> None:
+        """A probe does not show that a sum is online. A loss alone may not either, so all outputs are judged."""
+        decisions = self.model.program(self.assignment, self.model.outputs).decisions
+        long = {choice for choice in self.known_trees if choice in decisions and decisions[choice].is_long}
+        if long and not (fit := self._search(self.model.outputs, long.__contains__).varied(self.assignment)).misfit:
+            self.assignment = fit.assignment
 
     def _draw_more_totals(self) -> None:
         times = times_for_totals(self.lab, self.model)

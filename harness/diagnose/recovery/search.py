@@ -126,6 +126,11 @@ class Search:
         switches = ({c: order for c, order in launch.items() if c in movable} for launch in launches)
         return _best((self.fit({**fit.assignment, **each}) for each in switches if each), fit)
 
+    def varied(self, start: Assignment) -> Fit:
+        """Tries the likeliest other values of the open choices, and no other tactic."""
+        self._allow(Effort.QUICK)
+        return self._descend(self.fit(start), Effort.QUICK)
+
     def by_reading(self, choice: Choice, fit: Fit) -> Fit:
         """The first reading that matches exactly, however many there are. Otherwise `fit`."""
         allowance = self.model.allowance

@@ -184,6 +184,7 @@ LOSS_BACKWARD = Choice(
         "others": _OTHERS,
         "label_then_spread": "computes ((p - (1 - e) * one_hot) - e / classes) * g",
         "spread_then_label": "computes ((p - e / classes) - (1 - e) * one_hot) * g",
+        "through_logsumexp": "differentiates logsumexp, the label's logit and the logits' mean one by one",
         "target_first": "forms the slope at each target first, and multiplies by g last",
     },
     unfaithful=("minus_label", "scaled"),

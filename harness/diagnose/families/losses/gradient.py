@@ -86,6 +86,16 @@ class LossWithGradient(Loss):
             slope = w.where(self.is_label, at_label, slope)
         return stage.flushed(slope * scale, BACKWARD_SUBNORMALS)
 
+    def _through_logsumexp(self) -> Value:
+        """As autograd does for smoothing that is written with logsumexp. No sum over the classes comes back."""
+        g, classes = self.scale, float(self.rows.classes)
+        at_label, even = g * self.keep, g * self.smoothing
+        total, share = (
+            (g, g / classes * self.smoothing) if self.terms == "from_lse" else (at_label + even, even / classes)
+        )
+        p = self.stage.for_backward().backward_probabilities.cast(self.x.dtype)
+        return p * total - (share + self.w.where(self.is_label, at_label, 0.0))
+
     def _direct_gradient(self, how: str) -> Value:
         """Without a softmax stage."""
         slope = self.of_logs if how == "through_logs" else -self.targets
@@ -99,6 +109,8 @@ class LossWithGradient(Loss):
         among = ["through_logs", "minus_target", "minus_target_unfused", "minus_label", "scaled"]
         if not (self.call.soft or (self.spread and self.weighting == "per_class")):
             among += ["others", "label_then_spread", "spread_then_label"] if self.spread else ["others"]
+        if self.spread and not self.call.soft and self.weighting == "unused":
+            among += ["through_logsumexp"]
         likely = self.w.assignment.get(c.PLAIN_BACKWARD)
         return str(self.w.choose(c.LOSS_BACKWARD, likely if likely in among else None, among))
 
@@ -108,7 +120,7 @@ class LossWithGradient(Loss):
         if not self.from_logits:
             dx = self._direct_gradient(w.choose(c.LOSS_BACKWARD, among=["through_logs", "target_first"]))
         elif (how := self._formula()) != "through_logs":
-            dx = self.masked(self._fused_gradient(how))
+            dx = self.masked(self._through_logsumexp() if how == "through_logsumexp" else self._fused_gradient(how))
         else:
             dx = self.stage.for_backward().gradient(self.of_logs).cast(self.x.dtype)
             if self.kept is not None and w.choose(c.IGNORED_GRADIENT) == "zeroed":

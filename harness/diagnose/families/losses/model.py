@@ -11,7 +11,7 @@ import numpy as np
 from harness.arithmetic.choices import Assignment, Choice, SumSite
 from harness.arithmetic.guesses import listed_orders
 from harness.arithmetic.orders import Kept, Lanes, Order, Parts
-from harness.arithmetic.trees import Questions
+from harness.arithmetic.trees import MOST_TERMS, Questions
 from harness.arithmetic.writing import Value, Writer
 from harness.diagnose.changes import rebound, resized, with_options
 from harness.diagnose.families.losses import choices as c
@@ -29,6 +29,7 @@ from harness.ops.losses.call import LossCall
 from harness.sides.cuda_orders import CudaOrders
 
 _FEW_CLASSES = 16
+_SOME_ROWS, _SOME_CLASSES = 48, 100  # no power of two, so that a division by the classes rounds
 
 
 class LossModel(LogitsModel[LossCall]):
@@ -105,6 +106,14 @@ class LossModel(LogitsModel[LossCall]):
             return [plain]
         return [rebound(call, nranks=1, rank=0)] if call.nranks > 1 else []
 
+    def _with_short_rows(self) -> list[Call]:
+        """A few long rows are too little, and too costly, to find the formulas of a sum over the classes on."""
+        call = self.call
+        if not (is_wide(self) and (call.soft or call.smoothing) and call.sample_axes) or call.weight:
+            return []
+        narrow = resized(resized(call, call.axis, _SOME_CLASSES), call.sample_axes[0], _SOME_ROWS)
+        return [rebound(narrow, ignore_index=-100)] if narrow.input.size <= 1 << 14 else []
+
     def simpler(self) -> list[Call]:
         call = self.call
         if call.input.size > LARGE and call.reduction == "none" and (cut := Model.simpler(self)):
@@ -112,7 +121,7 @@ class LossModel(LogitsModel[LossCall]):
         if (call.input.size > LARGE or is_wide(self)) and call.reduction != "none" and self.classes > _FEW_CLASSES:
             narrow = rebound(resized(call, call.axis, _FEW_CLASSES), ignore_index=-100)  # shows the batch's order
             return [narrow, rebound(call, reduction="none")]
-        fewer = self._fewer_options()
+        fewer = self._with_short_rows() + self._fewer_options()
         if fewer and call.dtype in HALVES:
             return [*fewer, *Model.simpler(self)]
         return fewer or super().simpler()
@@ -168,6 +177,9 @@ class LossModel(LogitsModel[LossCall]):
         only_smooths = self.call.smoothing and not (self.call.soft or self.call.weight or self._ignores_a_class)
         if only_smooths and self.call.reduction == "none" and self.call.dtype not in HALVES:
             yield probes.smoothing_probe(self, rng, draws)
+        only_soft = self.call.soft and self.has_softmax and not (self.call.smoothing or self.call.weight)
+        if only_soft and self.call.reduction == "none" and self.call.dtype not in HALVES and self.classes > MOST_TERMS:
+            yield probes.terms_probe(self, rng, draws)
 
     def guesses(self, choice: Choice, site: SumSite) -> Iterator[Order]:
         if (ranks := self.call.nranks) > 1 and choice in (CLASS_SUM, c.TERMS_SUM):
@@ -187,7 +199,7 @@ class LossModel(LogitsModel[LossCall]):
             unsmoothed = self.for_call(rebound(call, label_smoothing=0.0, use_softmax=True))
             yield partial(probes.about_the_shares, unsmoothed, ask)
         dense = (call.soft or call.smoothing) and call.reduction == "none" and self.has_softmax
-        if dense and not call.weight and 3 < self.classes <= MOST_CALLS * self.samples:
+        if dense and not call.weight and (3 < self.classes <= MOST_CALLS * self.samples or self.classes > MOST_TERMS):
             if choice is c.TERMS_SUM:
                 yield partial(probes.about_the_terms, self, ask)
             if choice is BACKWARD_SUM and call.soft and not call.smoothing and GRADIENT in call.gradients:

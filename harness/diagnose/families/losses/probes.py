@@ -7,7 +7,15 @@ from harness.diagnose.changes import rebound
 from harness.diagnose.families.losses import choices as c
 from harness.diagnose.families.rows import ANOTHER_ORDER
 from harness.diagnose.families.softmax.logits import TakesLogits
-from harness.diagnose.families.softmax.probes import ABSENT, SMALL, at, fourth, triples
+from harness.diagnose.families.softmax.probes import (
+    ABSENT,
+    SMALL,
+    at,
+    fourth,
+    near_the_last_bit,
+    some_at_the_ends,
+    triples,
+)
 from harness.diagnose.model import Ask, Probe
 from harness.ops import GRADIENT, Inputs
 from harness.ops.dtypes import Array
@@ -40,6 +48,17 @@ def smoothing_probe(model: TakesLogits[LossCall], rng: np.random.Generator, draw
     labels = rng.integers(model.classes, size=(draws, model.samples))
     seen = "smooths by another formula: it differs even where the log-probabilities add exactly in any order"
     return Probe(c.TERMS, "loss", list(map(model.inputs, x, labels)), seen, fits=False)
+
+
+def terms_probe(model: TakesLogits[LossCall], rng: np.random.Generator, draws: int) -> Probe:
+    """For soft labels. All classes but one have the same loss, a power of two, so only the label's sum can round."""
+    shape = (draws, model.samples, model.classes)
+    label = np.exp(near_the_last_bit(rng, shape, model.call.dtype))
+    np.put_along_axis(label, np.maximum(some_at_the_ends(rng, model.classes, (*shape[:2], 1)), 1), 1, -1)
+    x, label[..., 0] = np.full(shape[1:], -_LARGE_LOSS), 0
+    x[:, 0] = 0
+    inputs = [model.inputs(x, np.zeros(model.samples, int), each) for each in label]
+    return Probe(c.TERMS_SUM, "loss", inputs, ANOTHER_ORDER)
 
 
 def large_losses(dtype: str) -> tuple[float, float]:
