@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from harness.diagnose.lab import Trial
 from harness.diagnose.locate import where
 from harness.diagnose.samples import Sample, is_gross
 from harness.findings import Finding
+from harness.ops.dtypes import widen
+from harness.ops.exact import exact
 
 _DRAWN_TERMS = 64
 
@@ -78,9 +80,21 @@ class _Switch:
                 return f"The {who}'s {name} is then not finite in {count:,} of its elements, where the other side's is."
         return ""
 
+    def _is_unfaithful(self) -> bool:
+        """Whether the side with a formula that can be wrong is wrong here. The other's long sum may be what is off."""
+        call, model = self.trial.call, self.model
+        pairs = (self.value, self.trial.actual), (self.reference.value, self.trial.expected)
+        if not (sides := [outputs for value, outputs in pairs if value in self.choice.unfaithful]):
+            return False
+        truth = exact(call, self.trial.inputs, work=np.float64).values
+        return any(
+            is_gross(widen(outputs[name]), truth[name], model.dtypes[name], model.classes)
+            for outputs, name in product(sides, self.gross)
+        )
+
     def _cause_and_detail(self) -> tuple[str, str]:
         choice, values = self.choice, (self.value, self.reference.value)
-        if self.gross and (choice.cause == "semantics" or any(value in choice.unfaithful for value in values)):
+        if self.gross and (choice.cause == "semantics" or self._is_unfaithful()):
             return "semantics", where(self.model, self.trial.inputs, self.gross)
         if spoiled := self._spoiled():
             return "non_finite", spoiled

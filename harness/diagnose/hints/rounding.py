@@ -114,14 +114,22 @@ def within_rounding(lab: Lab, trial: Trial, replay: Replay) -> list[Finding]:
     def unexplained() -> list[str]:
         return [name for name in trial.failing if not any(name in finding.outputs for finding in found)]
 
+    def add(finding: Finding, outputs: list[str]) -> None:
+        if outputs and all((f.cause, f.stage) != (finding.cause, finding.stage) for f in found):
+            found.append(finding._replace(outputs=tuple(outputs)))
+
     with suppress(OverBudget):
         found += _in_the_same_call(lab, trial, replay)
         with suppress(Inconclusive):
             found += other_widths(lab, model, trial, unexplained(), replay.assignments[1])
         names = unexplained()
         reach = {name: model.program(replay.assignments[1], [name]).decisions for name in names}
+        elsewhere = []
         for choice, finding in _elsewhere(lab, model) if names else ():
-            outputs = tuple(name for name in finding.outputs if choice in reach.get(name, ()))
-            if outputs and all((f.cause, f.stage) != (finding.cause, finding.stage) for f in found):
-                found.append(finding._replace(outputs=outputs))
+            elsewhere.append((choice, finding))
+            add(finding, [name for name in finding.outputs if choice in reach.get(name, ())])
+        # A loss can agree by chance, where the gradient shows the same sum's last bit in every element.
+        for choice, finding in elsewhere if not found else ():
+            detail = f"{finding.detail} It showed in {' and '.join(finding.outputs)}, on other inputs.".strip()
+            add(finding._replace(detail=detail), [name for name in names if choice in reach[name]])
     return sorted(found, key=lambda finding: trial.call.outputs.keys().isdisjoint(finding.outputs))  # forward first

@@ -47,10 +47,8 @@ def _draws(lab: Lab, model: AnyModel, names: Sequence[str], series: int) -> list
     pool = generate(tall, lab.values, _FIRST_SEED + series)
     truth = tall.exact(pool, np.float64, lab.meaning(tall))
     by_rows = [name for name in names if call.axes_of(name)[:1] == (0,) and call.spec(name).dtype in HALVES]
-    counts = [
-        _beside_a_boundary(truth[name].exact.reshape(tall.input.shape[0], -1), call.spec(name).dtype)
-        for name in by_rows
-    ]
+    values = {name: truth[name].exact.reshape(tall.input.shape[0], -1) for name in by_rows}
+    counts = [_beside_a_boundary(each, call.spec(name).dtype) for name, each in values.items()]
     found = np.flatnonzero(np.sum(counts, 0))
     if len(found) < _FEWEST_ROWS:
         return []

@@ -38,6 +38,11 @@ BACKWARD = formula_choice(
     steps="differentiates its steps one by one",
     closed="computes -g * p * (log p + entropy)",
 )
+ADDED_LAST = formula_choice(
+    "Parts of the entropy's gradient",
+    softmax="adds the part that comes through the softmax last",
+    logsumexp="adds the part that comes through the logsumexp last",
+)
 EXP_OF_LOGS = Choice("Probabilities from their logs", "math_function", "exp")
 STEPS = rounding_choice("Entropy", "every step")
 TERMS_SUM = order_choice("Sum of the entropy's terms")
@@ -111,6 +116,8 @@ class Entropy:
         if self.formula == "products":
             return through_softmax + self.logs.gradient(direct).cast(g.dtype).to(self.every_step)
         if self.formula == "mean_logit":
+            if w.choose(ADDED_LAST) == "logsumexp":  # autograd goes by the order in which they were computed
+                return (direct + through_softmax) + stage.gradient(g)
             return (direct + stage.gradient(g)) + through_softmax
         dy = (through_softmax + direct).named("dy")
         return dy + stage.gradient(-w.sum(NORMALISER_SUM, dy, CLASSES, self.torch_sum))

@@ -116,6 +116,7 @@ TERMS = formula_choice(
     logits="blends the label's loss with logsumexp and a sum of the logits",
     from_lse="computes (logsumexp - e * sum(x) / classes) - (1 - e) * x[label]",
     mean_logit="blends the label's loss with logsumexp less a mean of the logits",
+    mean_shifted="blends the label's loss with log(sum) less a mean of the shifted logits",
     shifted="subtracts a blend of the shifted logits from log(sum)",
     label="sums (log p * label) * weight",
     targets="folds smoothing and weights into one target and sums target * log p",

@@ -88,13 +88,13 @@ class LossWithGradient(Loss):
 
     def _through_logsumexp(self) -> Value:
         """As autograd does for smoothing that is written with logsumexp. No sum over the classes comes back."""
-        g, classes = self.scale, float(self.rows.classes)
+        g, classes = self.masked(self.scale), float(self.rows.classes)
         at_label, even = g * self.keep, g * self.smoothing
-        total, share = (
-            (g, g / classes * self.smoothing) if self.terms == "from_lse" else (at_label + even, even / classes)
-        )
-        p = self.stage.for_backward().backward_probabilities.cast(self.x.dtype)
-        return p * total - (share + self.w.where(self.is_label, at_label, 0.0))
+        total, share = at_label + even, even / classes
+        if self.terms == "from_lse":
+            total, share = g, g / classes * self.smoothing
+        dy = -(share + self.w.where(self.is_label, at_label, 0.0))
+        return self.stage.for_backward().gradient(dy.named("dy"), -total).cast(self.x.dtype)
 
     def _direct_gradient(self, how: str) -> Value:
         """Without a softmax stage."""
@@ -119,8 +119,10 @@ class LossWithGradient(Loss):
         w = self.w
         if not self.from_logits:
             dx = self._direct_gradient(w.choose(c.LOSS_BACKWARD, among=["through_logs", "target_first"]))
-        elif (how := self._formula()) != "through_logs":
-            dx = self.masked(self._through_logsumexp() if how == "through_logsumexp" else self._fused_gradient(how))
+        elif (how := self._formula()) == "through_logsumexp":
+            dx = self._through_logsumexp()
+        elif how != "through_logs":
+            dx = self.masked(self._fused_gradient(how))
         else:
             dx = self.stage.for_backward().gradient(self.of_logs).cast(self.x.dtype)
             if self.kept is not None and w.choose(c.IGNORED_GRADIENT) == "zeroed":

@@ -20,7 +20,7 @@ from harness.diagnose.families.softmax.choices import LOG, LOG_PROBABILITIES
 from harness.diagnose.families.softmax.program import Rows, SoftmaxStage
 from harness.ops.losses.call import LossCall
 
-BLENDS = ("blend", "class_mean", "lerp", "logits", "from_lse", "mean_logit", "shifted")
+BLENDS = ("blend", "class_mean", "lerp", "logits", "from_lse", "mean_logit", "mean_shifted", "shifted")
 
 
 class Targets:
@@ -161,7 +161,7 @@ class Loss(Targets):
         if not self.from_logits:
             among = [how for how in among if how in ("blend", "class_mean", "label", "targets")]
         if self.weighting == "per_class":  # these have no place for a class's weight
-            among = [how for how in among if how not in ("from_lse", "mean_logit", "shifted")]
+            among = [how for how in among if how not in ("from_lse", "mean_logit", "mean_shifted", "shifted")]
         how: str = self.w.choose(c.TERMS, among=among) if self.dense else "blend"
         return how
 
@@ -221,6 +221,8 @@ class Loss(Targets):
             return stage.normaliser - self.row_sum(stage.x) * smoothing / classes - self.at_label(stage.x) * self.keep
         if how == "mean_logit":
             return (stage.normaliser - self.row_sum(stage.x) / classes) * smoothing + self.nll * self.keep
+        if how == "mean_shifted":
+            return (stage.log_sum - self.row_sum(stage.shifted) / classes) * smoothing + self.nll * self.keep
         logits = self.row_sum(self.by_class(stage.x * -self.spread))
         if self.weighting == "per_class":
             in_each_row = Value(self.w, self.weight.step, self.weight.dtype, BOTH_AXES)  # an order may depend on it

@@ -154,18 +154,18 @@ class SoftmaxStage(SumOfExponentials):
             return self
         return SoftmaxStage(self.w, self.given, self.axis, self.rows, "in the backward pass")
 
-    def gradient(self, g: Value) -> Value:
-        """The input's, given that of the stage's result."""
+    def gradient(self, g: Value, total: Value | None = None) -> Value:
+        """The input's, given that of the stage's result. `total` is a row's sum of `g`, if no kernel adds that up."""
         w = self.w
         with w.rounding_every_step(w.narrowing(c.BACKWARD_STEPS, self.x.dtype)):
             is_wide = self.x.dtype == "float32" and w.choose(c.BACKWARD_WIDTH) == "float64"
             g = w.rounding(c.UPSTREAM, g.cast("float64" if is_wide else self.x.dtype))
-            dx = self._log_backward(g, w.choose(c.LOG_BACKWARD)) if self.rows.log else self._softmax_backward(g)
+            dx = self._log_backward(g, w.choose(c.LOG_BACKWARD), total) if self.rows.log else self._softmax_backward(g)
             through = w.choose(c.THROUGH_MAXIMUM, among=None if self.rows.log else ("stopped", "flows"))
             if through == "flows":
                 dx = w.where(self._is_top, dx.named("dz") - self._backward_sum(dx), dx)
             elif through == "twice":
-                total = self._backward_sum(g)
+                total = total or self._backward_sum(g)
                 dz = self._through_exp(-total / self.sum)
                 dx = w.where(self._is_top, dx.named("dz") - (total + self._backward_sum(dz)), dx)
             return self.flushed(dx, c.BACKWARD_SUBNORMALS)
@@ -182,10 +182,10 @@ class SoftmaxStage(SumOfExponentials):
         dz = g * self.exponentials
         return dz if self.w.choose(c.EXP_SLOPE) == "itself" else dz * math.log(2) * math.log2(math.e)
 
-    def _log_backward(self, g: Value, how: str) -> Value:
+    def _log_backward(self, g: Value, how: str, total: Value | None = None) -> Value:
         if how == "through_softmax":
             return self._softmax_backward((g / self.probabilities).to(self.rows.half).named("dp"))
-        total = self._backward_sum(g)
+        total = total or self._backward_sum(g)
         if how in ("steps", "steps_fused"):
             base = self.w.choose(c.LOG_SLOPE)
             factor = -total * math.log(base) / (self.sum * math.log(base)) if base else -total / self.sum

@@ -1,0 +1,122 @@
+"""Smoothed and soft losses as people write them, on few and long rows."""
+
+import pytest
+import torch
+
+import zeroulp
+from tests.support import case, needs_avx2, result_of, sides_of
+
+pytestmark = needs_avx2
+
+
+def batch(rows, classes, dtype=torch.float32):
+    generator = torch.Generator().manual_seed(1)
+    x = 2 * torch.randn(rows, classes, generator=generator)
+    return x.to(dtype), torch.randint(classes, (rows,), generator=generator)
+
+
+def at(values, target):
+    return values.gather(1, target.clamp(min=0)[:, None])[:, 0]
+
+
+def reduced(losses, target, reduction):
+    losses = losses * (target >= 0)
+    return losses if reduction == "none" else losses.sum() / (1 if reduction == "sum" else (target >= 0).sum())
+
+
+def by_logsumexp(x, target, reduction="mean", label_smoothing=0.0):
+    lse = x.logsumexp(1)
+    losses = lse - at(x, target)
+    if label_smoothing:
+        losses = losses * (1 - label_smoothing) + (lse - x.mean(1)) * label_smoothing
+    return reduced(losses, target, reduction)
+
+
+def by_shifted_logits(x, target, reduction="mean", label_smoothing=0.0):
+    z = x - x.amax(1, keepdim=True).detach()
+    log_sum = z.exp().sum(1).log()
+    losses = log_sum - at(z, target)
+    if label_smoothing:
+        losses = (1 - label_smoothing) * losses + label_smoothing * (log_sum - z.mean(1))
+    return reduced(losses, target, reduction)
+
+
+@pytest.mark.parametrize(
+    ("loss", "words"), [(by_logsumexp, "logsumexp less a mean"), (by_shifted_logits, "mean of the shifted logits")]
+)
+def test_autograd_through_a_logsumexp_with_smoothing_is_proven(loss, words):
+    result = zeroulp.compare(loss, "cross_entropy", *batch(24, 100), reduction="none", label_smoothing=0.1)
+
+    assert result.evidence == "proven"
+    assert words in result.message and "differentiates logsumexp, the label's logit" in result.message
+
+
+def softmax_first(x):
+    p = x.softmax(-1)
+    return x.logsumexp(-1) - (p * x).sum(-1)
+
+
+def logsumexp_first(x):
+    return x.logsumexp(-1) - (x.softmax(-1) * x).sum(-1)
+
+
+@pytest.mark.parametrize("entropy", [softmax_first, logsumexp_first])
+def test_an_entropy_is_proven_whichever_of_its_parts_is_computed_first(entropy):
+    assert zeroulp.compare(entropy, "entropy", batch(24, 100)[0]).evidence == "proven"
+
+
+def minus_the_label(x, target, reduction="mean", label_smoothing=0.0):
+    """Its gradient is right wherever the label sums to 1."""
+    q = target if target.is_floating_point() else torch.zeros_like(x).scatter(1, target.clamp(min=0)[:, None], 1)
+    q = q * (1 - label_smoothing) + label_smoothing / x.shape[1]
+    kept = torch.ones(len(x)) if target.is_floating_point() else target >= 0
+    if reduction != "none":
+        raise zeroulp.Unsupported("only row losses")
+    return -(q * x.log_softmax(1)).sum(1) * kept, lambda g: (x.softmax(1) - q) * (g * kept)[:, None]
+
+
+def test_the_drift_of_pytorchs_long_sum_is_not_taken_for_another_function():
+    """PyTorch adds 128,256 equal shares to find that the label sums to 1, and ends far from it."""
+    x, options = batch(2, 128_256)[0], {"reduction": "none", "label_smoothing": 0.1}
+    x[:, 5] = 14
+
+    result = zeroulp.compare(minus_the_label, "cross_entropy", x, torch.tensor([0, 1]), **options)
+
+    assert result.closer == "candidate" and result.findings and "semantics" not in result.causes
+
+
+def test_the_same_gradient_is_another_function_where_the_label_does_not_sum_to_1():
+    x, _ = batch(12, 50)
+
+    result = zeroulp.compare(minus_the_label, "cross_entropy", x, 2 * x.flip(0).softmax(1), reduction="none")
+
+    assert result.cause == "semantics" and "only if the label sums to 1" in result.message
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"shape": [2, 128_256], "dtype": "bfloat16", "label_smoothing": 0.1},
+        {"shape": [2, 32_001], "dtype": "bfloat16", "label": "soft"},
+    ],
+    ids=["smoothed", "soft"],
+)
+def test_a_fused_online_loss_is_proven_at_vocabulary_size(keys):
+    result = result_of(sides_of(), case(**keys), "fast")
+
+    assert result.evidence == "proven" and "only if the label sums to 1" not in result.message
+
+
+def test_a_difference_that_only_the_gradient_shows_is_named_from_the_loss_on_other_inputs():
+    def in_chunks(x, target, reduction):
+        lse = torch.stack([chunk.logsumexp(1) for chunk in x.split(64, 1)], 1).logsumexp(1)
+        return reduced(lse - at(x, target), target, reduction)
+
+    x, target = batch(32, 256)
+    losses = in_chunks(x, target, "none"), torch.nn.functional.cross_entropy(x, target, reduction="none")
+    agreeing = torch.eq(*losses)
+
+    result = zeroulp.compare(in_chunks, "cross_entropy", x[agreeing], target[agreeing], reduction="none")
+
+    assert result.evidence == "indicated" and {finding.outputs for finding in result.findings} == {("grad",)}
