@@ -199,7 +199,8 @@ class LossModel(LogitsModel[LossCall]):
             unsmoothed = self.for_call(rebound(call, label_smoothing=0.0, use_softmax=True))
             yield partial(probes.about_the_shares, unsmoothed, ask)
         dense = (call.soft or call.smoothing) and call.reduction == "none" and self.has_softmax
-        if dense and not call.weight and (3 < self.classes <= MOST_CALLS * self.samples or self.classes > MOST_TERMS):
+        has_loops = call.soft and self.classes > MOST_TERMS  # a probe says whether they are worth reading
+        if dense and not call.weight and (3 < self.classes <= MOST_CALLS * self.samples or has_loops):
             if choice is c.TERMS_SUM:
                 yield partial(probes.about_the_terms, self, ask)
             if choice is BACKWARD_SUM and call.soft and not call.smoothing and GRADIENT in call.gradients:
