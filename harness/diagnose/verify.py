@@ -122,7 +122,7 @@ def _may_hide_in_a_table(claim: Claim, choice: Choice) -> bool:
     return choice.kind == "rounding" and any(map(is_table, claim.program().assignment.values()))
 
 
-def _reconciled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
+def _reconciled(candidate: Claim, reference: Claim, *earlier: dict[Choice, tuple[Any, Any]]) -> tuple[Claim, Claim]:
     """The two claims without the differences that either side's bits do not need.
 
     Two formulas can cancel, so pairs are tried too. A pair that also gives the reference's bits is no difference.
@@ -140,7 +140,10 @@ def _reconciled(candidate: Claim, reference: Claim) -> tuple[Claim, Claim]:
         elif len(choices) == 1 and not _may_hide_in_a_table(candidate, choices[0]) and candidate.holds(as_reference):
             candidate = candidate.switched(as_reference)
             spared.update(choices)
-    return _reconciled(candidate, reference) if spared else (candidate, reference)
+    left = differences(candidate.program(), reference.program())
+    # A program may take a switch as another value, such as a float32 accumulator where its terms are float32 anyway.
+    is_stuck = left in (unequal, *earlier)
+    return (candidate, reference) if is_stuck else _reconciled(candidate, reference, unequal, *earlier)
 
 
 def _without_a_detail(claim: Claim, choice: Choice) -> Iterator[Order]:
