@@ -60,7 +60,7 @@ def _is_true(finding: Finding, kernel: Kernel, orders: dict[str, list[Order]]) -
     if words in orders:
         return any(_is_its_order(kernel, order) for order in orders[words])
     if words == ANOTHER_ORDER:
-        return work not in HALVES
+        return work not in HALVES or kernel.op == "sum"  # which has no step between its terms and its result
     if "as computing in a wider type" in words:
         return kernel.order == "float64"
     if words.startswith("uses ") and finding.stage in ("Exponentials", "Logarithm"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from harness.arithmetic.orders import Lanes
+from harness.arithmetic.orders import Accumulator, Lanes
 from harness.arithmetic.trees import MOST_TERMS, Tree
 
 MOST_STEPS = 2048  # of an order that needs a Python loop
@@ -88,6 +88,12 @@ class Decision(NamedTuple):
     def is_long(self) -> bool:
         """Whether it is a sum whose loops are read, and not its whole tree."""
         return isinstance(self.options, SumSite) and self.options.count > MOST_TERMS
+
+    def would_read(self, value: Any) -> Any:
+        """What a value from another program means here. An accumulator in the terms' own type is no other width."""
+        if isinstance(value, Accumulator) and value.until == "sum" and isinstance(self.options, SumSite):
+            return value.order if value.dtype == self.options.dtype else value
+        return value
 
     def allows(self, choice: Choice, value: Any) -> bool:
         if isinstance(self.options, SumSite):

@@ -76,5 +76,6 @@ def differences(first: Program, second: Program) -> dict[Choice, tuple[Any, Any]
     return {
         choice: (a.value, b.value)
         for choice, a, b in pairs
-        if b and a.value != b.value and a.allows(choice, b.value) and b.allows(choice, a.value)
+        if b and a.value != a.would_read(b.value) and b.value != b.would_read(a.value)
+        if a.allows(choice, b.value) and b.allows(choice, a.value)
     }

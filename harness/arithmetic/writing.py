@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from harness.arithmetic.choices import Assignment, Choice, Decision, SumSite
 from harness.arithmetic.functions import WithLeftovers, known_functions
-from harness.arithmetic.orders import Accumulator, Order
+from harness.arithmetic.orders import Order
 from harness.arithmetic.program import Axes, Op, Program, Step
 from harness.arithmetic.rescaling import OfLogs, Online
 from harness.arithmetic.rounding import DIGITS, NARROWER, working_type
@@ -181,10 +181,10 @@ class Writer:
         return self.along(axis, Op.FUNCTION, x, self.which_function(choice, default)).to(self.every_step)
 
     def order(self, choice: Choice, default: Order, site: SumSite) -> Order:
-        order: Order = self._settle(choice, default, site)
-        if isinstance(order, Accumulator) and order.dtype == site.dtype and order.until == "sum":
-            order = order.order  # it came from a wider program, and is no other width here
-            self.program.decisions[choice] = Decision(order, default, site)
+        decision = Decision(self._settle(choice, default, site), default, site)
+        order: Order = decision.would_read(decision.value)
+        if order is not decision.value:
+            self.program.decisions[choice] = decision._replace(value=order)
         return order.order if isinstance(order, Online | OfLogs) and site.terms != "exponentials" else order
 
     def sum(self, choice: Choice, terms: Value, axis: str, default: Order, factors: Value | None = None) -> Value:

@@ -47,6 +47,8 @@ class Probe(NamedTuple):
     lens: Lens = lambda values: values  # keeps what no other choice can move
     fits: bool = True  # whether programs are fitted to it. If not, it only shows whether the sides differ
     seen_through: Choice | None = None  # if the sides differ on that choice's probe, this one is ignored
+    # The same sums from two terms, which no order can change. If those differ too, the probe does not show an order.
+    control: Callable[[], list[Inputs]] | None = None
 
 
 class Ablation(NamedTuple):

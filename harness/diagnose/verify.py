@@ -141,8 +141,7 @@ def _reconciled(candidate: Claim, reference: Claim, *earlier: dict[Choice, tuple
             candidate = candidate.switched(as_reference)
             spared.update(choices)
     left = differences(candidate.program(), reference.program())
-    # A program may take a switch as another value, such as a float32 accumulator where its terms are float32 anyway.
-    is_stuck = left in (unequal, *earlier)
+    is_stuck = left in (unequal, *earlier)  # a switch can bring another difference back, so the count need not fall
     return (candidate, reference) if is_stuck else _reconciled(candidate, reference, unequal, *earlier)
 
 

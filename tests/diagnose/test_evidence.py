@@ -116,6 +116,22 @@ def test_small_cases_of_known_arithmetic_get_no_false_sentence():
     assert [each.false for each in found if each.false] == [] and any(each.diagnosis.findings for each in found)
 
 
+def test_a_float32_total_in_a_float64_kernel_is_no_difference_from_a_float32_kernels():
+    (verdict,) = verdicts([3502])
+
+    assert verdict.diagnosis.evidence == "proven"
+    assert [finding.candidate for finding in verdict.diagnosis.findings] == ["computes in float64"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [3191, 3392])
+def test_a_probe_names_no_order_where_two_terms_differ_as_often(seed):
+    """These kernels round every step to a half type, and take log1p of the other terms' sum."""
+    (verdict,) = verdicts([seed])
+
+    assert "reduction_order" not in [finding.cause for finding in verdict.diagnosis.findings]
+
+
 @pytest.mark.parametrize("ignores_a_row", [False, True])
 def test_a_mean_is_told_of_ignored_rows_only_where_there_are_some(ignores_a_row):
     def cross_entropy(x, target, weight=None, reduction="mean"):

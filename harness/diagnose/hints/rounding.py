@@ -18,12 +18,12 @@ from harness.diagnose.draws import probes_of, simpler_models
 from harness.diagnose.families.rows import ANOTHER_ORDER
 from harness.diagnose.hints.width import other_widths
 from harness.diagnose.lab import Lab, OverBudget, Trial
-from harness.diagnose.model import AnyModel, Inconclusive
+from harness.diagnose.model import AnyModel, Inconclusive, Probe
 from harness.diagnose.recovery.replay import Replay, established
 from harness.diagnose.samples import is_gross, observe
 from harness.findings import Finding
-from harness.ops import Call
-from harness.ops.dtypes import HALVES
+from harness.ops import Call, Inputs
+from harness.ops.dtypes import HALVES, Array
 
 
 def switches(
@@ -84,16 +84,28 @@ def _in_a_simpler_call(lab: Lab, call: Call, model: AnyModel) -> dict[Choice, Fi
     }
 
 
+def _results(lab: Lab, model: AnyModel, probe: Probe, draws: list[Inputs]) -> list[Array]:
+    return [observe(lab, side, model, draws).outputs[probe.output] for side in (lab.candidate, lab.reference)]
+
+
+def _shows(lab: Lab, model: AnyModel, probe: Probe) -> bool:
+    theirs, ours = _results(lab, model, probe, probe.draws)
+    may_be_gross = probe.choice.cause == "formula" or model.call.dtype in HALVES
+    count = unequal(probe.lens(theirs), probe.lens(ours)).sum()
+    if not count or (not may_be_gross and is_gross(theirs, ours, "float16")):
+        return False
+    anyway = unequal(*map(probe.lens, _results(lab, model, probe, probe.control()))).sum() if probe.control else 0
+    return bool(anyway < count / 4)
+
+
 def _on_probes(lab: Lab, model: AnyModel) -> dict[Choice, Finding]:
     found: dict[Choice, Finding] = {}
     experiment = f"the sides differ on {model.call.dtype} inputs where nothing else can round"
     with suppress(Inconclusive):
-        for choice, output, draws, seen, lens, _, seen_through in probes_of(lab, model):
-            theirs, ours = (observe(lab, side, model, draws).outputs[output] for side in (lab.candidate, lab.reference))
-            may_be_gross = choice.cause == "formula" or model.call.dtype in HALVES
-            is_fair = (may_be_gross or not is_gross(theirs, ours, "float16")) and seen_through not in found
-            if is_fair and unequal(lens(theirs), lens(ours)).any():
-                found[choice] = Finding(choice.cause, choice.stage, seen, "", (output,), experiment=experiment)
+        for probe in probes_of(lab, model):
+            if probe.seen_through not in found and _shows(lab, model, probe):
+                choice, outputs = probe.choice, (probe.output,)
+                found[choice] = Finding(choice.cause, choice.stage, probe.seen, "", outputs, experiment=experiment)
     return found
 
 

@@ -23,6 +23,7 @@ from harness.diagnose.families.softmax.probes import (
     ABSENT,
     SMALL,
     few_likely_classes,
+    in_two_terms,
     near_the_last_bit,
     sharp_logits,
     some_at_the_ends,
@@ -169,9 +170,10 @@ class LogSumExpModel(ReductionModel):
         def drawn(x: Array) -> list[Inputs]:
             return [self.inputs(rows) for rows in x]
 
-        x = near_the_last_bit(rng, shape, dtype)
-        np.put_along_axis(x, some_at_the_ends(rng, self.classes, (*shape[:-1], 1)), 0, -1)
-        yield Probe(c.ORDER, "out", drawn(x), ANOTHER_ORDER, self._excess)
+        terms = near_the_last_bit(rng, shape, dtype)
+        np.put_along_axis(terms, some_at_the_ends(rng, self.classes, (*shape[:-1], 1)), 0, -1)
+        probe = Probe(c.ORDER, "out", drawn(terms), ANOTHER_ORDER, self._excess)
+        yield probe._replace(control=lambda: drawn(in_two_terms(terms)))
         if dtype in HALVES:
             return
         x = np.where(rng.random(shape) < rng.random((*shape[:2], 1)), 0, ABSENT)

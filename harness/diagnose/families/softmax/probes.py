@@ -64,6 +64,13 @@ def some_at_the_ends(rng: np.random.Generator, classes: int, shape: tuple[int, .
     return np.select([kind == 0, (kind == 1) | ((kind == 2) & (classes > _LONG))], [classes - 1 - near, near], anywhere)
 
 
+def in_two_terms(x: Array) -> Array:
+    """Rows with a maximum of 0, in which the class after it stands for all the others."""
+    is_top = x == 0
+    rest = np.exp(np.where(is_top, ABSENT, x)).sum(-1, keepdims=True)
+    return np.where(is_top, 0, np.where(np.roll(is_top, 1, -1), np.maximum(np.log(rest), ABSENT), ABSENT))
+
+
 def forward_probes(model: Logits, rng: np.random.Generator, draws: int) -> Iterator[Probe]:
     dtype, output, shape = model.call.dtype, model.call.main_output, (draws, model.samples, model.classes)
     focus = some_at_the_ends(rng, model.classes, shape[:2])
@@ -77,8 +84,9 @@ def forward_probes(model: Logits, rng: np.random.Generator, draws: int) -> Itera
     if dtype in HALVES and model.classes > 7:
         x[:, ::2] = _on_a_boundary(x, dtype, rng)[:, ::2] if model.log else x[:, ::2]
         x = x if model.log else _on_a_boundary(x, dtype, rng)
-    x[is_focus] = 0
-    yield Probe(c.CLASS_SUM, output, drawn(x), ANOTHER_ORDER, lambda y: _excess(model, y, focus))
+    x[is_focus], terms = 0, x
+    excess = partial(_excess, model, focus=focus)
+    yield Probe(c.CLASS_SUM, output, drawn(x), ANOTHER_ORDER, excess, control=lambda: drawn(in_two_terms(terms)))
 
     if dtype not in HALVES:
         if model.log:
@@ -87,7 +95,7 @@ def forward_probes(model: Logits, rng: np.random.Generator, draws: int) -> Itera
             yield Probe(c.LOG, output, drawn(x), seen, lambda y: at(y, focus), fits=False)
         x = np.where(is_focus, 0, np.where(np.roll(is_focus, 1, -1), rng.uniform(-4, -2, shape), ABSENT))
         seen = "gives other sums on rows of two classes, where no order can matter"
-        yield Probe(c.EXP, output, drawn(x), seen, lambda y: _excess(model, y, focus), fits=False, seen_through=c.LOG)
+        yield Probe(c.EXP, output, drawn(x), seen, excess, fits=False, seen_through=c.LOG)
 
         # Two equal logits give 1/2 at any level, unless the level meets log(sum) before it is taken out.
         level = rng.integers(40, 60, (*shape[:2], 1)) * 1024.0
