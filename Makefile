@@ -23,6 +23,7 @@ compiler:
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) '.$(GPU_EXTRA)'
+	$(BIN)/python -m compileall -q harness zeroulp
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed

@@ -4,7 +4,12 @@ import pytest
 import torch
 
 import zeroulp
-from tests.support import case, needs_avx2, result_of, sides_of
+from harness.diagnose.families import model_of
+from harness.diagnose.families.losses.choices import TERMS_SUM
+from harness.diagnose.hints.rounding import _on_probes
+from harness.diagnose.lab import Lab
+from harness.sides.functional import FunctionalSide
+from tests.support import REFERENCE, case, needs_avx2, result_of, sides_of
 
 pytestmark = needs_avx2
 
@@ -120,3 +125,15 @@ def test_a_difference_that_only_the_gradient_shows_is_named_from_the_loss_on_oth
     result = zeroulp.compare(in_chunks, "cross_entropy", x[agreeing], target[agreeing], reduction="none")
 
     assert result.evidence == "indicated" and {finding.outputs for finding in result.findings} == {("grad",)}
+
+
+@pytest.mark.parametrize(("scale", "flip", "shows"), [(1, True, True), (1 + 2**-22, False, False)])
+def test_the_probe_of_a_rows_terms_shows_their_order_and_not_their_values(scale, flip, shows):
+    def cross_entropy(x, target, reduction):
+        terms = -scale * x.log_softmax(1) * target
+        return terms.flip(1).sum(1) if flip else terms.sum(1)
+
+    lab = Lab(FunctionalSide("cpu", {"cross_entropy": cross_entropy}, trusted=False), REFERENCE)
+    model = model_of(case(shape=[4, 5000], label="soft", reduction="none", gradients="none").call)
+
+    assert (TERMS_SUM in _on_probes(lab, model)) == shows

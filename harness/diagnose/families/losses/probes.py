@@ -57,8 +57,16 @@ def terms_probe(model: TakesLogits[LossCall], rng: np.random.Generator, draws: i
     np.put_along_axis(label, np.maximum(some_at_the_ends(rng, model.classes, (*shape[:2], 1)), 1), 1, -1)
     x, label[..., 0] = np.full(shape[1:], -_LARGE_LOSS), 0
     x[:, 0] = 0
-    inputs = [model.inputs(x, np.zeros(model.samples, int), each) for each in label]
-    return Probe(c.TERMS_SUM, "loss", inputs, ANOTHER_ORDER)
+
+    def drawn(labels: Array) -> list[Inputs]:
+        return [model.inputs(x, np.zeros(model.samples, int), each) for each in labels]
+
+    def in_two_terms() -> list[Inputs]:
+        two = np.zeros(shape)
+        two[..., 1], two[..., 2] = 1, label.sum(-1) - 1
+        return drawn(two)
+
+    return Probe(c.TERMS_SUM, "loss", drawn(label), ANOTHER_ORDER, control=in_two_terms)
 
 
 def large_losses(dtype: str) -> tuple[float, float]:
