@@ -679,6 +679,43 @@ matrix:
   dtype: [float32, float64, float16, bfloat16]
   weight: true
   layout: [sliced, transposed]
+---
+# A teacher's logits, cut from a wider vocabulary, have another row stride than the student's.
+name: a sliced target beside a packed input
+diagnosis: quick
+matrix:
+  api: [kl_div, cross_entropy]
+  shape: [[5, 23], [4, 4099]]
+  dtype: [float32, bfloat16]
+  label: soft
+  layout: others_sliced
+---
+# As after top-k sampling: whole chunks of a vocabulary are -inf.
+name: banned chunks
+diagnosis: quick
+matrix:
+  api: [token_log_probs, entropy]
+  shape: [[3, 32000]]
+  dtype: [float32, float16, bfloat16]
+  values: [masked_head, masked_tail]
+---
+name: eight or seven query heads to a key head
+diagnosis: quick
+api: scaled_dot_product_attention
+matrix:
+  shape: [[1, 16, 70, 16], [1, 14, 3, 16]]
+  dtype: [float32, float16, bfloat16]
+  keys: 70
+  key_heads: 2
+---
+# Tiles are launched in groups of rows, and the last group here is partial.
+name: many tiles along both axes
+diagnosis: quick
+api: linear
+matrix:
+  shape: [[1300, 16]]
+  dtype: [float32, float16, bfloat16]
+  out_features: 300
 # tools/cross_sweep.py wrote all that follows.
 ---
 name: softmax, small, crossed

@@ -6,12 +6,13 @@ import numpy as np
 
 from harness.ops.dtypes import Array
 
-LAYOUTS = ("packed", "transposed", "sliced", "offset", "mixed")
+LAYOUTS = ("packed", "transposed", "sliced", "offset", "mixed", "others_sliced")
 USAGES = ("plain", "no_grad", "sum_backward", "twice")
 GRADIENTS = ("input", "all", "others")
 UPSTREAM = "upstream"  # the upstream gradient's name among the tensors
 _SPARE_COLUMNS = 3
-_MIXED = {"input": "sliced", UPSTREAM: "packed"}
+# Layouts that differ by tensor: the input's, and that of the others. The upstream gradient is packed.
+_BY_TENSOR = {"mixed": ("sliced", "transposed"), "others_sliced": ("packed", "sliced")}
 
 
 def packed_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -84,7 +85,10 @@ class Manner(NamedTuple):
         for name, given in self.placements:
             if name == role and len(given.strides) == len(shape):
                 return given
-        layout = _MIXED.get(role, "transposed") if self.layout == "mixed" else self.layout
+        layout = self.layout
+        if layout in _BY_TENSOR:
+            of_input, of_others = _BY_TENSOR[layout]
+            layout = {"input": of_input, UPSTREAM: "packed"}.get(role, of_others)
         if layout == "packed":
             return None
         if layout == "offset":

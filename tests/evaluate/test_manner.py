@@ -120,7 +120,7 @@ def test_pytorchs_own_functions_pass_in_every_manner(one_case, layout, usage, gr
     assert judged(TORCH_FUNCTIONS, one_case, diagnose=False).status in ("strict_pass", "reference_error")
 
 
-@pytest.mark.parametrize("layout", LAYOUTS[1:])
+@pytest.mark.parametrize("layout", ["transposed", "sliced", "offset", "mixed"])
 @pytest.mark.parametrize("shape", [[5], [1, 5], [4, 5], [3, 4, 5], [2, 3, 4, 5]], ids=str)
 def test_a_layout_moves_the_tensor_and_keeps_its_values(layout, shape):
     one_case, seen = case("softmax", shape=shape, layout=layout), []
@@ -133,6 +133,18 @@ def test_a_layout_moves_the_tensor_and_keeps_its_values(layout, shape):
 
     assert np.array_equal(seen[0], inputs_of(one_case).x)
     assert not seen[0].is_contiguous() or seen[0].data_ptr() % 16 or (shape == [1, 5] and layout in ("sliced", "mixed"))
+
+
+def test_a_target_can_have_another_row_stride_than_its_packed_input():
+    strides = []
+
+    def watching(x, target, reduction="mean", log_target=False):
+        strides.append((x.stride(), target.stride()))
+        return F.kl_div(x, target, reduction=reduction, log_target=log_target)
+
+    judged({"kl_div": watching}, case("kl_div", shape=[4, 5], layout="others_sliced", reduction="sum"))
+
+    assert strides[0] == ((5, 1), (8, 1))
 
 
 def test_pytorch_computes_every_small_case_of_the_default_sweep_and_leaves_its_inputs():
