@@ -211,27 +211,47 @@ def _joined(declarations: Sequence[Declaration], kept: dict[int, Declaration]) -
             yield from kept[id(declaration)].tokens
 
 
-def needed_by(wanted: set[str], declarations: Sequence[Declaration]) -> list[Token]:
-    """The text of the declarations that the names lead to, in their order and their namespaces."""
-    left = [
-        d
-        for _, d in leaves(declarations)
-        if not d.is_host_function and not any(map(_STANDARD_TYPES.fullmatch, d.names))
-    ]
-    types = {name for d in left if d.is_class or {"typedef", "using"} & set(d.head) for name in d.names}
-    namespaces = _KNOWN_NAMESPACES | {name for scope, _ in leaves(declarations) for name in scope.split("::")}
+class Catalogue:
+    """A file's declarations by name, so that a file of many kernels is not searched anew for each."""
 
-    def is_needed(declaration: Declaration) -> bool:
-        if declaration.head[:2] == ["using", "namespace"]:
-            return declaration.head[-1] in namespaces
-        if "operator" in declaration.head:  # no name leads to it, but its operands' types must be there
-            signature = declaration.tokens[: next(p for p, t in enumerate(declaration.tokens) if t.text in "{;")]
-            return {token.text for token in signature} & types <= wanted
-        return not declaration.words or bool(declaration.names & wanted)
+    def __init__(self, declarations: Sequence[Declaration]) -> None:
+        self.declarations = declarations
+        left = [
+            d
+            for _, d in leaves(declarations)
+            if not d.is_host_function and not any(map(_STANDARD_TYPES.fullmatch, d.names))
+        ]
+        self._types = {name for d in left if d.is_class or {"typedef", "using"} & set(d.head) for name in d.names}
+        self._namespaces = _KNOWN_NAMESPACES | {name for scope, _ in leaves(declarations) for name in scope.split("::")}
+        self._nameless: list[Declaration] = []
+        self._by_name: dict[str, list[Declaration]] = {}
+        for declaration in left:
+            if not declaration.words or "operator" in declaration.head or _is_using_namespace(declaration):
+                self._nameless.append(declaration)
+            else:
+                for name in declaration.names:
+                    self._by_name.setdefault(name, []).append(declaration)
 
-    kept: dict[int, Declaration] = {}
-    while found := [d for d in left if id(d) not in kept and is_needed(d)]:
-        for declaration in found:
-            kept[id(declaration)] = _without_host_members(declaration)
-            wanted = wanted | kept[id(declaration)].mentions
-    return list(_joined(declarations, kept))
+    def _serves(self, nameless: Declaration, wanted: set[str]) -> bool:
+        if _is_using_namespace(nameless):
+            return nameless.head[-1] in self._namespaces
+        if "operator" in nameless.head:  # no name leads to it, but its operands' types must be there
+            signature = nameless.tokens[: next(p for p, t in enumerate(nameless.tokens) if t.text in "{;")]
+            return {token.text for token in signature} & self._types <= wanted
+        return True
+
+    def needed_by(self, wanted: set[str]) -> list[Token]:
+        """The text of the declarations that the names lead to, in their order and their namespaces."""
+        kept: dict[int, Declaration] = {}
+        while True:
+            needed = [d for name in wanted for d in self._by_name.get(name, ())]
+            needed += [d for d in self._nameless if self._serves(d, wanted)]
+            found = {id(d): _without_host_members(d) for d in needed if id(d) not in kept}
+            if not found:
+                return list(_joined(self.declarations, kept))
+            kept |= found
+            wanted = wanted.union(*(d.mentions for d in found.values()))
+
+
+def _is_using_namespace(declaration: Declaration) -> bool:
+    return declaration.head[:2] == ["using", "namespace"]

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,7 @@ from harness.errors import UsageError
 
 CHECKING_DIR = HEADER_DIR / "checking"
 FUSED, UNFUSED = "fused.so", "unfused.so"
+UNWATCHED = "unwatched.so"  # FUSED without the hooks, and several times as quick
 
 # addr2line 2.40 misreads the file names of DWARF 5.
 _COMMON = ["-w", "-gdwarf-4", "-g1", "-fwrapv", "-fno-tree-vectorize", "-fno-threadsafe-statics", "-ffunction-sections"]
@@ -37,6 +39,7 @@ _CLANG += ["-fno-optimize-sibling-calls", "-fno-caret-diagnostics", "-Wno-c++11-
 _OF_BUILD = {
     UNFUSED: ["-ffp-contract=off", "-fsanitize=alignment,bounds,integer-divide-by-zero"],
     FUSED: ["-ffp-contract=fast"],
+    UNWATCHED: ["-ffp-contract=fast", "-fno-sanitize=thread", "-g0"],
 }
 _ERROR = re.compile(r"^(.+?):(\d+):\d+: (?:fatal )?error(.*)", re.MULTILINE)
 _UNDEFINED = re.compile(r"(?:([^/\s]+:\d+): )?undefined reference to `(.*)'")
@@ -79,17 +82,21 @@ def _prelude(source: KernelSource, flags: list[str]) -> Path:
     return cached("cuda-prelude", "", [text, *compiler.ingredients, *flags], build) / "prelude.h"
 
 
-def _translation_unit(source: KernelSource, text: HostText) -> str:
+def _translation_unit(expressions: list[str], text: HostText) -> str:
+    names = [f"zeroulp_kernel_{number}" for number in range(len(expressions))]
+    calls = (f"case {number}: return call({name}, arguments);" for number, name in enumerate(names))
+    codes = (f"host::listed(decltype(zeroulp::codes_of({name}))())" for name in names)
     return "\n".join(
         [
             *(f'extern "C" [[noreturn]] void {REFUSAL}{number}();' for number in range(len(text.refusals))),
             rendered(text.tokens),
             '#line 1 "the name"',
-            f"constexpr auto zeroulp_kernel = {source.expression};",
+            *(f"constexpr auto {name} = {expression};" for name, expression in zip(names, expressions, strict=True)),
             '#line 1 "the entry point"',
-            "void host::run_thread(const char* arguments) { call(zeroulp_kernel, arguments); }",
-            'extern "C" __attribute__((visibility("default"))) const unsigned* zeroulp_parameters() {',
-            "  return host::listed(decltype(zeroulp::codes_of(zeroulp_kernel))());\n}\n",
+            f"void host::run_thread(int kernel, const char* arguments) {{ switch (kernel) {{ {' '.join(calls)} }} }}",
+            'extern "C" __attribute__((visibility("default"))) const unsigned* zeroulp_parameters(int kernel) {',
+            f"  const unsigned* const codes[] = {{{', '.join(codes)}}};",
+            "  return codes[kernel];\n}\n",
         ]
     )
 
@@ -116,7 +123,7 @@ def _is_at(token: Token, place: tuple[str, int]) -> bool:
 
 
 def _failure(source: KernelSource, details: list[str]) -> UsageError:
-    foreign = [header for header in source.empty_headers if not _PROVIDED.fullmatch(header)]
+    foreign = [header for header in source.file.empty_headers if not _PROVIDED.fullmatch(header)]
     if details and all(detail.startswith("the name:") for detail in details):
         details = ["The name fits no kernel, or several. The file declares:", *source.declared, _CHOOSING]
     elif foreign and not any("cannot run on the host" in detail for detail in details):
@@ -124,13 +131,13 @@ def _failure(source: KernelSource, details: list[str]) -> UsageError:
     return UsageError(f"{source.name} of {source.path.name} cannot be built for the host.\n" + "\n".join(details))
 
 
-def _compile(source: KernelSource, folder: Path, builds: list[str]) -> HostText:
+def _compile(source: KernelSource, expressions: list[str], folder: Path, builds: list[str]) -> HostText:
     compiler, text = find_compiler(), HostText.of(source.tokens, not source.options.exact_divide)
 
     def attempt(build: str) -> subprocess.CompletedProcess[str]:
         flags = [*_flags(source.options), *_OF_BUILD[build]]
         arguments = [*flags, "-include", str(_prelude(source, flags)), "-c", "-o", str(folder / f"{build}.o")]
-        return compiler.attempt([*arguments, "-x", "c++", "-"], _translation_unit(source, text))
+        return compiler.attempt([*arguments, "-x", "c++", "-"], _translation_unit(expressions, text))
 
     first_errors = ""
     with ThreadPoolExecutor(len(builds)) as threads:
@@ -176,22 +183,24 @@ def _largest_frame(folder: Path) -> int:
     return max(map(int, sizes), default=0)
 
 
-def build_for_host(source: KernelSource) -> Path:
-    """A folder with UNFUSED in it, and with FUSED unless the options forbid fusing."""
+def build_for_host(kernels: Sequence[KernelSource], fused: str = FUSED) -> Path:
+    """A folder with UNFUSED in it, and with `fused` unless the options forbid fusing. The kernels are of one file."""
     if platform.system() != "Linux" or platform.machine() not in ("x86_64", "aarch64"):
         raise UsageError("Running your own CUDA source without a GPU needs Linux, on x86-64 or aarch64.")
-    compiler, builds = find_compiler(), [UNFUSED, FUSED] if source.options.fuse else [UNFUSED]
+    source, expressions = kernels[0], [each.expression for each in kernels]
+    source = source._replace(tokens=source.file.needed_by(*(each.name for each in kernels)))
+    compiler, builds = find_compiler(), [UNFUSED, fused] if source.options.fuse else [UNFUSED]
 
     def build(folder: Path) -> None:
         with tempfile.TemporaryDirectory() as scratch:
-            text = _compile(source, Path(scratch), builds)
+            text = _compile(source, expressions, Path(scratch), builds)
             refuse_excess(source, card_limits.LOCAL.excess(_largest_frame(Path(scratch))))
             for name in builds:
                 _link(source, text, Path(scratch, name))
             shutil.copytree(scratch, folder, dirs_exist_ok=True)
             folder.chmod(0o755)
 
-    ingredients = [rendered(source.tokens), source.expression, repr(source.options), _rewriter_text()]
+    ingredients = [rendered(source.tokens), *expressions, *builds, repr(source.options), _rewriter_text()]
     return cached(source.label, "", [*ingredients, *compiler.ingredients], build)
 
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
 from harness.devices.user import card_limits
 from harness.devices.user.faults import Examination
-from harness.devices.user.host_build import FUSED, UNFUSED, build_for_host, can_fuse, refuse_excess
+from harness.devices.user.host_build import FUSED, UNFUSED, can_fuse, refuse_excess
 from harness.devices.user.host_run import Buffer, EventKind, HostLibrary, LaunchResult, Schedule, buffers_of
 from harness.devices.user.launch import Launch, parameters_from
 from harness.devices.user.source import KernelSource
@@ -49,17 +50,22 @@ def watching(watch: Watch) -> Iterator[Watch]:
         _watches.pop()
 
 
+def is_watched() -> bool:
+    return bool(_watches)
+
+
 def _sentence(finding: Finding) -> str:
     return f"{finding.stage} {finding.candidate}. {finding.detail}"
 
 
 class HostKernel:
-    def __init__(self, source: KernelSource) -> None:
-        folder, options = build_for_host(source), source.options
+    def __init__(self, source: KernelSource, folder: Path, number: int = 0, fused: str = FUSED) -> None:
+        """`folder` is from build_for_host, and `number` is this kernel's place there."""
+        options = source.options
         flat_lines = sorted({a.line for a, b in pairwise(source.tokens) if (a.text, b.text) == ("]", "[")})
         self.name = source.name
-        self._checked = HostLibrary(folder / UNFUSED, flat_lines, options.flush, fuse_halves=options.fuse)
-        self._fused = HostLibrary(folder / FUSED, flat_lines, options.flush, False) if options.fuse else None
+        self._checked = HostLibrary(folder / UNFUSED, number, flat_lines, options.flush, fuse_halves=options.fuse)
+        self._fused = HostLibrary(folder / fused, number, flat_lines, options.flush, False) if options.fuse else None
         self.parameters = parameters_from(self._checked.parameter_codes, source.parameter_names)
         parameter_bytes = sum(8 if parameter.pointer else parameter.size for parameter in self.parameters)
         refuse_excess(

@@ -116,15 +116,10 @@ class LaunchResult(NamedTuple):
         return [event for event in self.events if event.kind in kinds]
 
 
-def _packed_arguments(launch: Launch, buffers: list[Buffer], copies: list[Array]) -> bytes:
-    moved = {
-        parameter: copy.ctypes.data + array.address - buffer.begin
-        for buffer, copy in zip(buffers, copies, strict=True)
-        for parameter, array in buffer.arrays
-    }
+def _packed_arguments(launch: Launch, addresses: dict[Parameter, int]) -> bytes:
     packed = b""
     for parameter, argument in zip(launch.parameters, launch.arguments, strict=True):
-        packed += argument if isinstance(argument, bytes) else moved[parameter].to_bytes(8, "little")
+        packed += argument if isinstance(argument, bytes) else addresses[parameter].to_bytes(8, "little")
         packed += bytes(-len(packed) % _ARGUMENT_ALIGNMENT)
     if len(packed) > _MAX_ARGUMENT_BYTES:
         raise LaunchError("The kernel's arguments are larger than CUDA allows.")
@@ -147,7 +142,9 @@ def _may_hide_pointers(launch: Launch) -> bool:
 class HostLibrary:
     """One build of one kernel."""
 
-    def __init__(self, path: Path, flat_lines: list[int], flush: bool, fuse_halves: bool) -> None:
+    def __init__(self, path: Path, number: int, flat_lines: list[int], flush: bool, fuse_halves: bool) -> None:
+        """`number` is its place among the kernels that were built together."""
+        self._number = number
         self.path, self._flat_lines, self._modes = path, np.array(flat_lines, np.int64), (flush, fuse_halves)
         # PyDLL holds the GIL through a launch, which keeps two Python threads off the one set of stacks.
         self._library = ctypes.PyDLL(str(path))
@@ -162,7 +159,7 @@ class HostLibrary:
 
     @property
     def parameter_codes(self) -> list[int]:
-        codes = self._library.zeroulp_parameters()
+        codes = self._library.zeroulp_parameters(self._number)
         return list(codes[1 : 1 + codes[0]])
 
     def keep_variables(self, run: LaunchResult) -> None:
@@ -177,18 +174,32 @@ class HostLibrary:
             copies.append(copy)
             element = min(array.itemsize for _, array in buffer.arrays)
             row[:] = copy.ctypes.data, copy.size, guard, element, all(p.constant for p, _ in buffer.arrays)
-        arguments = np.frombuffer(_packed_arguments(launch, buffers, copies), np.uint8)
-        fields: list[Any] = [*launch.grid, *launch.block, launch.shared_bytes]
-        for array in (arguments, table, self._flat_lines):
-            fields += [array.ctypes.data, len(array)]
-        fields += [_may_hide_pointers(launch), *schedule, *self._modes]
-
-        report, before = _Report(), self._variables.copy()
-        if not self._library.zeroulp_launch((ctypes.c_longlong * len(fields))(*fields), ctypes.byref(report)):
-            raise MemoryError("There is no address space for the stacks of a block's threads.")
+        moved = {
+            parameter: copy.ctypes.data + array.address - buffer.begin
+            for buffer, copy in zip(buffers, copies, strict=True)
+            for parameter, array in buffer.arrays
+        }
+        before = self._variables.copy()
+        report = self._launch(launch, moved, table, schedule)
         variables, self._variables[:] = self._variables.tobytes(), before
         events = report.events[: report.event_count]
         return LaunchResult(copies, variables, events, bool(report.used_atomics))
+
+    def run_in_place(self, launch: Launch) -> None:
+        """Only for a build without hooks, and a launch that is known to keep within its arrays."""
+        addresses = {parameter: array.address for parameter, array in launch.arrays}
+        self._launch(launch, addresses, np.zeros(0), Schedule())
+
+    def _launch(self, launch: Launch, addresses: dict[Parameter, int], table: Array, schedule: Schedule) -> _Report:
+        arguments = np.frombuffer(_packed_arguments(launch, addresses), np.uint8)
+        fields: list[Any] = [self._number, *launch.grid, *launch.block, launch.shared_bytes]
+        for array in (arguments, table, self._flat_lines):
+            fields += [array.ctypes.data, len(array)]
+        fields += [_may_hide_pointers(launch), *schedule, *self._modes]
+        report = _Report()
+        if not self._library.zeroulp_launch((ctypes.c_longlong * len(fields))(*fields), ctypes.byref(report)):
+            raise MemoryError("There is no address space for the stacks of a block's threads.")
+        return report
 
 
 @cache

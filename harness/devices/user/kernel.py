@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from harness.devices.gpu import current_arch, gpu_device
 from harness.devices.user.arrays import view_of
 from harness.devices.user.gpu_kernel import GpuKernel
+from harness.devices.user.host_build import build_for_host
 from harness.devices.user.host_kernel import HostKernel
 from harness.devices.user.launch import Parameter, checked_launch
 from harness.devices.user.options import Options, parse_options
@@ -21,7 +21,6 @@ class Kernel:
 
     def __init__(self, path: Path, name: str, options: Options) -> None:
         self.source = kernel_source(path, name, options)
-        self._stamps = _stamps(self.files)
         self._host: HostKernel | UsageError | None = None
         self._gpus: dict[int, GpuKernel] = {}
 
@@ -35,7 +34,7 @@ class Kernel:
     @property
     def files(self) -> list[Path]:
         """The .cu file and those of its project's headers that it includes."""
-        return self.source.files
+        return self.source.file.files
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -62,7 +61,7 @@ class Kernel:
     def _on_host(self) -> HostKernel:
         if self._host is None:
             try:
-                self._host = HostKernel(self.source)
+                self._host = HostKernel(self.source, build_for_host([self.source]))
             except UsageError as error:
                 self._host = error  # or every case of a sweep would compile it again
         if isinstance(self._host, UsageError):
@@ -77,14 +76,7 @@ class Kernel:
 
     def is_current(self) -> bool:
         """Whether its files are as they were when it read them."""
-        return self._stamps == _stamps(self.files)
-
-
-def _stamps(files: list[Path]) -> list[bytes]:
-    """The contents themselves: a file's time can miss an edit that follows a read at once."""
-    with suppress(OSError):
-        return [file.read_bytes() for file in files]
-    return []
+        return self.source.file.is_current()
 
 
 _known: dict[tuple[Path, str, Options], Kernel] = {}

@@ -2,11 +2,13 @@
 
 import re
 import textwrap
+from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.devices.user.declarations import Declaration, leaves, needed_by, outline, split
+from harness.devices.user.declarations import Catalogue, Declaration, leaves, outline, split
 from harness.devices.user.options import Options
 from harness.devices.user.preprocess import HOST_ARCH, preprocessed
 from harness.devices.user.tokens import Token
@@ -25,6 +27,30 @@ _STANDARD_HEADERS = {
 }
 
 
+def _contents(files: list[Path]) -> list[bytes]:
+    with suppress(OSError):
+        return [file.read_bytes() for file in files]
+    return []
+
+
+class CudaFile:
+    """A .cu file as it was read. Its kernels share this."""
+
+    def __init__(self, path: Path, options: Options, arch: int) -> None:
+        tokens, self.files, self.empty_headers = preprocessed(path, options, arch)
+        self.catalogue, self._contents = Catalogue(split(tokens)), _contents(self.files)
+
+    def is_current(self) -> bool:
+        """By the contents themselves: a file's time can miss an edit that follows a read at once."""
+        return self._contents == _contents(self.files)
+
+    def needed_by(self, *names: str) -> list[Token]:
+        return _with_limits_qualified(self.catalogue.needed_by(set(re.findall(r"\w+", " ".join(names)))))
+
+
+_files: dict[tuple[Path, Options, int], CudaFile] = {}
+
+
 class KernelSource(NamedTuple):
     path: Path
     name: str  # as C++ spells it, template arguments included
@@ -33,8 +59,7 @@ class KernelSource(NamedTuple):
     declared: list[str]  # where and how the file declares that name
     tokens: list[Token]
     parameter_names: list[str]  # for messages only. The types come from the compiler
-    files: list[Path]
-    empty_headers: list[str]
+    file: CudaFile
 
     @property
     def label(self) -> str:
@@ -61,7 +86,7 @@ def _declared(kernel: Declaration) -> str:
     return f"{kernel.tokens[0].place}: {textwrap.shorten(text, 200, placeholder=' ...')}"
 
 
-def _kernels_named(path: Path, base: str, declarations: list[Declaration]) -> list[tuple[str, Declaration]]:
+def _kernels_named(path: Path, base: str, declarations: Sequence[Declaration]) -> list[tuple[str, Declaration]]:
     kernels = [(scope, d) for scope, d in leaves(declarations) if d.is_function and "__global__" in d.words]
     if not kernels:
         raise UsageError(f"{path.name} has no __global__ function.")
@@ -89,9 +114,10 @@ def kernel_source(path: Path, name: str, options: Options, arch: int = HOST_ARCH
     parts = _KERNEL_NAME.fullmatch(name)
     if parts is None:
         raise UsageError(f'{brief(name)} is not the name of a kernel. Use one such as "softmax" or "softmax<float>".')
-    tokens, files, empty_headers = preprocessed(path, options, arch)
-    declarations = split(tokens)
-    scopes, kernels = zip(*_kernels_named(path, parts["base"], declarations), strict=True)
+    file = _files.get((path, options, arch))
+    if file is None or not file.is_current():
+        file = _files[path, options, arch] = CudaFile(path, options, arch)
+    scopes, kernels = zip(*_kernels_named(path, parts["base"], file.catalogue.declarations), strict=True)
     if not parts["template"] and all("template" in kernel.head for kernel in kernels):
         place, base = kernels[0].tokens[0].place, parts["base"]
         raise UsageError(f'{place}: {base} is a template. Give its arguments, as in "{base}<float>".')
@@ -99,8 +125,7 @@ def kernel_source(path: Path, name: str, options: Options, arch: int = HOST_ARCH
     expression = f"&{scope}{parts['base']}{parts['template'] or ''}"
     if parts["first"] is not None:
         expression = f"zeroulp::Overload<{parts['first']}>::of({expression})"
-    needed = _with_limits_qualified(needed_by(set(re.findall(r"\w+", name)), declarations))
     spellings = {tuple(kernel.parameter_names()) for kernel in kernels if kernel.tokens[-1].text == "}"}
     names = list(spellings.pop()) if len(spellings) == 1 else []
     declared = [_declared(kernel) for kernel in kernels]
-    return KernelSource(path, name, options, expression, declared, needed, names, files, empty_headers)
+    return KernelSource(path, name, options, expression, declared, file.needed_by(name), names, file)

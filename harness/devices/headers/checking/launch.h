@@ -21,6 +21,7 @@ struct Buffer {
 };
 
 struct Launch {
+  Number kernel;  // of those that were built together
   Number grid[3], block[3], shared_bytes;
   Number arguments, argument_bytes;
   Number buffers, buffer_count;

@@ -214,7 +214,7 @@ inline void end_meeting_if_all_came(unsigned mask) {
 }
 
 static void thread_main() {
-  run_thread(arguments);
+  run_thread(launch.kernel, arguments);
   Warp& warp = own_warp();
   warp.live &= ~own_bit();
   --live_count;

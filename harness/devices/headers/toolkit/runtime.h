@@ -16,8 +16,9 @@ namespace host {
 
 using Word = unsigned long long;
 
-// Runs one CUDA thread of the kernel. The arguments lie kArgumentAlignment apart, or a multiple of it.
-void run_thread(const char* arguments);
+// Runs one CUDA thread of the library's kernel with this number.
+// The arguments lie kArgumentAlignment apart, or a multiple of it.
+void run_thread(int kernel, const char* arguments);
 constexpr unsigned long kArgumentAlignment = 64;
 
 void* shared_variable(unsigned long bytes, const char* name, const void* room);  // the linker keeps a named room
