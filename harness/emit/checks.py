@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -9,13 +10,12 @@ import numpy as np
 from harness.arithmetic.orders import Kept
 from harness.arithmetic.program import Program
 from harness.compare import compare
-from harness.devices.user.host_kernel import Watch, watching
-from harness.devices.user.inspection import inspected
+from harness.devices.user.inspection import Inspection, inspected
 from harness.diagnose.draws import draw_count
 from harness.diagnose.lab import Lab
 from harness.diagnose.model import AnyModel
 from harness.emit.source import Missing
-from harness.errors import InvalidCall, error_text
+from harness.errors import InvalidCall, ZeroulpError, error_text
 from harness.ops import Call, Inputs
 from harness.ops.seeded import generate
 from harness.sides.base import Side
@@ -69,12 +69,12 @@ def check(emitted: Side, target: Side, call: Call, words: str, inputs: Inputs, f
         expected = target.run(call, inputs)
     except Exception as error:
         raise Missing(f"the target refuses {words}: {error_text(error, 200)}") from error
-    if for_faults:
-        actual, inspection = inspected(lambda: emitted.run(call, inputs))
-        if faults := [*(f"{each.stage} {each.candidate}" for each in inspection.findings), *inspection.notes]:
-            raise Missing(f"the kernel that was written has a fault: {faults[0]}")
-    else:
-        with watching(Watch(other_contraction=True)):  # the quickest way to run on the host
-            actual = emitted.run(call, inputs)
+    try:
+        run = partial(emitted.run, call, inputs)
+        actual, inspection = inspected(run) if for_faults else (run(), Inspection())
+    except ZeroulpError as error:
+        raise Missing(f"the kernel that was written does not run: {error_text(error, 300).rstrip('.')}") from error
+    if faults := [*(f"{each.stage} {each.candidate}" for each in inspection.findings), *inspection.notes]:
+        raise Missing(f"the kernel that was written has a fault: {faults[0]}")
     if (comparison := compare(actual, expected)).failing:
         raise Missing(f"the recovered program does not hold on {words}. {str(comparison).rstrip('.')}")

@@ -17,6 +17,7 @@ from harness.diagnose.families import model_of
 from harness.diagnose.lab import Lab
 from harness.diagnose.model import AnyModel
 from harness.diagnose.recovery.recover import expected_of
+from harness.emit.builds import Builds
 from harness.emit.checks import check, fresh_draws
 from harness.emit.launcher import Plan
 from harness.emit.module import CANDIDATE, kernels_of, write_files
@@ -25,8 +26,9 @@ from harness.emit.programs import choices_of
 from harness.emit.requests import Request, requests_of
 from harness.emit.source import Missing, Source
 from harness.errors import InvalidCall, Unsupported, UsageError, brief, error_text
-from harness.ops import Call
+from harness.ops import Call, Inputs
 from harness.ops.dtypes import HALVES
+from harness.ops.losses import LossCall
 from harness.sides.base import Side
 from harness.sides.environment import reference_environment, take_device
 from harness.sides.functional import FUNCTION_NAMES
@@ -69,7 +71,9 @@ class Emission:
     device: str
     is_on_cuda: bool  # the target is PyTorch on a GPU, or its prediction
     forward_only: bool = False
+    tries_other_calls: bool = True  # other batch sizes, and the forward pass alone. No case's verdict rests on them
     source: Source = field(default_factory=Source)
+    builds: Builds = field(default_factory=Builds)
     _drafts: dict[str, _Draft] = field(default_factory=dict)  # by the module's key
     _verdicts: dict[str, str] = field(default_factory=dict)  # what is missing, or nothing
 
@@ -114,7 +118,7 @@ class Emission:
     def _others_like(self, draft: _Draft) -> Iterator[str]:
         """Drafts the calls that the same kernels may serve: other batch sizes, and the forward pass alone."""
         is_as_expected = draft.assignment == expected_of(self.lab, self.target, draft.model)
-        for call in self._variations(draft.model.call):
+        for call in self._variations(draft.model.call) if self.tries_other_calls else ():
             with suppress(Missing):
                 (request,), model = requests_of(call), draft.model.for_call(call)
                 assignment = expected_of(self.lab, self.target, model) if is_as_expected else draft.assignment
@@ -144,7 +148,10 @@ class Emission:
 
     def _loaded(self, folder: Path, functions: list[str]) -> _Emitted:
         write_files(folder, self.source, self.name, {key: each.plan for key, each in self._drafts.items()}, functions)
-        return _Emitted(*(UserModule(str(folder / CANDIDATE), device) for device in (self.device, "cpu")))
+        on_the_host = self.builds.side(folder)
+        if self.device == "cpu":
+            return _Emitted(on_the_host, on_the_host)
+        return _Emitted(UserModule(str(folder / CANDIDATE), self.device), on_the_host)
 
     def _holds(self, key: str, emitted: _Emitted) -> bool:
         if key not in self._verdicts:
@@ -159,17 +166,30 @@ class Emission:
                 self._verdicts[key] = str(missing)
         return not self._verdicts[key]
 
-    def _check(self, written: _Written, emitted: _Emitted) -> None:
-        """A failure on the case's own values strikes its calls, whichever other cases need them."""
-        case, call, keys = written
-        if all(self._holds(key, emitted) for key in keys):
-            try:
-                check(emitted.on_the_device, self.target, call, "the case's own values", inputs_of(case))
-            except Missing as missing:
-                self._verdicts |= dict.fromkeys(keys, str(missing))
+    def _own_draws(self, case: Case, call: Call, keys: list[str]) -> Iterator[tuple[str, Inputs]]:
+        """A case that is more than one function's call gets all the checks again, as a whole."""
+        yield "the case's own values", inputs_of(case)
+        draft, model = self._drafts[keys[0]], model_of(call)
+        if model and (draft.model.call.op, draft.model.call.tensors) != (call.op, call.tensors):
+            self.lab.start_case(model.ordinary_values(inputs_of(case)))
+            yield from fresh_draws(self.lab, model, model.program(draft.assignment, model.outputs))
+
+    def _check(self, written: _Written, emitted: _Emitted) -> str:
+        """A failure strikes the case's calls for all cases, unless it may lie outside the module. Gives that one."""
+        _, call, keys = written
+        try:
+            if all(self._holds(key, emitted) for key in keys):
+                for words, inputs in self._own_draws(*written):
+                    check(emitted.on_the_device, self.target, call, words, inputs)
+        except Missing as missing:
+            if isinstance(call, LossCall) and call.input_kind == "probabilities":
+                return f"PyTorch's own operators take its log, outside the module, and {missing}"
+            self._verdicts |= dict.fromkeys(keys, str(missing))
+        return ""
 
     def run(self, cases: Sequence[Case], folder: Path, progress: Callable[[int, int], None]) -> Outcome:
-        """The folder gets its files only once they are checked."""
+        """The folder gets its files only once they are checked. A later run reuses only programs and builds."""
+        self._drafts, self._verdicts = {}, {}
         written, left, shown = list[_Written](), dict[str, str](), dict[str, list[str]]()
         functions = [name for name in FUNCTION_NAMES if any(c.call and name in c.call.functions for c in cases)]
         with np.errstate(all="ignore"), tempfile.TemporaryDirectory() as scratch:
@@ -184,12 +204,13 @@ class Emission:
             others = {key: list(self._others_like(draft)) for key, draft in list(self._drafts.items())}
             emitted = self._loaded(Path(scratch), functions)
             for done, each in enumerate(written, 1):
-                self._check(each, emitted)
+                if outside := self._check(each, emitted):
+                    left[each.case.id] = outside
                 progress(len(cases) + done * len(cases) // len(written), 2 * len(cases))
             for case, _, keys in written:
                 if missing_part := next(filter(None, map(self._verdicts.get, keys)), ""):
                     left[case.id] = missing_part
-                else:
+                elif case.id not in left:
                     shown[case.id] = [*keys, *(k for key in keys for k in others[key] if self._holds(k, emitted))]
         plans = {key: self._drafts[key].plan for keys in shown.values() for key in keys}
         if plans:

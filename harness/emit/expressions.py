@@ -32,6 +32,7 @@ _CALLS |= {Op.ABS: "magnitude", Op.FLUSH: "flushed"}
 _NOUNS = {Op.ADD: "added", Op.SUB: "difference", Op.MUL: "product", Op.DIV: "quotient", Op.NEG: "negated"}
 _NOUNS |= {Op.REDUCE: "sum", Op.ONLINE: "sum", Op.MAX: "maximum", Op.ROUND: "rounded", Op.WHERE: "chosen"}
 _NOUNS |= {Op.COUNT: "count", Op.PICK: "at_label", Op.EQUAL: "is_equal", Op.WELFORD: "moments"}
+_NOUNS |= {Op.LOGSUMEXP: "lse", Op.FMA: "added", Op.LARGER: "clamped"}
 _RESERVED = {"row", "c", "i", "j", "at", "rows", "classes", "inner", "exp", "log", "class", "ignore_index"}
 
 
@@ -70,36 +71,53 @@ class Lowering:
 
     def __init__(self, source: Source, program: Program, setting: Setting) -> None:
         self.source, self.steps, self.setting = source, program.steps, setting
-        self.schedule, self._given = Schedule(program, setting.forward), program.names
+        self.schedule = Schedule(program, setting.forward)
+        self._is_padded = any(step.op is Op.PAD for step in program.steps)
         self.saved: dict[int, str] = {}
         self.scratch: dict[str, tuple[int, str]] = {}
         self.sizes = {SAMPLES: setting.rows, CLASSES: setting.classes}
         self.taken = {*_RESERVED, *setting.dtypes, *setting.numbers, *(each.name for each in library())}
-        self._names: dict[int, str] = {}
-        for step in sorted(program.names):
-            self.name(step)
+        self.names = {step: unique(name, self.taken) for step, name in sorted(program.names.items())}
 
-    def is_named(self, number: int) -> bool:
-        return number in self._given
-
-    def name(self, number: int) -> str:
-        if number not in self._names:
-            step = self.steps[number]
-            noun = _NOUNS.get(step.op, "value")
-            if step.op is Op.FUNCTION:
-                noun = {"exp": "exponential", "log": "logarithm"}.get(step.details[0].kind, step.details[0].kind)
-            elif step.op is Op.INPUT:
-                noun = {"label": "index", "label_or_0": "index"}.get(step.details[0], step.details[0])
-                noun = f"{noun}_at" if noun in self.taken else noun
-            self._names[number] = unique(self._given.get(number, noun), self.taken)
-        return self._names[number]
+    def noun(self, number: int) -> str:
+        if number in self.names:
+            return self.names[number]
+        step = self.steps[number]
+        if step.op is Op.FUNCTION:
+            kind: str = step.details[0].kind
+            return {"exp": "exponential", "log": "logarithm"}.get(kind, kind)
+        if step.op is Op.INPUT:
+            noun: str = {"label": "index", "label_or_0": "index"}.get(step.details[0], step.details[0])
+            return f"{noun}_at" if noun in self.taken else noun
+        if step.op is Op.COLUMN:
+            return ("mean", "squares")[int(step.details[0])]
+        if step.op is Op.REDUCE:
+            first = self.steps[step.operands[0]]
+            factors = [each for each in step.operands if self.steps[each].dtype != "bool"]
+            factors = list(first.operands) if len(factors) == 1 and first.op is Op.MUL else factors
+            if len(factors) == 2:
+                return "sum_of_squares" if factors[0] == factors[1] else "dot"
+            return f"sum_of_{self.names[factors[0]]}" if factors[0] in self.names else "sum"
+        return _NOUNS.get(step.op, "value")
 
     def buffer(self, name: str, axes: Axes, dtype: str) -> str:
         self.scratch[name] = math.prod(self.sizes[axis] for axis in axes), dtype
         return name
 
+    def _padding(self, number: int) -> int:
+        step = self.steps[number]
+        if step.op is Op.FIRST or CLASSES not in step.axes:
+            return 0
+        return int(step.details[0]) if step.op is Op.PAD else max(map(self._padding, step.operands), default=0)
+
+    def count(self, step: Step) -> tuple[str, int]:
+        """Of the elements that a step goes along: an expression, and its value."""
+        padding = max(map(self._padding, step.operands)) if self._is_padded and CLASSES in step.along else 0
+        text = " * ".join(SIZE[axis] for axis in step.along) + (f" + {padding}" if padding else "")
+        return text, math.prod(self.sizes[axis] for axis in step.along) + padding
+
     def order_of(self, step: Step) -> Order:
-        order, count = step.details[0], math.prod(self.sizes[axis] for axis in step.along)
+        order, count = step.details[0], self.count(step)[1]
         if step.op is Op.WELFORD:
             return Lanes(order.lanes or 1) if isinstance(order, Welford) else order.order
         return order.as_lanes(count) if isinstance(order, TorchDot) else order
@@ -119,7 +137,9 @@ class Expressions(ABC):
         self.to_save = [step for step in sorted(lowering.saved) if self.schedule.home(step) == number]
         self.lines: list[str] = []
         self.pointers: dict[str, str] = {}  # each one's type
+        self.shapes: dict[str, Axes] = {}
         self.numbers: dict[str, str] = {}
+        self._names, self.taken = dict(lowering.names), set(lowering.taken)
         self._defined, self._read_by_element = set[int](), set[str]()
         self._uses, self._hoisted = Counter[int](), set[int]()
         for step in (*self.stage.reductions, *self.stage.outputs.values(), *self.to_save):
@@ -128,6 +148,12 @@ class Expressions(ABC):
     @abstractmethod
     def _reduction(self, number: int) -> str:
         """The call that computes a sum, a maximum or a count."""
+
+    def name(self, number: int) -> str:
+        """The program's, or else one that only this kernel has to keep apart from its others."""
+        if number not in self._names:
+            self._names[number] = unique(self.shared.noun(number), self.taken)
+        return self._names[number]
 
     def _is_loaded(self, number: int) -> bool:
         return self._is_the_result(number) or self.schedule.home(number) not in (None, self.number)
@@ -150,14 +176,16 @@ class Expressions(ABC):
         step = self.steps[number]
         if step.op in (Op.CONSTANT, Op.SPREAD) or (step.op, step.details) == (Op.INPUT, ("class",)):
             return False
+        if self._is_loaded(number) and not self._is_the_result(number) and self._varying(number):
+            return False  # saved_m[row] says it all
         is_shared = self._uses[number] > 1 or number in self._hoisted
-        return is_shared or self.shared.is_named(number) or step.op in REDUCTIONS
+        return is_shared or number in self.shared.names or step.op in REDUCTIONS
 
     def value(self, number: int, at: Mapping[str, str] = INDEX) -> str:
         """An expression for the step where each axis has the index `at`."""
         if not self._has_a_line(number):
             return self._expression(number, at)
-        name, varying = self.shared.name(number), self._varying(number)
+        name, varying = self.name(number), self._varying(number)
         if number not in self._defined:
             self._defined.add(number)
             step, value = self.steps[number], self._expression(number, INDEX)
@@ -172,6 +200,7 @@ class Expressions(ABC):
 
     def _element(self, name: str, dtype: str, axes: Axes, at: Mapping[str, str], is_written: bool = False) -> str:
         self.pointers[name] = f"{'' if is_written else 'const '}{_STORED[dtype]}*"
+        self.shapes[name] = axes
         if axes != BOTH:
             return f"{name}[{at[axes[0]] if axes else 0}]"
         if not is_written:
@@ -210,6 +239,8 @@ class Expressions(ABC):
         for axis, size in reversed(self.shared.sizes.items()):
             if number == size:
                 return f"{real}({SIZE[axis]})"
+        if number == math.prod(self.shared.sizes.values()):
+            return f"{real}(rows * classes)"
         for name, known in self.setting.numbers.items():
             if number == known and name != "ignore_index":
                 return name if self.numbers.setdefault(name, real) == real else literal(number, step.dtype)
@@ -225,8 +256,9 @@ class Expressions(ABC):
         if self._is_the_result(number):
             return self._widened(self.schedule.results[number], step, at)
         if self._is_loaded(number):
-            name = self.shared.saved.setdefault(number, f"saved_{self.shared.name(number)}")
-            axes = self.schedule.axes(number)
+            if number not in self.shared.saved:
+                self.shared.saved[number] = unique(f"saved_{self.shared.noun(number)}", self.shared.taken)
+            name, axes = self.shared.saved[number], self.schedule.axes(number)
             return self._element(self.shared.buffer(name, axes, dtype), dtype, axes, at)
         if op in _CALLS:
             return f"{_CALLS[op]}({', '.join(self._as(dtype, operand, at) for operand in operands)})"
@@ -242,7 +274,7 @@ class Expressions(ABC):
             case Op.WHERE:
                 a, b = (bracketed(self._as(dtype, operand, at)) for operand in operands[1:])
                 return f"{bracketed(self.value(operands[0], at))} ? {a} : {b}"
-            case Op.SPREAD | Op.CAST:
+            case Op.SPREAD | Op.CAST | Op.FIRST:
                 return self._as(dtype, operands[0], at)
             case Op.ROUND:
                 value = self._as("float32", operands[0], at)
@@ -250,13 +282,16 @@ class Expressions(ABC):
                 return value if dtype == "float32" else f"double({value})"
             case Op.FUNCTION:
                 return self._function(step, self.value(operands[0], at), at)
+            case Op.PAD:
+                zero = literal(0, dtype)
+                return f"{bracketed(at[CLASSES])} < classes ? {bracketed(self.value(operands[0], at))} : {zero}"
             case Op.PICK:
                 return self.value(operands[0], {**at, CLASSES: self.value(operands[1], at)})
             case Op.COLUMN:
                 return f"{self.value(operands[0], at)}.{('mean', 'squares')[step.details[0]]}"
             case Op.LEFTOVER:
                 return self._in_leftover_column(step.details[0], at)
-            case Op.REDUCE | Op.ONLINE | Op.MAX | Op.COUNT | Op.WELFORD:
+            case Op.REDUCE | Op.ONLINE | Op.LOGSUMEXP | Op.MAX | Op.COUNT | Op.WELFORD:
                 return self._reduction(number)
         raise Missing(f"its program has a step of the kind {op.value}, which is not written as CUDA")
 
@@ -270,7 +305,9 @@ class Expressions(ABC):
             return f"divide(1.0f, {row} >= rows - rows % 32 ? as_{function.dtype}({root}) : {root})"
         if not isinstance(function, WithLeftovers):
             return applied(function, step.dtype, x)
-        c, count = (bracketed(at[CLASSES]), "classes") if CLASSES in step.axes else ("0", "1")
+        c, count = (
+            (bracketed(at[CLASSES]), bracketed(self.shared.count(step)[0])) if CLASSES in step.axes else ("0", "1")
+        )
         address, block = f"(({row} / inner * {count} + {c}) * inner + {row} % inner)", function.block
         tests = {
             "columns": self._in_leftover_column(block, at),

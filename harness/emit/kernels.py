@@ -2,12 +2,13 @@
 
 import math
 import re
+from functools import partial
 from typing import NamedTuple
 
 from harness.arithmetic.functions import WithLeftovers
 from harness.arithmetic.orders import Kept, Lanes
 from harness.arithmetic.program import Op, Program, Step
-from harness.arithmetic.rescaling import Online
+from harness.arithmetic.rescaling import OfLogs, Online
 from harness.arithmetic.rounding import HALVES
 from harness.emit.expressions import (
     BOTH,
@@ -25,13 +26,14 @@ from harness.emit.expressions import (
 from harness.emit.forms import applied
 from harness.emit.lanes import has_aligned_vectors, loop
 from harness.emit.launcher import Launch
-from harness.emit.moments import online_sum, welford
+from harness.emit.moments import welford
+from harness.emit.rescaling import logsumexp_of_tiles, online_sum
 from harness.emit.source import OWN_NAME, Missing, Source, comment, unique
 from harness.emit.stages import Stage
 from harness.emit.teams import WARP, Team, threads_for
 from harness.emit.terms import REALS, Adder, Terms, function_of, fuses, power_of_two
 
-_SUMS = (Op.REDUCE, Op.ONLINE, Op.WELFORD)
+_SUMS = (Op.REDUCE, Op.ONLINE, Op.LOGSUMEXP, Op.WELFORD)
 _ROWS_IN_A_BLOCK = 64  # where each thread has a row of its own
 _FOR_LONG_ROWS = 128
 
@@ -56,9 +58,9 @@ class _Kernel(Expressions):
     def _loads_vectors(self, step: Step) -> bool:
         if step.op not in _SUMS or self.free != (SAMPLES,) or self.setting.stride > 1:
             return False
-        order = self.shared.order_of(step)
+        order, is_padded = self.shared.order_of(step), self.shared.count(step)[1] > self.setting.classes
         order = order.order if isinstance(order, Online) else order
-        return isinstance(order, Lanes) and has_aligned_vectors(order, self.setting.classes)
+        return isinstance(order, Lanes) and has_aligned_vectors(order, self.setting.classes) and not is_padded
 
     def _alignments(self) -> list[str]:
         if not any(self._loads_vectors(self.steps[number]) for number in self.stage.reductions):
@@ -69,11 +71,10 @@ class _Kernel(Expressions):
     def _threads(self, stage: Stage) -> int:
         sizes, wanted, longest = self.shared.sizes, 1, 1
         for step in (self.steps[number] for number in stage.reductions):
-            count = math.prod(sizes[axis] for axis in step.along)
+            count = self.shared.count(step)[1]
             longest = max(longest, count)
             if step.op in _SUMS:
                 order = self.shared.order_of(step)
-                order = order.order if isinstance(order, Kept | Online) else order
                 wanted = max(wanted, threads_for(order, count, self._inner_of(step)[1] > 1))
         if any(self.steps[step].axes == BOTH for step in stage.outputs.values()):
             longest = max(longest, sizes[CLASSES])
@@ -89,8 +90,8 @@ class _Kernel(Expressions):
             index, at = "i", {SAMPLES: "i / classes", CLASSES: "i % classes"}
             if self.setting.inner > 1:
                 at = {SAMPLES: "i / (classes * inner) * inner + i % inner", CLASSES: "i / inner % classes"}
-        count, (inner, distance) = math.prod(self.shared.sizes[axis] for axis in step.along), self._inner_of(step)
-        size, row = " * ".join(SIZE[axis] for axis in step.along), INDEX[self.free[0]] if self.free else "0"
+        (size, count), (inner, distance) = self.shared.count(step), self._inner_of(step)
+        row = INDEX[self.free[0]] if self.free else "0"
         terms = Terms(size, count, "", Adder(real), "", "", row, inner, distance > 1, self._loads_vectors(step))
         if step.op is Op.COUNT:
             marks = function_of(index, f"Index({self.value(step.operands[0], at)})")
@@ -103,8 +104,8 @@ class _Kernel(Expressions):
             return team.in_any_order(terms._replace(adder=Adder(real, "larger", lowest, "maximum")))
         if step.op is Op.WELFORD:
             return welford(team, step.details[0], terms)
-        if step.op is Op.ONLINE:
-            return self._online(step, terms)
+        if step.op in (Op.ONLINE, Op.LOGSUMEXP):
+            return self._rescaled(step, terms)
         order = self.shared.order_of(step)
         if len(factors) == 2 and fuses(order):
             terms = terms._replace(factor=function_of(index, factors[1]))
@@ -114,23 +115,27 @@ class _Kernel(Expressions):
             terms = terms._replace(kept=function_of(index, self.value(step.operands[-1], at)))
         if isinstance(order, Kept):
             order, terms = order.order, self._packed(number, terms) if terms.kept else terms
-        return team.sum(order.order if isinstance(order, Online) else order, terms)
+        return team.sum(order.order if isinstance(order, Online | OfLogs) else order, terms)
 
-    def _online(self, step: Step, terms: Terms) -> str:
-        online, exp = step.details
-        if isinstance(exp, WithLeftovers):
-            raise Missing(f"no loops are known for an online sum that uses {exp.words}")
-
-        def exponential(x: str) -> str:
-            return f"double({applied(exp, 'float32', f'float({x})')})" if online.wide else applied(exp, step.dtype, x)
-
-        return online_sum(self.team, online, exponential, terms)
+    def _rescaled(self, step: Step, terms: Terms) -> str:
+        order, *functions = step.details
+        for function in functions:
+            if isinstance(function, WithLeftovers):
+                raise Missing(f"no loops are known for a rescaled sum that uses {function.words}")
+        exp, *log = (partial(applied, function, step.dtype) for function in functions)
+        if isinstance(order, OfLogs):
+            return logsumexp_of_tiles(self.team, order, exp, log[0], terms)
+        if order.wide:
+            return online_sum(
+                self.team, order, lambda x: f"double({applied(functions[0], 'float32', f'float({x})')})", terms
+            )
+        return online_sum(self.team, order, exp, terms)
 
     def _packed(self, number: int, terms: Terms) -> Terms:
         """The kept terms alone, which one thread first moves together."""
-        dtype, name = self.steps[number].dtype, f"kept_for_{self.shared.name(number)}"
+        dtype, name = self.steps[number].dtype, unique(f"kept_for_{self.name(number)}", self.shared.taken)
         place = self._element(self.shared.buffer(name, (SAMPLES,), dtype), dtype, (SAMPLES,), {SAMPLES: "j"}, True)
-        count = unique("kept_count", self.shared.taken)
+        count = unique(f"count_for_{self.name(number)}", self.taken)
         self.lines += [
             f"Index {count} = 0;",
             "for (Index row = 0; row < rows; ++row) {",
@@ -158,7 +163,8 @@ class _Kernel(Expressions):
         results = [(name, self.setting.dtypes[name], step) for name, step in self.stage.outputs.items()]
         results += [(self.shared.saved[step], self.steps[step].dtype, step) for step in self.to_save]
         stores = [(self._store(*result), bool(self._varying(result[2]))) for result in results]
-        self.lines += [self._first_thread + store for store, varies in stores if not varies]
+        if once := "\n".join(store for store, varies in stores if not varies):
+            self.lines.append(loop(self._first_thread.strip(), once) if self._first_thread else once)
         steps = "c = 0; c < classes; ++c"
         if self.team.threads > 1:
             steps = f"c = threadIdx.x; c < classes; c += {self.team.threads}"
@@ -180,10 +186,10 @@ class _Kernel(Expressions):
         body = "\n".join([*head, *self._alignments(), *self.lines])
         sizes = {"rows": setting.rows, "classes": setting.classes, "inner": setting.inner, **setting.numbers}
         used = [name for name in ("rows", "classes", "inner", "ignore_index") if re.search(rf"\b{name}\b", body)]
-        pointers = sorted(self.pointers, key=lambda name: self.pointers[name].startswith("const"))
+        pointers = sorted(self.pointers, key=self._place_of)
         kinds = {name: self.pointers[name] for name in pointers} | dict.fromkeys(used, "Index") | self.numbers
         parameters = ", ".join(f"{kind} {name}" for name, kind in kinds.items())
-        words = comment(f"{who}. {self._summary()}")
+        words = "\n".join(map(comment, (f"{who}. {self._summary()}", self._shapes(pointers))))
         text = f"""{words}
             extern "C" __global__ void __launch_bounds__({threads}, 1)
             {OWN_NAME}({parameters}) {{
@@ -196,7 +202,22 @@ class _Kernel(Expressions):
 
     def _summary(self) -> str:
         sums = [step for step in self.stage.reductions if self.steps[step].op in _SUMS]
-        return " ".join(f"For {self.shared.name(n)} it adds {self.steps[n].details[0].words}." for n in sums)
+        return " ".join(f"For {self.name(n)} it adds {self.steps[n].details[0].words}." for n in sums)
+
+    def _place_of(self, pointer: str) -> tuple[bool, int, str]:
+        """Among the parameters: results before operands, and the call's own tensors before saved ones."""
+        tensors = list(self.setting.dtypes)
+        place = tensors.index(pointer) if pointer in tensors else len(tensors)
+        return self.pointers[pointer].startswith("const"), place, pointer
+
+    def _shapes(self, pointers: list[str]) -> str:
+        by_shape: dict[str, list[str]] = {}
+        for name in pointers:
+            shape = ", ".join(SIZE[axis] for axis in self.shapes[name]) or "1"
+            if self.shapes[name] == BOTH and self.setting.stride > 1:
+                shape = "rows / inner, classes, inner"
+            by_shape.setdefault(shape, []).append(name)
+        return "; ".join(f"{', '.join(names)}: [{shape}]" for shape, names in by_shape.items()) + "."
 
 
 def lowered(source: Source, program: Program, setting: Setting) -> Lowered:

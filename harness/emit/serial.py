@@ -2,13 +2,14 @@
 
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TypeAlias
 
 from harness.arithmetic.library_orders import NllCascade, TorchSum
 from harness.arithmetic.orders import (
     Accumulator,
+    ByRow,
     Chain,
     Compensated,
     Halve,
@@ -35,6 +36,9 @@ _NAMES = {Chain: "in_turn", Halve: "by_halves", Pairs: "in_pairs", TorchSum: "li
 def name_of(order: Order, terms: Terms) -> str:
     if isinstance(order, Lanes):
         how = f"in_{order.count}_lanes" if order.count > 1 else "in_turn"
+        how += f"_by_{order.width}" if order.width > 1 else ""
+    elif isinstance(order, TorchSum) and terms.is_strided:
+        how = "of_column_like_torch"
     elif isinstance(order, Tiles):
         how = f"in_tiles_of_{order.size}"
     elif isinstance(order, Accumulator):
@@ -69,6 +73,8 @@ class Serial:
                 return self._parts(order, terms)
             case Leftover() | Reversed() | Accumulator():
                 return self.around(order, terms, self.sum)
+            case ByRow():
+                return self.by_row(order, terms, self.sum)
             case Compensated():
                 return self._compensated(order, terms)
             case TorchSum():
@@ -188,6 +194,18 @@ class Serial:
         step = "sum = fused(term(i), factor(i), sum);" if terms.factor else adder.take("term(i)")
         return f"{whole}\n{adder.type} sum = {body};\nfor (Index i = whole; i < n; ++i) {step}\nreturn sum;"
 
+    def by_row(self, order: ByRow, terms: Terms, summing: Summing) -> str:
+        table = self._table("kOrderOfRow", "Which order each row takes.", order.chosen)
+        *others, last = (summing(each, terms) for each in order.orders)
+        chosen = f"const int order = {table}[row % {len(order.chosen)}];"
+        return "\n".join(
+            [chosen, *(f"if (order == {n}) return {each};" for n, each in enumerate(others)), f"return {last};"]
+        )
+
+    def _table(self, name: str, words: str, numbers: Iterable[int]) -> str:
+        rows = textwrap.fill(", ".join(map(str, numbers)), 116)
+        return self.source.declare(name, f"{comment(words)}\n__device__ const int {OWN_NAME}[] = {{\n{rows}\n}};")
+
     def _compensated(self, order: Compensated, terms: Terms) -> str:
         kind = terms.adder.type
         if terms.adder.add != "add":
@@ -273,9 +291,8 @@ class Serial:
         if tree is None or tree.count != terms.most:
             raise Missing(f"no loops are known that add {order.words}")
         steps, depth = _postfix(tree.nested())
-        words = comment(f"A tree of {tree.count} terms. A number puts that term on a stack, and -1 adds the top two.")
-        numbers = textwrap.fill(", ".join(map(str, steps)), 116)
-        table = self.source.declare("kTree", f"{words}\n__device__ const int {OWN_NAME}[] = {{\n{numbers}\n}};")
+        words = f"A tree of {tree.count} terms. A number puts that term on a stack, and -1 adds the top two."
+        table = self._table("kTree", words, steps)
         return f"""{terms.adder.type} stack[{depth}];
             int size = 0;
             for (const int step : {table}) {{

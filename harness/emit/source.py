@@ -23,13 +23,18 @@ class Missing(ZeroulpError):
     """Something without which no kernel can be written or shown to hold. The message says what."""
 
 
+@cache
+def _words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", re.sub("//.*", "", text)))
+
+
 class Declaration(NamedTuple):
     name: str
     text: str
 
     @property
-    def words(self) -> set[str]:
-        return set(re.findall(r"\w+", re.sub("//.*", "", self.text)))
+    def words(self) -> frozenset[str]:
+        return _words(self.text)
 
     @property
     def real(self) -> str:
@@ -72,6 +77,10 @@ def _wrapped(line: str, indent: int) -> Iterator[str]:
     """Breaks a long line after the outermost of the commas or braces that let its first part fit."""
     margin = indent
     while margin + len(line) > WIDTH and "//" not in line:
+        if lambda_ := re.fullmatch(r"(const auto \w+ = \[&\]\([^()]*\) \{) (return .*;) \};", line):
+            yield from (" " * margin + lambda_[1], *_wrapped(lambda_[2], indent + 2))
+            line = "};"
+            break
         places = [found.end() for found in re.finditer(r"(,|\{| \?| :) ", line[: WIDTH - margin])]
         if not places:
             break

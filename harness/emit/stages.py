@@ -68,4 +68,6 @@ class Schedule:
         ready, op = self._ready[number], self.program.steps[number].op
         if ready == _NONE or op is Op.WELFORD or self.axes(number) != self.stages[ready].free:
             return None
+        if op not in (*REDUCTIONS, Op.COLUMN, Op.FUNCTION) and number not in self.program.names:
+            return None  # cheap to compute again, and a buffer for it would have no telling name
         return None if number in self._needs_upstream and not self.stages[ready].is_backward else ready

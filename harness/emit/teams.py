@@ -1,14 +1,28 @@
 """Each order as the work of one block. Every thread calls these functions, and every thread gets the result."""
 
 from harness.arithmetic.library_orders import TorchSum
-from harness.arithmetic.orders import Accumulator, Chain, Halve, Lanes, Leftover, Order, Pairs, Reversed, Tiles
+from harness.arithmetic.orders import (
+    Accumulator,
+    ByRow,
+    Chain,
+    Halve,
+    Kept,
+    Lanes,
+    Leftover,
+    Order,
+    Pairs,
+    Reversed,
+    Tiles,
+)
+from harness.arithmetic.rescaling import OfLogs, Online
 from harness.devices.base import MAX_THREADS
+from harness.emit.lanes import loop
 from harness.emit.serial import Serial, name_of, tiles, vector_term
 from harness.emit.source import OWN_NAME, Source
 from harness.emit.terms import Adder, Terms, called, power_of_two
 
 WARP = 32
-_MOST_SHARED = 2048  # values in one array
+MOST_SHARED = 2048  # values in one array
 
 
 def threads_for(order: Order, count: int, is_strided: bool = False) -> int:
@@ -24,8 +38,10 @@ def threads_for(order: Order, count: int, is_strided: bool = False) -> int:
             return 1 if is_strided else 4 * order.lanes
         case Leftover():
             return threads_for(order.body, count, is_strided)
-        case Reversed() | Accumulator():
+        case Reversed() | Accumulator() | Kept() | Online() | OfLogs():
             return threads_for(order.order, count, is_strided)
+        case ByRow():
+            return max(threads_for(each, count, is_strided) for each in order.orders)
     return 1
 
 
@@ -80,10 +96,12 @@ class Team:
                 kind, _, zero, noun, _ = terms.adder
                 start = f"{kind} {noun} = threadIdx.x < n ? term(threadIdx.x) : {zero};"
                 return f"{start}\n{self.joined(order, terms.most, terms)}"
-            case TorchSum():
+            case TorchSum() if 4 * order.lanes <= self.threads:
                 return self._torch_sum(order, terms)
             case Leftover() | Reversed() | Accumulator():
                 return self.serial.around(order, terms, self.sum)
+            case ByRow():  # a block has one row, so all its threads take the same branch
+                return self.serial.by_row(order, terms, self.sum)
         return f"return {self.by_one_thread(self.serial.sum(order, terms), terms.adder)};"
 
     def of_lanes(self, lanes: Lanes, start: str, loops: str, terms: Terms) -> str:
@@ -132,9 +150,8 @@ class Team:
     def _across_warps(self, across: Order, warps: int, terms: Terms) -> str:
         noun, zero = terms.adder.noun, terms.adder.zero
         if across in (Halve(), Pairs()):
-            return (
-                f"{noun} = threadIdx.x < {warps} ? of_warp[threadIdx.x] : {zero};\n{self._join(across, warps, terms)}"
-            )
+            own = "of_warp[threadIdx.x]" if warps == WARP else f"threadIdx.x < {warps} ? of_warp[threadIdx.x] : {zero}"
+            return f"{noun} = {own};\n{self._join(across, warps, terms)}"
         total = self.serial.sum(across, terms.of(warps, warps, "of_warp[j]"))
         return f"if (threadIdx.x == 0) {noun} = {total};\n{self._fence(terms.adder)}"
 
@@ -144,7 +161,7 @@ class Team:
 
     def _tiles(self, order: Tiles, terms: Terms) -> str:
         adder, sums = terms.adder, tiles(order, terms, "of_tiles[j]")
-        if sums.most > _MOST_SHARED:
+        if sums.most > MOST_SHARED:
             of_tile = self.serial.tile_sum(order, terms, self.serial.sum)
             return f"{of_tile}\nreturn {self.sum(order.across, tiles(order, terms))};"
         if threads_for(order.within, order.size) > sums.most:  # the whole block takes each tile
@@ -169,15 +186,14 @@ class Team:
         adder, lanes, loaded = terms.adder, order.lanes, order.lanes * (1 + order.halves)
         own = terms.of("vectors / 4", terms.most, vector_term(order, terms, "(4 * j + k)", "lane"))
         last_vectors = f"own = {adder.add}(own, {vector_term(order, terms, 'v', 'lane')});"
+        fill = f"""const int k = threadIdx.x / {lanes}, lane = threadIdx.x % {lanes};
+            {adder.type} own = {self.serial.cascade(own)};
+            for (Index v = vectors - vectors % 4; k == 0 && v < vectors; ++v) {last_vectors}
+            partial[k][lane] = own;"""
         return f"""{self.serial.short_torch_sum(order, terms)}
             const Index vectors = n / {loaded};
             __shared__ {adder.type} partial[4][{lanes}];  // four registers take the vectors in turn
-            for (int place = threadIdx.x; place < {4 * lanes}; place += {self.threads}) {{
-            const int k = place / {lanes}, lane = place % {lanes};
-            {adder.type} own = {self.serial.cascade(own)};
-            for (Index v = vectors - vectors % 4; k == 0 && v < vectors; ++v) {last_vectors}
-            partial[k][lane] = own;
-            }}
+            {fill if self.threads == 4 * lanes else loop(f"if (threadIdx.x < {4 * lanes})", fill)}
             __syncthreads();
             {adder.start}
             if (threadIdx.x == 0) {{

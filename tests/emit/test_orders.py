@@ -12,6 +12,7 @@ from harness.arithmetic.orders import (
     Accumulator,
     Ascending,
     Bisect,
+    ByRow,
     Chain,
     Compensated,
     Halve,
@@ -23,7 +24,7 @@ from harness.arithmetic.orders import (
     Tiles,
 )
 from harness.arithmetic.program import Op
-from harness.arithmetic.rescaling import Online
+from harness.arithmetic.rescaling import OfLogs, Online
 from harness.arithmetic.trees import Tree
 from harness.arithmetic.welford import Welford, WelfordInLanes
 from harness.arithmetic.writing import Writer
@@ -36,7 +37,7 @@ from harness.emit.source import Missing, Source
 from tests.emit.support import random_tree, spilled_bytes
 
 ROWS = 12
-EXP = FUNCTIONS["xla.exp"]
+EXP, LOG = FUNCTIONS["xla.exp"], FUNCTIONS["xla.log"]
 
 
 def add(order):
@@ -49,6 +50,14 @@ def dot(order):
 
 def online(*order, **how):
     return lambda w, x: w.along(CLASSES, Op.ONLINE, x, Online(*order, **how), EXP)
+
+
+def of_logs(*order, **how):
+    return lambda w, x: w.along(CLASSES, Op.LOGSUMEXP, x, OfLogs(*order, **how), EXP, LOG)
+
+
+def padded(order, count):
+    return lambda w, x: w.reduce((CLASSES,), order, w.along(CLASSES, Op.PAD, x, count) + 1.0)
 
 
 def squares(update):
@@ -105,6 +114,10 @@ IN_A_WARP = [
     add(Tiles(100, Lanes(32))),
     *(dot(order) for order in (Lanes(8, fused="leftover"), Leftover(8, Lanes(8, fused="all")), Lanes(8))),
     squares(Welford(False, 8, 16)),
+    add(ByRow((Lanes(8), TorchSum(8), Chain()), (0, 1, 2, 1, 1))),
+    padded(Lanes(8, width=4), 19),
+    online(Tiles(100, Lanes(32), Halve()), "local", fused_merge="first"),
+    of_logs(Tiles(64, Lanes(16), Pairs()), padded=True),
 ]
 IN_A_BLOCK = [
     *(add(Lanes(128, across, 2)) for across in (WARPS, Halve(), Pairs(), Tiles(32), Tiles(32, Halve(), Chain()))),
@@ -116,6 +129,9 @@ IN_A_BLOCK = [
     online(Lanes(8, Chain(), 4), "local", by_vector=True),
     online(Lanes(32), "once", two_passes=True),
     online(Tiles(256, Lanes(128, WARPS))),
+    online(Tiles(256, Online(Lanes(64, WARPS), "local")), "once"),
+    online(Tiles(512, Lanes(128, WARPS)), "local", fused=True),
+    of_logs(Tiles(256, Lanes(128, WARPS))),
     squares(Welford(True, 8, 8)),
     *(squares(WelfordInLanes(Lanes(64, WARPS, 4), *ways)) for ways in ((True, True, True), (False, False, False))),
 ]

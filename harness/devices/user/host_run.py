@@ -140,7 +140,7 @@ def _may_hide_pointers(launch: Launch) -> bool:
 
 
 class HostLibrary:
-    """One build of one kernel."""
+    """One kernel in one build."""
 
     def __init__(self, path: Path, number: int, flat_lines: list[int], flush: bool, fuse_halves: bool) -> None:
         """`number` is its place among the kernels that were built together."""
