@@ -50,7 +50,7 @@ class Builds:
     def __init__(self) -> None:
         self._by_text: dict[str, BuiltKernel | UsageError] = {}
 
-    def _of(self, path: Path, names: Iterable[str]) -> dict[str, BuiltKernel | UsageError]:
+    def kernels(self, path: Path, names: Iterable[str]) -> dict[str, BuiltKernel | UsageError]:
         sources = [kernel_source(path, name, Options()) for name in names]
         texts = {source.name: " ".join(token.text for token in source.tokens) for source in sources}
         new = [source for source in sources if texts[source.name] not in self._by_text]
@@ -61,7 +61,7 @@ class Builds:
     def side(self, folder: Path) -> FunctionalSide:
         """The module that was written to this folder, on the host."""
         module: Any = load_module(str(folder / CANDIDATE), "emitted")
-        kernels = self._of(folder / KERNELS, kernels_of(module.PLANS.values()))
+        kernels = self.kernels(folder / KERNELS, kernels_of(module.PLANS.values()))
 
         def kernel(name: str) -> BuiltKernel:
             if isinstance(built := kernels[name], UsageError):

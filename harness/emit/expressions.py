@@ -33,6 +33,7 @@ _NOUNS = {Op.ADD: "added", Op.SUB: "difference", Op.MUL: "product", Op.DIV: "quo
 _NOUNS |= {Op.REDUCE: "sum", Op.ONLINE: "sum", Op.MAX: "maximum", Op.ROUND: "rounded", Op.WHERE: "chosen"}
 _NOUNS |= {Op.COUNT: "count", Op.PICK: "at_label", Op.EQUAL: "is_equal", Op.WELFORD: "moments"}
 _NOUNS |= {Op.LOGSUMEXP: "lse", Op.FMA: "added", Op.LARGER: "clamped"}
+_PREFIXES = {Op.ROUND: "rounded", Op.NEG: "minus"}
 _RESERVED = {"row", "c", "i", "j", "at", "rows", "classes", "inner", "exp", "log", "class", "ignore_index"}
 
 
@@ -91,6 +92,8 @@ class Lowering:
             return f"{noun}_at" if noun in self.taken else noun
         if step.op is Op.COLUMN:
             return ("mean", "squares")[int(step.details[0])]
+        if step.op in _PREFIXES and step.operands[0] in self.names:
+            return f"{_PREFIXES[step.op]}_{self.names[step.operands[0]]}"
         if step.op is Op.REDUCE:
             first = self.steps[step.operands[0]]
             factors = [each for each in step.operands if self.steps[each].dtype != "bool"]

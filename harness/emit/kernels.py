@@ -32,10 +32,12 @@ from harness.emit.source import OWN_NAME, Missing, Source, comment, unique
 from harness.emit.stages import Stage
 from harness.emit.teams import WARP, Team, threads_for
 from harness.emit.terms import REALS, Adder, Terms, function_of, fuses, power_of_two
+from harness.errors import one_of
 
 _SUMS = (Op.REDUCE, Op.ONLINE, Op.LOGSUMEXP, Op.WELFORD)
 _ROWS_IN_A_BLOCK = 64  # where each thread has a row of its own
 _FOR_LONG_ROWS = 128
+_LONGEST_ARGUMENT = 64  # in characters
 
 
 class Lowered(NamedTuple):
@@ -113,9 +115,20 @@ class _Kernel(Expressions):
             terms = terms._replace(term=function_of(index, f"mul({factors[0]}, {factors[1]})"))
         if len(factors) < len(step.operands):
             terms = terms._replace(kept=function_of(index, self.value(step.operands[-1], at)))
+        terms = terms._replace(
+            term=self._short(number, "term", terms.term), factor=self._short(number, "factor", terms.factor)
+        )
         if isinstance(order, Kept):
             order, terms = order.order, self._packed(number, terms) if terms.kept else terms
         return team.sum(order.order if isinstance(order, Online | OfLogs) else order, terms)
+
+    def _short(self, number: int, role: str, function: str) -> str:
+        """A long lambda gets a line and a name, so that the call that takes it stays readable."""
+        if len(function) <= _LONGEST_ARGUMENT:
+            return function
+        name = unique(f"{role}_of_{self.name(number)}", self.taken)
+        self.lines.append(f"const auto {name} = {function};")
+        return name
 
     def _rescaled(self, step: Step, terms: Terms) -> str:
         order, *functions = step.details
@@ -201,8 +214,10 @@ class _Kernel(Expressions):
         return Launch(self.shared.source.declare(name, text), teams, threads, arguments)
 
     def _summary(self) -> str:
-        sums = [step for step in self.stage.reductions if self.steps[step].op in _SUMS]
-        return " ".join(f"For {self.name(n)} it adds {self.steps[n].details[0].words}." for n in sums)
+        by_order: dict[str, list[str]] = {}
+        for number in (number for number in self.stage.reductions if self.steps[number].op in _SUMS):
+            by_order.setdefault(self.steps[number].details[0].words, []).append(self.name(number))
+        return " ".join(f"For {one_of(names, 'and')} it adds {words}." for words, names in by_order.items())
 
     def _place_of(self, pointer: str) -> tuple[bool, int, str]:
         """Among the parameters: results before operands, and the call's own tensors before saved ones."""

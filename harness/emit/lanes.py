@@ -17,6 +17,12 @@ def _loop(start: str, condition: str, step: str, body: str) -> str:
     return loop(f"for (Index i = {start}; {condition}; i {step})", body)
 
 
+def _after(start: str, offset: str) -> str:
+    if start.startswith("-"):
+        return f"{offset} - {start[1:]}"
+    return f"{start} + {offset}" if start else offset
+
+
 def each_term(statement: Callable[[str, str], str]) -> Deal:
     """`statement` gets a term's number, and its place in its vector."""
 
@@ -25,7 +31,7 @@ def each_term(statement: Callable[[str, str], str]) -> Deal:
         body = statement(place, "0" if size == 1 else "k")
         if exists:
             body = f"if ({exists.format(place)}) " + (f"{{\n{body}\n}}" if "\n" in body else body)
-        return body if size == 1 else f"for (int k = 0; k < {size}; ++k) {{\n{body}\n}}\n"
+        return body if size == 1 else loop(f"for (int k = 0; k < {size}; ++k)", body) + "\n"
 
     return deal
 
@@ -52,7 +58,7 @@ def lane_loops(lanes: Lanes, deal: Deal, loads_vectors: bool = False) -> str:
     def singly(start: str, end: str, in_the_first_lane: bool, exists: str = "") -> str:
         if in_the_first_lane:
             return _loop(start or "0", f"lane == 0 && i < {end}", "+= 1", deal("i", 1, ""))
-        return _loop(f"{start} + lane" if start else "lane", f"i < {end}", f"+= {count}", deal("i", 1, exists))
+        return _loop(_after(start, "lane"), f"i < {end}", f"+= {count}", deal("i", 1, exists))
 
     if head:
         lines.append(f"const Index unaligned = least(({width} - row * n % {width}) % {width}, n);")
@@ -74,12 +80,11 @@ def lane_loops(lanes: Lanes, deal: Deal, loads_vectors: bool = False) -> str:
     if block > 1:
         end = "end"
         lines.append(f"const Index end = n - {f'(n - {begin})'.replace('- -', '+ ') if begin else 'n'} % {block};")
-    first = f"{begin} + {own}" if begin else own
     body = deal("first" if loads_vectors else "i", width, " && ".join(tests))
     if loads_vectors:
         remark = "This is i. Seeing that it is aligned, the compiler loads whole vectors."
         body = f"// {remark}\nconst Index first = ((row * n + i) & -{width}) - row * n;\n{body}"
-    lines.append(_loop(first, f"i < {end}", f"+= {round_size}", body))
+    lines.append(_loop(_after(begin, own), f"i < {end}", f"+= {round_size}", body))
     if block > 1:
         lines.append(singly("end", "n", lanes.ends == "first_lane", "{} >= 0" if head == "masked" else ""))
     return "\n".join(lines)

@@ -10,7 +10,7 @@ from harness.emit.moments import merging, plus_product
 from harness.emit.serial import tiles as tile_sums
 from harness.emit.source import OWN_NAME, Missing
 from harness.emit.teams import MOST_SHARED, Team
-from harness.emit.terms import Adder, Terms, called, power_of_two
+from harness.emit.terms import Adder, Terms, at_most, called, power_of_two
 
 Form: TypeAlias = Callable[[str], str]  # the expression that applies a function
 
@@ -29,7 +29,7 @@ def _over_tiles(team: Team, tiles: Tiles, terms: Terms, kind: str, of_tile: str,
     if count > MOST_SHARED:
         raise Missing(f"no loops are known that rescale more than {MOST_SHARED:,} tiles")
     barrier = "__syncthreads();" if is_shared else ""
-    return f"""{"__shared__ " if is_shared else ""}{kind} of_tiles[{power_of_two(count)}];
+    return f"""{"__shared__ " if is_shared else ""}{kind} of_tiles[{power_of_two(count)}];{at_most(count, tiles.size)}
         for (Index first = 0; first < n; first += {tiles.size}) {{
         const Index size = least({tiles.size}, n - first);
         {of_tile}

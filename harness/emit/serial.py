@@ -24,7 +24,7 @@ from harness.arithmetic.orders import (
 from harness.arithmetic.trees import Nested, Tree, tree_of
 from harness.emit.lanes import each_term, lane_loops
 from harness.emit.source import OWN_NAME, Missing, Source, comment
-from harness.emit.terms import Terms, adder_in, called, power_of_two
+from harness.emit.terms import Terms, adder_in, at_most, called, power_of_two
 
 Summing: TypeAlias = Callable[[Order, Terms], str]
 
@@ -94,7 +94,7 @@ class Serial:
             loops = f"for (int gap = {size // 2}; gap > 0; gap /= 2) {{\nfor (int i = 0; i < gap; ++i)"
             if order == Pairs():
                 loops = f"for (int gap = 1; gap < {size}; gap *= 2) {{\nfor (int i = 0; i < {size}; i += 2 * gap)"
-            return f"""{kind} partial[{size}];
+            return f"""{kind} partial[{size}];{at_most(size)}
                 for (int i = 0; i < {size}; ++i) partial[i] = i < n ? term(i) : {zero};
                 {loops} partial[i] = {add}(partial[i], partial[i + gap]);
                 }}
@@ -102,7 +102,7 @@ class Serial:
         depth = size.bit_length() - 1
         leaf = "leaf" if order == Pairs() else f"__brev(leaf) >> {32 - depth}"
         return f"""{kind} waiting[{depth + 1}];  // the finished subtree of each height
-            for (unsigned leaf = 0; leaf < {size}; ++leaf) {{
+            for (unsigned leaf = 0; leaf < {size}; ++leaf) {{{at_most(size)}
             const Index i = {leaf};
             {kind} {noun} = i < n ? term(i) : {zero};
             int height = 0;

@@ -19,7 +19,7 @@ from harness.devices.base import MAX_THREADS
 from harness.emit.lanes import loop
 from harness.emit.serial import Serial, name_of, tiles, vector_term
 from harness.emit.source import OWN_NAME, Source
-from harness.emit.terms import Adder, Terms, called, power_of_two
+from harness.emit.terms import Adder, Terms, at_most, called, power_of_two
 
 WARP = 32
 MOST_SHARED = 2048  # values in one array
@@ -76,7 +76,7 @@ class Team:
         """The first thread's value, in every thread."""
         if self.threads == WARP and adder.is_number:
             return f"__shfl_sync(~0u, {value}, 0)"
-        text = f"""__device__ {adder.type} {OWN_NAME}({adder.type} value) {{
+        text = f"""__device__ inline {adder.type} {OWN_NAME}({adder.type} value) {{
             __shared__ {adder.type} first;
             if (threadIdx.x == 0) first = value;
             __syncthreads();
@@ -94,7 +94,7 @@ class Team:
                 return self._tiles(order, terms)
             case Halve() | Pairs() if terms.most <= self.threads:
                 kind, _, zero, noun, _ = terms.adder
-                start = f"{kind} {noun} = threadIdx.x < n ? term(threadIdx.x) : {zero};"
+                start = f"{kind} {noun} = threadIdx.x < n ? term(threadIdx.x) : {zero};{at_most(terms.most)}"
                 return f"{start}\n{self.joined(order, terms.most, terms)}"
             case TorchSum() if 4 * order.lanes <= self.threads:
                 return self._torch_sum(order, terms)
@@ -175,7 +175,7 @@ class Team:
             steps = f"tile = threadIdx.x; tile < {sums.count}; tile += {self.threads}"
             loop = f"for (Index {steps}) of_tiles[tile] = of_tile(tile);"
         return f"""{of_tile}
-            __shared__ {adder.type} of_tiles[{power_of_two(sums.most)}];
+            __shared__ {adder.type} of_tiles[{power_of_two(sums.most)}];{at_most(sums.most, order.size)}
             {loop}
             __syncthreads();
             const {adder.type} total = {self.sum(order.across, sums)};

@@ -100,6 +100,11 @@ def power_of_two(count: int) -> int:
     return 1 << max(count - 1, 0).bit_length()
 
 
+def at_most(places: int, terms_in_each: int = 1) -> str:
+    """The comment for a line that bounds `n`. Sizes are arguments, so nothing else would tell a reader."""
+    return f"  // n must be at most {power_of_two(places) * terms_in_each}"
+
+
 def called(source: Source, name: str, words: str, terms: Terms, body: str, result: str = "") -> str:
     """Declares a function whose body sees `terms.inside()`, and gives the call. It takes only what it uses."""
     used = set(re.findall(r"\w+", re.sub("//.*", "", body)))

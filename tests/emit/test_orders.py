@@ -1,5 +1,7 @@
 """Generated loops against the interpreter. Many sums share a kernel, since compiling is what costs."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -188,6 +190,14 @@ def test_only_a_tree_without_a_pattern_becomes_a_table():
 
     assert "kTree" not in loops and "__shfl_down_sync" in loops
     assert "kTree" in table
+
+
+@pytest.mark.parametrize("formula", [add(Halve()), add(Tiles(100, Lanes(32))), of_logs(Tiles(64, Lanes(16), Chain()))])
+def test_a_bound_on_the_row_is_stated_and_is_where_the_text_changes(formula):
+    text = written([formula], 333)[2]
+    bound = int(re.search(r"n must be at most (\d+)", text)[1])
+
+    assert written([formula], bound)[2] == text != written([formula], bound + 1)[2]
 
 
 @pytest.mark.parametrize("order", [Ascending(), Accumulator("longdouble"), Tree(2, ((0, 1),))], ids=repr)
