@@ -7,8 +7,8 @@ from itertools import count
 
 import numpy as np
 
+from harness.arithmetic.choices import Assignment
 from harness.arithmetic.orders import Kept
-from harness.arithmetic.program import Program
 from harness.compare import compare
 from harness.devices.user.inspection import Inspection, inspected
 from harness.diagnose.draws import draw_count
@@ -32,6 +32,11 @@ def families_of(call: Call) -> Iterator[str]:
             yield values
 
 
+def draws_of_each_family(call: Call, first_seed: int = _FIRST_SEED) -> Iterator[tuple[str, Inputs]]:
+    for seed, values in enumerate(families_of(call), first_seed):
+        yield f"values={values}", generate(call, values, seed)
+
+
 def _few_rows_kept(call: Call, inputs: Inputs, share: float, rng: np.random.Generator) -> Inputs:
     label, ignored = inputs.tensors["label"], call.arguments["ignore_index"]
     if not np.can_cast(np.min_scalar_type(ignored), label.dtype):
@@ -39,11 +44,12 @@ def _few_rows_kept(call: Call, inputs: Inputs, share: float, rng: np.random.Gene
     return inputs.changed(label=np.where(rng.random(label.shape) < share, label, ignored).astype(label.dtype))
 
 
-def fresh_draws(lab: Lab, model: AnyModel, program: Program) -> Iterator[tuple[str, Inputs]]:
+def fresh_draws(lab: Lab, model: AnyModel, assignment: Assignment) -> Iterator[tuple[str, Inputs]]:
     """Inputs that no program was fitted to, each with words for them. Ordinary rows alone would hide an order."""
     call, seeds, rng = model.call, count(_FIRST_SEED), np.random.default_rng(_FIRST_SEED)
+    program, values = model.program(assignment, model.outputs), lab.values
 
-    def drawn(values: str = lab.values) -> Inputs:
+    def drawn() -> Inputs:
         return generate(call, values, next(seeds))
 
     ordinary = draw_count(lab, model, model.outputs)
@@ -60,7 +66,7 @@ def fresh_draws(lab: Lab, model: AnyModel, program: Program) -> Iterator[tuple[s
     if any(isinstance(detail, Kept) for step in program.steps for detail in step.details):
         for share in (0.5, 0.2, 0.05) * 2:  # a target may pick its order by the number of kept terms
             yield "a batch with many ignored rows", _few_rows_kept(call, drawn(), share, rng)
-    yield from ((f"values={values}", drawn(values)) for values in families_of(call))
+    yield from draws_of_each_family(call, next(seeds))
 
 
 def check(emitted: Side, target: Side, call: Call, words: str, inputs: Inputs, for_faults: bool = False) -> None:

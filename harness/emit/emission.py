@@ -18,17 +18,19 @@ from harness.diagnose.lab import Lab
 from harness.diagnose.model import AnyModel
 from harness.diagnose.recovery.recover import expected_of
 from harness.emit.builds import Builds
-from harness.emit.checks import check, fresh_draws
+from harness.emit.checks import check, draws_of_each_family, fresh_draws
+from harness.emit.empty import plan_for_nothing
 from harness.emit.launcher import Plan
 from harness.emit.module import CANDIDATE, kernels_of, write_files
 from harness.emit.plans import plan_for
 from harness.emit.programs import choices_of
 from harness.emit.requests import Request, requests_of
 from harness.emit.source import Missing, Source
-from harness.errors import InvalidCall, Unsupported, UsageError, brief, error_text
+from harness.errors import InvalidCall, Unsupported, UsageError, brief, error_text, one_of
 from harness.ops import Call, Inputs
 from harness.ops.dtypes import HALVES
 from harness.ops.losses import LossCall
+from harness.ops.seeded import generate
 from harness.sides.base import Side
 from harness.sides.environment import reference_environment, take_device
 from harness.sides.functional import FUNCTION_NAMES
@@ -48,7 +50,8 @@ class Outcome(NamedTuple):
 
 class _Draft(NamedTuple):
     plan: Plan
-    model: AnyModel
+    call: Call
+    model: AnyModel | None  # none if the input is empty
     assignment: Assignment
     values: str  # the family of its ordinary draws
 
@@ -85,8 +88,6 @@ class Emission:
             raise Missing(case.rejection.message.rstrip(".") if case.rejection else "it is no valid call")
         if not case.call.manner.is_packed:
             raise Missing("kernels are written only for packed tensors")
-        if not case.call.input.size:
-            raise Missing("an empty tensor needs no kernel")
         if self.is_on_cuda and case.call.instability(cuda=True) == "atomics":
             raise Missing("PyTorch adds it by atomics, so its bits are no fixed target")
         try:
@@ -95,13 +96,18 @@ class Emission:
             raise Missing(f"the target {str(error).rstrip('.')}") from None
 
     def _draft(self, request: Request, case: Case) -> _Draft:
-        call, model = request.call, model_of(request.call)
-        if model is None:
+        call = request.call
+        if not call.input.size:
+            outputs = self.target.run(call, generate(call, "normal", 0))
+            return _Draft(plan_for_nothing(self.source, request, outputs), call, None, {}, "normal")
+        if (model := model_of(call)) is None:
             raise Missing(f"kernels are written for operations on rows, and {call.op} is none")
+        if unknown := [name for name in call.gradients if name not in model.outputs]:
+            raise Missing(f"zeroulp has no program for the {one_of(unknown, 'and')} of {call.op}")
         values = model.ordinary_values(inputs_of(case)) if case.call and case.call.tensors == call.tensors else "normal"
         self.lab.start_case(values)
         assignment = choices_of(self.lab, model)
-        return _Draft(plan_for(self.source, request, model, assignment), model, assignment, values)
+        return _Draft(plan_for(self.source, request, model, assignment), call, model, assignment, values)
 
     def _variations(self, call: Call) -> Iterator[Call]:
         if call.gradients:
@@ -117,8 +123,10 @@ class Emission:
 
     def _others_like(self, draft: _Draft) -> Iterator[str]:
         """Drafts the calls that the same kernels may serve: other batch sizes, and the forward pass alone."""
+        if draft.model is None or not self.tries_other_calls:
+            return
         is_as_expected = draft.assignment == expected_of(self.lab, self.target, draft.model)
-        for call in self._variations(draft.model.call) if self.tries_other_calls else ():
+        for call in self._variations(draft.call):
             with suppress(Missing):
                 (request,), model = requests_of(call), draft.model.for_call(call)
                 assignment = expected_of(self.lab, self.target, model) if is_as_expected else draft.assignment
@@ -126,10 +134,10 @@ class Emission:
                     self.lab.start_case(draft.values)
                     assignment = choices_of(self.lab, model)
                 plan = plan_for(self.source, request, model, assignment)
-                if not call.gradients and draft.model.call.gradients:
+                if not call.gradients and draft.call.gradients:
                     plan = draft.plan._replace(backward=[])
                 if kernels_of([draft.plan, plan]) == kernels_of([draft.plan]) and not call.instability(self.is_on_cuda):
-                    self._drafts.setdefault(request.key, _Draft(plan, model, assignment, draft.values))
+                    self._drafts.setdefault(request.key, _Draft(plan, call, model, assignment, draft.values))
                     yield request.key
 
     def _write(self, case: Case) -> _Written:
@@ -155,12 +163,12 @@ class Emission:
 
     def _holds(self, key: str, emitted: _Emitted) -> bool:
         if key not in self._verdicts:
-            _, model, assignment, self.lab.values = self._drafts[key]
-            draws = fresh_draws(self.lab, model, model.program(assignment, model.outputs))
+            _, call, model, assignment, self.lab.values = self._drafts[key]
+            draws = fresh_draws(self.lab, model, assignment) if model else draws_of_each_family(call)
             try:
-                check(emitted.on_the_host, self.target, model.call, *next(draws), for_faults=True)
+                check(emitted.on_the_host, self.target, call, *next(draws), for_faults=True)
                 for words, inputs in draws:
-                    check(emitted.on_the_device, self.target, model.call, words, inputs)
+                    check(emitted.on_the_device, self.target, call, words, inputs)
                 self._verdicts[key] = ""
             except Missing as missing:
                 self._verdicts[key] = str(missing)
@@ -169,10 +177,11 @@ class Emission:
     def _own_draws(self, case: Case, call: Call, keys: list[str]) -> Iterator[tuple[str, Inputs]]:
         """A case that is more than one function's call gets all the checks again, as a whole."""
         yield "the case's own values", inputs_of(case)
-        draft, model = self._drafts[keys[0]], model_of(call)
-        if model and (draft.model.call.op, draft.model.call.tensors) != (call.op, call.tensors):
+        draft = self._drafts[keys[0]]
+        is_composed = (draft.call.op, draft.call.tensors) != (call.op, call.tensors)
+        if is_composed and draft.model and (model := model_of(call)):
             self.lab.start_case(model.ordinary_values(inputs_of(case)))
-            yield from fresh_draws(self.lab, model, model.program(draft.assignment, model.outputs))
+            yield from fresh_draws(self.lab, model, draft.assignment)
 
     def _check(self, written: _Written, emitted: _Emitted) -> str:
         """A failure strikes the case's calls for all cases, unless it may lie outside the module. Gives that one."""

@@ -24,7 +24,7 @@ from harness.emit.terms import REALS
 SAMPLES, CLASSES = BOTH = "samples", "classes"
 INDEX, SIZE = {SAMPLES: "row", CLASSES: "c"}, {SAMPLES: "rows", CLASSES: "classes"}
 _TYPES = REALS | {"bool": "bool", "int64": "Index", "int32": "int", "uint8": "unsigned char"}
-_STORED = _TYPES | {"float16": "__half", "bfloat16": "__nv_bfloat16"}
+STORED = _TYPES | {"float16": "__half", "bfloat16": "__nv_bfloat16"}
 _WIDENED = {"float16": "__half2float", "bfloat16": "__bfloat162float"}
 NARROWED = {"float16": "__float2half_rn", "bfloat16": "__float2bfloat16_rn"}
 _CALLS = {Op.ADD: "add", Op.SUB: "sub", Op.MUL: "mul", Op.DIV: "divide", Op.FMA: "fused", Op.LARGER: "larger"}
@@ -202,7 +202,7 @@ class Expressions(ABC):
         return f"{name}({', '.join(at[axis] for axis in varying)})" if varying else name
 
     def _element(self, name: str, dtype: str, axes: Axes, at: Mapping[str, str], is_written: bool = False) -> str:
-        self.pointers[name] = f"{'' if is_written else 'const '}{_STORED[dtype]}*"
+        self.pointers[name] = f"{'' if is_written else 'const '}{STORED[dtype]}*"
         self.shapes[name] = axes
         if axes != BOTH:
             return f"{name}[{at[axes[0]] if axes else 0}]"

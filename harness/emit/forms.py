@@ -20,7 +20,7 @@ _FORMS = {
     "sleef.log": ("vector_log(x)", "vector_log(x)"),
     "sleef.wide_log": ("float(vector_log(double(x)))", ""),
     "libm.exp": ("scalar_exp(x)", "scalar_exp(x)"),
-    "libm.log": ("scalar_log(x)", ""),
+    "libm.log": ("scalar_log(x)", "scalar_log(x)"),
     "eigen.exp": ("eigen_exp(x)", "eigen_exp(x)"),
     "eigen.log": ("eigen_log(x)", "eigen_log(x)"),
     "eigen5.exp": ("eigen5_exp(x)", ""),

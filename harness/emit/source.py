@@ -15,7 +15,9 @@ OWN_NAME = "@"  # in the text of a declaration that has no name yet
 
 _OWN_DIR = Path(__file__).parent / "cuda"
 _ARITHMETIC = ("add", "sub", "mul", "divide", "fused", "square_root")
+_OF_OUR_KERNELS = ("exp2_table.cuh", "torch_cpu_math.cuh", "log_tables.cuh", "torch_cpu_scalar_log.cuh")
 _DECLARED = re.compile(r"(?:struct|using) (\w+)|(\w+)(?:\(|\[\d| = )")
+_CREDIT = re.compile(r"// (Constants|The values are)")  # one that names no function is for the whole file
 _INCLUDES = {"half": "cuda_fp16.h", "bfloat16": "cuda_bf16.h"}
 
 
@@ -37,6 +39,11 @@ class Declaration(NamedTuple):
         return _words(self.text)
 
     @property
+    def reals(self) -> set[str]:
+        """The types that it computes in. Halves are widened to float."""
+        return {real for real in ("float", "double") if any(word.endswith(real) for word in self.words)}
+
+    @property
     def real(self) -> str:
         """The type that an overload is for: the last one in its head."""
         head = re.sub("//.*", "", self.text).partition("{")[0]
@@ -44,9 +51,9 @@ class Declaration(NamedTuple):
 
 
 def _declarations(path: Path) -> Iterator[Declaration]:
-    """Each has the comment above it, and the line of the file's own comment that credits its constants."""
+    """Each has the comment above it, and the lines of the file's own comment that credit its constants."""
     header, _, body = re.sub(r"(?m)^#.*", "", path.read_text("utf-8")).partition("\n\n")
-    credits = [line for line in header.splitlines() if line.startswith("// Constants of")]
+    credits = [line for line in header.splitlines() if _CREDIT.match(line)]
     lines: list[str] = []
     for line in body.splitlines():
         lines = [*lines, line] if lines or line else []
@@ -54,7 +61,8 @@ def _declarations(path: Path) -> Iterator[Declaration]:
         if code.endswith((";", "}")) and code.count("{") == code.count("}"):
             if found := _DECLARED.search(code):
                 name = found[1] or found[2]
-                text = "\n".join([*(credit for credit in credits if name in credit), *lines])
+                own = (line for line in credits if name in line or not line.startswith("// Constants of"))
+                text = "\n".join([*own, *lines])
                 yield Declaration(name, text.replace("DEVICE ", "__device__ inline "))
             lines = []
 
@@ -63,10 +71,10 @@ def _declarations(path: Path) -> Iterator[Declaration]:
 def library() -> tuple[Declaration, ...]:
     """Each comes after those that it uses."""
     arithmetic = [each for each in _declarations(CUDA_DIR / "scalars.cuh") if each.name in _ARITHMETIC]
-    basics, torch_cpu = list(_declarations(_OWN_DIR / "basics.cuh")), CUDA_DIR / "torch_cpu_math.cuh"
+    basics = list(_declarations(_OWN_DIR / "basics.cuh"))
     early, late = ([each for each in basics if (each.name == "scaled_by") == is_late] for is_late in (False, True))
-    table, others = _declarations(CUDA_DIR / "exp2_table.cuh"), _declarations(_OWN_DIR / "functions.cuh")
-    return *early[:1], *arithmetic, *early[1:], *table, *_declarations(torch_cpu), *late, *others
+    borrowed = (each for file in _OF_OUR_KERNELS for each in _declarations(CUDA_DIR / file))
+    return *early[:1], *arithmetic, *early[1:], *borrowed, *late, *_declarations(_OWN_DIR / "functions.cuh")
 
 
 def comment(text: str) -> str:
@@ -115,17 +123,21 @@ class Source:
         return self._by_text[name, text].name
 
     def _needed_by(self, kernels: Iterable[str]) -> list[Declaration]:
-        every, words = [*library(), *self._by_text.values()], set(kernels)
-        names, reals = [each.name for each in library()], set[str]()
-        overloaded = {name for name in names if names.count(name) > 1}
-        chosen: list[Declaration] = []
-        while True:
-            wanted = [d for d in every if d.name in words and (d.name not in overloaded or d.real in ("", *reals))]
-            if wanted == chosen:
-                return chosen
-            chosen = wanted
-            words = words.union(*(each.words for each in chosen))
-            reals = words & {"float", "double"}
+        """Of a function's overloads, only those for the types that its users compute in."""
+        every, by_name = [*library(), *self._by_text.values()], dict[str, list[Declaration]]()
+        for each in every:
+            by_name.setdefault(each.name, []).append(each)
+        chosen, waiting = set[tuple[Declaration, str]](), [(name, "") for name in kernels]
+        while waiting:
+            name, real = waiting.pop()
+            is_overloaded = len(by_name[name]) > 1
+            for each in by_name[name]:
+                if (each, real) not in chosen and not (is_overloaded and each.real not in ("", real)):
+                    chosen.add((each, real))
+                    reals = each.reals | ({real} if "template" in each.words else set())
+                    waiting += [(word, own) for word in each.words & by_name.keys() - {name} for own in reals or [""]]
+        needed = {each for each, _ in chosen}
+        return [each for each in every if each in needed]
 
     def text(self, header: str, kernels: list[str]) -> str:
         places = {name: place for place, name in enumerate(kernels)}  # the kernels come last, in this order

@@ -14,9 +14,6 @@ DEVICE Real near_one(Real argument, Real& e) {
   return add(sub(m, Real(1)), is_low ? m : Real(0));
 }
 
-DEVICE float log_at_the_ends(float x) { return x == 0 ? -infinity() : x > 0 ? x : not_a_number(); }
-DEVICE double log_at_the_ends(double x) { return x == 0 ? -infinity() : x > 0 ? x : not_a_number(); }
-
 // Constants: Cephes, and Eigen's GenericPacketMathFunctions.h (MPL 2.0).
 DEVICE float eigen_exp(float given) {
   if (given != given) return given;
@@ -40,7 +37,7 @@ DEVICE double eigen_exp(double given) {
 
 // Constants: Cephes, and Eigen's GenericPacketMathFunctions.h (MPL 2.0).
 DEVICE float eigen_log(float given) {
-  if (!(given > 0 && given < infinity())) return log_at_the_ends(given);
+  if (!(given > 0 && given < infinity())) return log_of_special(given);
   float e = 0;
   const float x = near_one(given, e), x2 = mul(x, x), x3 = mul(x2, x);
   const float a = quadratic(x, 7.0376836292e-2f, -1.1514610310e-1f, 1.1676998740e-1f);
@@ -51,7 +48,7 @@ DEVICE float eigen_log(float given) {
 
 // Constants: Cephes, and Eigen's GenericPacketMathFunctions.h (MPL 2.0).
 DEVICE double eigen_log(double given) {
-  if (!(given > 0 && given < infinity())) return log_at_the_ends(given);
+  if (!(given > 0 && given < infinity())) return log_of_special(given);
   double e = 0;
   const double x = near_one(given, e), x2 = mul(x, x), x3 = mul(x2, x);
   const double a = quadratic(x, 1.01875663804580931796e-4, 4.97494994976747001425e-1, 4.70579119878881725854);
@@ -74,7 +71,7 @@ DEVICE float eigen5_exp(float given) {
 
 // Constants: Eigen 5's GenericPacketMathFunctions.h (MPL 2.0).
 DEVICE float eigen5_log(float given) {
-  if (!(given > 0 && given < infinity())) return log_at_the_ends(given);
+  if (!(given > 0 && given < infinity())) return log_of_special(given);
   float e = 0;
   const float x = near_one(given, e), above = quadratic(x, 0.18256296349849254f, 1.0f, 1.0f);
   const float below = add(mul(quadratic(x, 0.049616247954120038f, 0.59923249590823520f, 1.5f), x), 1.0f);
@@ -93,7 +90,7 @@ DEVICE float xla_exp(float given) {
 
 // As XLA has it on a CPU. Constants: Cephes.
 DEVICE float xla_log(float given) {
-  if (!(given > 0 && given < infinity())) return log_at_the_ends(given);
+  if (!(given > 0 && given < infinity())) return log_of_special(given);
   float e = 0;
   const float x = near_one(given, e), x2 = mul(x, x), x3 = mul(x2, x);
   const float a = fused_quadratic(x, 7.0376836292e-2f, -1.1514610310e-1f, 1.1676998740e-1f);
@@ -116,27 +113,4 @@ DEVICE float mlas_exp(float given) {
 // Under AVX2 it gives 0 once the power of two is below 2^-126.
 DEVICE float mlas_avx2_exp(float x) {
   return sub(fused(x, 1.442695041f, kFloatShift), kFloatShift) < -126.0f ? 0.0f : mlas_exp(x);
-}
-
-// For 16 points c near 1: 1 / c, and log c. Constants: Arm optimized-routines, math/logf_data.c (MIT).
-__device__ const double kLogTable[16][2] = {
-    {0x1.661ec79f8f3bep+0, -0x1.57bf7808caadep-2}, {0x1.571ed4aaf883dp+0, -0x1.2bef0a7c06ddbp-2},
-    {0x1.49539f0f010bp+0, -0x1.01eae7f513a67p-2}, {0x1.3c995b0b80385p+0, -0x1.b31d8a68224e9p-3},
-    {0x1.30d190c8864a5p+0, -0x1.6574f0ac07758p-3}, {0x1.25e227b0b8eap+0, -0x1.1aa2bc79c81p-3},
-    {0x1.1bb4a4a1a343fp+0, -0x1.a4e76ce8c0e5ep-4}, {0x1.12358f08ae5bap+0, -0x1.1973c5a611cccp-4},
-    {0x1.0953f419900a7p+0, -0x1.252f438e10c1ep-5}, {0x1p+0, 0x0p+0},
-    {0x1.e608cfd9a47acp-1, 0x1.aa5aa5df25984p-5}, {0x1.ca4b31f026aap-1, 0x1.c5e53aa362eb4p-4},
-    {0x1.b2036576afce6p-1, 0x1.526e57720db08p-3}, {0x1.9c2d163a1aa2dp-1, 0x1.bc2860d22477p-3},
-    {0x1.886e6037841edp-1, 0x1.1058bc8a07ee1p-2}, {0x1.767dcf5534862p-1, 0x1.4043057b6ee09p-2},
-};
-
-// glibc's logf: e log 2 + log c + log(m / c), where x = m 2^e. Constants: as for kLogTable.
-DEVICE float scalar_log(float x) {
-  if (!(x > 0 && x < infinity())) return log_at_the_ends(x);
-  const bool subnormal = x < 0x1p-126f;
-  const int bits = __float_as_int(subnormal ? mul(x, 0x1p23f) : x), above = bits - 0x3f330000, e = above >> 23;
-  const double* point = kLogTable[above >> 19 & 15];
-  const double r = fused(double(__int_as_float(bits - e * (1 << 23))), point[0], -1.0), r2 = mul(r, r);
-  const double series = fused(-0x1.00ea348b88334p-2, r2, fused(0x1.5575b0be00b6ap-2, r, -0x1.ffffef20a4123p-2));
-  return float(fused(series, r2, add(fused(double(e - 23 * subnormal), 0x1.62e42fefa39efp-1, point[1]), r)));
 }
