@@ -13,17 +13,26 @@ from harness.diagnose.samples import observe
 from harness.emit.checks import families_of
 from harness.emit.source import Missing
 from harness.errors import one_of
+from harness.ops import Inputs
 from harness.ops.seeded import generate
+from harness.sides.user_module import UserModule
 
 
 def _fitted_to_unusual_values(lab: Lab, model: AnyModel, assignment: Assignment) -> Assignment:
-    """Only they show a clamp, a flush to zero, or what becomes of an infinite maximum."""
-    unusual = [generate(model.call, values, 0) for values in families_of(model.call)]
+    """Only they show a clamp, a flush to zero, or what becomes of an infinite maximum.
+
+    A family that no choice explains is passed over, so that the checks blame that one and not the first.
+    """
     with suppress(Inconclusive):
-        samples = [observe(lab, lab.reference, model, draws) for draws in (fitting_draws(lab, model), unusual)]
-        search = Search(samples, lambda choice: choice.is_listed, last_resorts=True, unusual_inputs=True)
-        if search.fit(assignment).misfit:
-            return search.run(assignment, Effort.SHORT).assignment
+        ordinary, explained = observe(lab, lab.reference, model, fitting_draws(lab, model)), list[Inputs]()
+        for draw in (generate(model.call, values, 0) for values in families_of(model.call)):
+            if Search([observe(lab, lab.reference, model, [draw])]).fit(assignment).misfit:
+                samples = [ordinary, observe(lab, lab.reference, model, [*explained, draw])]
+                search = Search(samples, lambda choice: choice.is_listed, last_resorts=True, unusual_inputs=True)
+                if (fit := search.run(assignment, Effort.SHORT)).misfit:
+                    continue
+                assignment = fit.assignment
+            explained.append(draw)
     return assignment
 
 
@@ -32,6 +41,6 @@ def choices_of(lab: Lab, model: AnyModel) -> Assignment:
     recovered = recover(lab, lab.reference, model)
     if unproven := [name for name in model.outputs if name not in recovered.replayed]:
         raise Missing(f"no program was found that gives the target's {one_of(unproven, 'and')}")
-    if recovered.assignment == expected_of(lab, lab.reference, model):
-        return recovered.assignment
+    if not isinstance(lab.reference, UserModule) and recovered.assignment == expected_of(lab, lab.reference, model):
+        return recovered.assignment  # PyTorch's own. A module may have its bits on ordinary values alone
     return _fitted_to_unusual_values(lab, model.for_call(model.call), recovered.assignment)

@@ -23,11 +23,16 @@ pytestmark = needs_avx2
 SOFTMAX = 'torch.softmax(Tensor([8, 1000],"float32"), -1)'
 SUM = 'torch.sum(Tensor([6, 40],"float32"), 1)'
 LOSS = "paddle.nn.functional.cross_entropy"
+SOFT_AND_WEIGHTED = 'Tensor([4, 5],"float32"), Tensor([4, 5],"float32"), Tensor([5],"float32"), soft_label=True'
 LLAMA = """import torch
 
 def rms_norm(x, weight, eps):
     h = x.to(torch.float32)
     return weight * (h * torch.rsqrt(h.pow(2).mean(-1, keepdim=True) + eps)).to(x.dtype)
+"""
+CLAMPED_WITHOUT_NAN = """
+def softmax(x, dim):
+    return (x - x.amax(dim, keepdim=True)).clamp(min=-64).softmax(dim).nan_to_num()
 """
 BY_A_TREE = """
 def sum(x, dim):
@@ -89,12 +94,30 @@ def test_a_kernel_with_a_race_is_no_success(emit, monkeypatch):
     [
         ("torch", 'torch.logsumexp(Tensor([6, 40],"float32"), 1)', "which is closed source"),
         ("torch", f"{SOFTMAX}  # layout=transposed", "only for packed tensors"),
+        ("torch", f"{LOSS}({SOFT_AND_WEIGHTED})  # gradients=all", "no program for the weight_grad"),
         ("torch-cuda", 'torch.layer_norm(Tensor([6, 40],"float32"), [40])', "torch-cuda has no layer_norm"),
         ("torch-cuda", f'{LOSS}(Tensor([4, 5, 6],"float32"), Tensor([4, 6],"int64"), axis=1)', "by atomics"),
     ],
 )
 def test_what_is_missing_is_said(emit, like, line, missing):
     assert missing in emit(like, line, status=1)
+
+
+def test_the_values_that_no_program_explains_are_blamed_and_not_those_that_a_clamp_does(emit):
+    write("clamped.py", CLAMPED_WITHOUT_NAN)
+    line = 'torch.softmax(Tensor([8, 20],"float32"), -1)'
+
+    assert "does not hold on values=non_finite" in emit("clamped.py", line, options=["--forward-only"], status=1)
+
+
+def test_an_empty_input_gets_what_the_target_gives(emit):
+    norm = 'torch.rms_norm(Tensor([0, 5],"float32"), [5], Tensor([5],"float32"), 1e-6)'
+    emit("torch", 'torch.mean(Tensor([0, 300],"float16"), 0)', norm)
+    module, weight = load_module("out/candidate.py", "emitted"), torch.ones(5, requires_grad=True)
+    module.rms_norm(torch.ones(0, 5, requires_grad=True), [5], weight, 1e-6).backward(torch.ones(0, 5))
+
+    assert module.mean(torch.ones(0, 300, dtype=torch.float16, requires_grad=True), 0).isnan().sum() == 300
+    assert weight.grad.tolist() == [0] * 5
 
 
 def test_files_are_not_replaced_unasked(zeroulp):

@@ -185,6 +185,13 @@ def test_aligned_vectors_are_loaded_whole(head, classes):
     assert "ld.global.v4.f32" in compile_text(text, "emitted", "compute_90", ["--std=c++17"]).ptx
 
 
+def test_a_float_log_that_works_in_doubles_brings_its_credit_and_not_the_double_log():
+    text = written([lambda w, x: w.along(CLASSES, Op.FUNCTION, x, FUNCTIONS["libm.log"])], 40)[2]
+
+    assert "kFloatLogTable" in text and "Arm optimized-routines" in text
+    assert "kDoubleLogTable" not in text
+
+
 def test_only_a_tree_without_a_pattern_becomes_a_table():
     loops, table = (written([add(order)], 333)[2] for order in (Lanes(128, WARPS), random_tree(333, 0)))
 
