@@ -13,6 +13,7 @@ from harness.diagnose.families.softmax.choices import CLASS_SUM
 from harness.emit import emission, teams
 from harness.errors import Unsupported
 from harness.report.text import emit_options
+from harness.sides.prediction import Prediction
 from harness.sides.user_module import load_module
 from harness.store.settings import Settings
 from tests.emit.support import random_tree, spilled_bytes
@@ -118,6 +119,17 @@ def test_an_empty_input_gets_what_the_target_gives(emit):
 
     assert module.mean(torch.ones(0, 300, dtype=torch.float16, requires_grad=True), 0).isnan().sum() == 300
     assert weight.grad.tolist() == [0] * 5
+
+
+@pytest.mark.slow
+def test_the_prediction_is_asked_no_simpler_call_that_adds_by_atomics(emit, monkeypatch):
+    """Its bits are no fixed target, and one with thousands of blocks takes minutes."""
+    asked, run = [], Prediction.run
+    monkeypatch.setattr(Prediction, "run", lambda side, call, inputs: asked.append(call) or run(side, call, inputs))
+
+    emit("torch-cuda", f'{LOSS}(Tensor([2, 5, 6],"float32"), Tensor([2, 6],"int64"), axis=1)  # usage=no_grad')
+
+    assert asked and not any(call.instability(cuda=True) for call in asked)
 
 
 def test_files_are_not_replaced_unasked(zeroulp):
