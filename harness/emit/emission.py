@@ -67,6 +67,13 @@ class _Emitted(NamedTuple):
     on_the_host: Side  # only there are races seen
 
 
+def _rounds_outside_the_module(call: Call) -> bool:
+    """In a way that depends on the device: a wide log, or smoothing's sums. A total could hide that from the checks."""
+    if not isinstance(call, LossCall) or call.input_kind != "probabilities":
+        return False
+    return call.dtype not in HALVES or bool(call.smoothing)
+
+
 @dataclass
 class Emission:
     target: Side
@@ -90,6 +97,8 @@ class Emission:
             raise Missing("kernels are written only for packed tensors")
         if self.is_on_cuda and case.call.instability(cuda=True) == "atomics":
             raise Missing("PyTorch adds it by atomics, so its bits are no fixed target")
+        if self.is_on_cuda and self.device == "cpu" and _rounds_outside_the_module(case.call):
+            raise Missing("part of it is computed outside the module, by PyTorch on a CPU, which lacks a GPU's bits")
         try:
             return self.target.begin_case(case.call.made(gradients="none") if self.forward_only else case.call)
         except Unsupported as error:

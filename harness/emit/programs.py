@@ -20,8 +20,8 @@ from harness.sides.user_module import UserModule
 
 
 class CudaLab(Lab):
-    """For PyTorch on a GPU. A simpler call can have more blocks than the case, and so add by atomics where the case
-    does not. Nothing can be learnt from it, and the prediction would take minutes to run it."""
+    """For PyTorch on a GPU. A simpler call may add by atomics where the case does not, as with hard labels for soft
+    ones. Nothing can be learnt from it, and the prediction would take minutes to run it."""
 
     def run(self, side: Side, call: Call, inputs: Inputs) -> Outputs:
         if call.instability(cuda=True) == "atomics":

@@ -96,6 +96,11 @@ def test_a_kernel_with_a_race_is_no_success(emit, monkeypatch):
         ("torch", 'torch.logsumexp(Tensor([6, 40],"float32"), 1)', "which is closed source"),
         ("torch", f"{SOFTMAX}  # layout=transposed", "only for packed tensors"),
         ("torch", f"{LOSS}({SOFT_AND_WEIGHTED})  # gradients=all", "no program for the weight_grad"),
+        (
+            "torch-cuda",
+            f'{LOSS}(Tensor([900, 3],"float32"), Tensor([900],"int64"), use_softmax=False)',
+            "lacks a GPU's",
+        ),
         ("torch-cuda", 'torch.layer_norm(Tensor([6, 40],"float32"), [40])', "torch-cuda has no layer_norm"),
         ("torch-cuda", f'{LOSS}(Tensor([4, 5, 6],"float32"), Tensor([4, 6],"int64"), axis=1)', "by atomics"),
     ],
@@ -127,7 +132,8 @@ def test_the_prediction_is_asked_no_simpler_call_that_adds_by_atomics(emit, monk
     asked, run = [], Prediction.run
     monkeypatch.setattr(Prediction, "run", lambda side, call, inputs: asked.append(call) or run(side, call, inputs))
 
-    emit("torch-cuda", f'{LOSS}(Tensor([2, 5, 6],"float32"), Tensor([2, 6],"int64"), axis=1)  # usage=no_grad')
+    planes = 'Tensor([3, 5, 6],"float32")'
+    emit("torch-cuda", f"{LOSS}({planes}, {planes}, soft_label=True, axis=1)", options=["--forward-only"])
 
     assert asked and not any(call.instability(cuda=True) for call in asked)
 
