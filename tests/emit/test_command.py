@@ -13,6 +13,7 @@ from harness.diagnose.families.softmax.choices import CLASS_SUM
 from harness.emit import emission, teams
 from harness.errors import Unsupported
 from harness.report.text import emit_options
+from harness.sides.prediction import Prediction
 from harness.sides.user_module import load_module
 from harness.store.settings import Settings
 from tests.emit.support import random_tree, spilled_bytes
@@ -23,11 +24,16 @@ pytestmark = needs_avx2
 SOFTMAX = 'torch.softmax(Tensor([8, 1000],"float32"), -1)'
 SUM = 'torch.sum(Tensor([6, 40],"float32"), 1)'
 LOSS = "paddle.nn.functional.cross_entropy"
+SOFT_AND_WEIGHTED = 'Tensor([4, 5],"float32"), Tensor([4, 5],"float32"), Tensor([5],"float32"), soft_label=True'
 LLAMA = """import torch
 
 def rms_norm(x, weight, eps):
     h = x.to(torch.float32)
     return weight * (h * torch.rsqrt(h.pow(2).mean(-1, keepdim=True) + eps)).to(x.dtype)
+"""
+CLAMPED_WITHOUT_NAN = """
+def softmax(x, dim):
+    return (x - x.amax(dim, keepdim=True)).clamp(min=-64).softmax(dim).nan_to_num()
 """
 BY_A_TREE = """
 def sum(x, dim):
@@ -89,12 +95,47 @@ def test_a_kernel_with_a_race_is_no_success(emit, monkeypatch):
     [
         ("torch", 'torch.logsumexp(Tensor([6, 40],"float32"), 1)', "which is closed source"),
         ("torch", f"{SOFTMAX}  # layout=transposed", "only for packed tensors"),
+        ("torch", f"{LOSS}({SOFT_AND_WEIGHTED})  # gradients=all", "no program for the weight_grad"),
+        (
+            "torch-cuda",
+            f'{LOSS}(Tensor([900, 3],"float32"), Tensor([900],"int64"), use_softmax=False)',
+            "lacks a GPU's",
+        ),
         ("torch-cuda", 'torch.layer_norm(Tensor([6, 40],"float32"), [40])', "torch-cuda has no layer_norm"),
         ("torch-cuda", f'{LOSS}(Tensor([4, 5, 6],"float32"), Tensor([4, 6],"int64"), axis=1)', "by atomics"),
     ],
 )
 def test_what_is_missing_is_said(emit, like, line, missing):
     assert missing in emit(like, line, status=1)
+
+
+def test_the_values_that_no_program_explains_are_blamed_and_not_those_that_a_clamp_does(emit):
+    write("clamped.py", CLAMPED_WITHOUT_NAN)
+    line = 'torch.softmax(Tensor([8, 20],"float32"), -1)'
+
+    assert "does not hold on values=non_finite" in emit("clamped.py", line, options=["--forward-only"], status=1)
+
+
+def test_an_empty_input_gets_what_the_target_gives(emit):
+    norm = 'torch.rms_norm(Tensor([0, 5],"float32"), [5], Tensor([5],"float32"), 1e-6)'
+    emit("torch", 'torch.mean(Tensor([0, 300],"float16"), 0)', norm)
+    module, weight = load_module("out/candidate.py", "emitted"), torch.ones(5, requires_grad=True)
+    module.rms_norm(torch.ones(0, 5, requires_grad=True), [5], weight, 1e-6).backward(torch.ones(0, 5))
+
+    assert module.mean(torch.ones(0, 300, dtype=torch.float16, requires_grad=True), 0).isnan().sum() == 300
+    assert weight.grad.tolist() == [0] * 5
+
+
+@pytest.mark.slow
+def test_the_prediction_is_asked_no_simpler_call_that_adds_by_atomics(emit, monkeypatch):
+    """Its bits are no fixed target, and one with thousands of blocks takes minutes."""
+    asked, run = [], Prediction.run
+    monkeypatch.setattr(Prediction, "run", lambda side, call, inputs: asked.append(call) or run(side, call, inputs))
+
+    planes = 'Tensor([3, 5, 6],"float32")'
+    emit("torch-cuda", f"{LOSS}({planes}, {planes}, soft_label=True, axis=1)", options=["--forward-only"])
+
+    assert asked and not any(call.instability(cuda=True) for call in asked)
 
 
 def test_files_are_not_replaced_unasked(zeroulp):

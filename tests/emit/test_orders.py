@@ -1,5 +1,7 @@
 """Generated loops against the interpreter. Many sums share a kernel, since compiling is what costs."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -12,6 +14,7 @@ from harness.arithmetic.orders import (
     Accumulator,
     Ascending,
     Bisect,
+    ByRow,
     Chain,
     Compensated,
     Halve,
@@ -23,7 +26,7 @@ from harness.arithmetic.orders import (
     Tiles,
 )
 from harness.arithmetic.program import Op
-from harness.arithmetic.rescaling import Online
+from harness.arithmetic.rescaling import OfLogs, Online
 from harness.arithmetic.trees import Tree
 from harness.arithmetic.welford import Welford, WelfordInLanes
 from harness.arithmetic.writing import Writer
@@ -36,7 +39,7 @@ from harness.emit.source import Missing, Source
 from tests.emit.support import random_tree, spilled_bytes
 
 ROWS = 12
-EXP = FUNCTIONS["xla.exp"]
+EXP, LOG = FUNCTIONS["xla.exp"], FUNCTIONS["xla.log"]
 
 
 def add(order):
@@ -49,6 +52,14 @@ def dot(order):
 
 def online(*order, **how):
     return lambda w, x: w.along(CLASSES, Op.ONLINE, x, Online(*order, **how), EXP)
+
+
+def of_logs(*order, **how):
+    return lambda w, x: w.along(CLASSES, Op.LOGSUMEXP, x, OfLogs(*order, **how), EXP, LOG)
+
+
+def padded(order, count):
+    return lambda w, x: w.reduce((CLASSES,), order, w.along(CLASSES, Op.PAD, x, count) + 1.0)
 
 
 def squares(update):
@@ -105,6 +116,10 @@ IN_A_WARP = [
     add(Tiles(100, Lanes(32))),
     *(dot(order) for order in (Lanes(8, fused="leftover"), Leftover(8, Lanes(8, fused="all")), Lanes(8))),
     squares(Welford(False, 8, 16)),
+    add(ByRow((Lanes(8), TorchSum(8), Chain()), (0, 1, 2, 1, 1))),
+    padded(Lanes(8, width=4), 19),
+    online(Tiles(100, Lanes(32), Halve()), "local", fused_merge="first"),
+    of_logs(Tiles(64, Lanes(16), Pairs()), padded=True),
 ]
 IN_A_BLOCK = [
     *(add(Lanes(128, across, 2)) for across in (WARPS, Halve(), Pairs(), Tiles(32), Tiles(32, Halve(), Chain()))),
@@ -116,6 +131,9 @@ IN_A_BLOCK = [
     online(Lanes(8, Chain(), 4), "local", by_vector=True),
     online(Lanes(32), "once", two_passes=True),
     online(Tiles(256, Lanes(128, WARPS))),
+    online(Tiles(256, Online(Lanes(64, WARPS), "local")), "once"),
+    online(Tiles(512, Lanes(128, WARPS)), "local", fused=True),
+    of_logs(Tiles(256, Lanes(128, WARPS))),
     squares(Welford(True, 8, 8)),
     *(squares(WelfordInLanes(Lanes(64, WARPS, 4), *ways)) for ways in ((True, True, True), (False, False, False))),
 ]
@@ -167,11 +185,26 @@ def test_aligned_vectors_are_loaded_whole(head, classes):
     assert "ld.global.v4.f32" in compile_text(text, "emitted", "compute_90", ["--std=c++17"]).ptx
 
 
+def test_a_float_log_that_works_in_doubles_brings_its_credit_and_not_the_double_log():
+    text = written([lambda w, x: w.along(CLASSES, Op.FUNCTION, x, FUNCTIONS["libm.log"])], 40)[2]
+
+    assert "kFloatLogTable" in text and "Arm optimized-routines" in text
+    assert "kDoubleLogTable" not in text
+
+
 def test_only_a_tree_without_a_pattern_becomes_a_table():
     loops, table = (written([add(order)], 333)[2] for order in (Lanes(128, WARPS), random_tree(333, 0)))
 
     assert "kTree" not in loops and "__shfl_down_sync" in loops
     assert "kTree" in table
+
+
+@pytest.mark.parametrize("formula", [add(Halve()), add(Tiles(100, Lanes(32))), of_logs(Tiles(64, Lanes(16), Chain()))])
+def test_a_bound_on_the_row_is_stated_and_is_where_the_text_changes(formula):
+    text = written([formula], 333)[2]
+    bound = int(re.search(r"n must be at most (\d+)", text)[1])
+
+    assert written([formula], bound)[2] == text != written([formula], bound + 1)[2]
 
 
 @pytest.mark.parametrize("order", [Ascending(), Accumulator("longdouble"), Tree(2, ((0, 1),))], ids=repr)
