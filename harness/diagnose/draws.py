@@ -13,6 +13,7 @@ from harness.errors import InvalidCall
 from harness.ops import Inputs
 from harness.ops.dtypes import Array, convert, name_of, widen
 from harness.ops.seeded import generate
+from harness.sides.prediction import Prediction
 
 _ROWS, _FEWEST_ROWS, _ELEMENTS, _MOST_DRAWS = 192, 12, 1 << 14, 12
 _LONG_ROWS, _ROWS_WITH_ENDS = 24, 48  # of a probe. Unaligned ends show in few of them
@@ -84,9 +85,15 @@ def probes_of(lab: Lab, model: AnyModel) -> Iterator[Probe]:
     return model.probes(np.random.default_rng(0), count * max(times_for_totals(lab, model), 3 if has_few_rows else 1))
 
 
+def _brings_atomics(lab: Lab, model: AnyModel, simpler: AnyModel) -> bool:
+    """As hard labels for soft ones can on a GPU. Such a call has no fixed bits, and its prediction can take minutes."""
+    is_on_cuda = lab.device != "cpu" or isinstance(lab.reference, Prediction)
+    return is_on_cuda and simpler.call.instability(cuda=True) == "atomics" != model.call.instability(cuda=True)
+
+
 def simpler_models(lab: Lab, model: AnyModel) -> list[AnyModel]:
     """Of the simpler calls, except those that have more rows than this call and too many for the budget."""
     with suppress(InvalidCall):
-        models = map(model.for_call, model.simpler())
+        models = (each for each in map(model.for_call, model.simpler()) if not _brings_atomics(lab, model, each))
         return [each for each in models if each.samples <= max(model.samples, lab.affordable(each.samples, 32))]
     return []

@@ -23,7 +23,7 @@ from harness.emit.empty import plan_for_nothing
 from harness.emit.launcher import Plan
 from harness.emit.module import CANDIDATE, kernels_of, write_files
 from harness.emit.plans import plan_for
-from harness.emit.programs import CudaLab, choices_of
+from harness.emit.programs import choices_of
 from harness.emit.requests import Request, requests_of
 from harness.emit.source import Missing, Source
 from harness.errors import InvalidCall, Unsupported, UsageError, brief, error_text, one_of
@@ -88,7 +88,7 @@ class Emission:
     _verdicts: dict[str, str] = field(default_factory=dict)  # what is missing, or nothing
 
     def __post_init__(self) -> None:
-        self.lab = (CudaLab if self.is_on_cuda else Lab)(self.target, self.target, self.device)
+        self.lab = Lab(self.target, self.target, self.device)
 
     def _call_of(self, case: Case) -> Call:
         if case.call is None:

@@ -13,20 +13,9 @@ from harness.diagnose.samples import observe
 from harness.emit.checks import families_of
 from harness.emit.source import Missing
 from harness.errors import one_of
-from harness.ops import Call, Inputs, Outputs
+from harness.ops import Inputs
 from harness.ops.seeded import generate
-from harness.sides.base import Side
 from harness.sides.user_module import UserModule
-
-
-class CudaLab(Lab):
-    """For PyTorch on a GPU. A simpler call may add by atomics where the case does not, as with hard labels for soft
-    ones. Nothing can be learnt from it, and the prediction would take minutes to run it."""
-
-    def run(self, side: Side, call: Call, inputs: Inputs) -> Outputs:
-        if call.instability(cuda=True) == "atomics":
-            raise Inconclusive("it adds by atomics")
-        return super().run(side, call, inputs)
 
 
 def _fitted_to_unusual_values(lab: Lab, model: AnyModel, assignment: Assignment) -> Assignment:

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import zeroulp
+from harness.diagnose.draws import simpler_models
 from harness.diagnose.families import model_of
 from harness.diagnose.families.losses.choices import TERMS_SUM
 from harness.diagnose.hints.rounding import _on_probes
@@ -137,3 +138,13 @@ def test_the_probe_of_a_rows_terms_shows_their_order_and_not_their_values(scale,
     model = model_of(case(shape=[4, 5000], label="soft", reduction="none", gradients="none").call)
 
     assert (TERMS_SUM in _on_probes(lab, model)) == shows
+
+
+def test_a_soft_loss_is_not_first_tried_with_labels_that_a_gpu_adds_by_atomics():
+    model = model_of(case(shape=[50, 4, 2], axis=1, label="soft").call)
+
+    def atomics_among(lab):
+        return any(each.call.instability(cuda=True) == "atomics" for each in simpler_models(lab, model))
+
+    assert atomics_among(sides_of().labs["fast"])
+    assert not atomics_among(sides_of(reference="torch-cuda", modes=("fast",)).labs["fast"])
