@@ -17,7 +17,7 @@ from harness.kernels.numerics import Arrays, Backward, Gradients, LossBackward, 
 from harness.kernels.plans import INPUT_KINDS, REDUCTIONS, ceil_div, free_team_each, one_block, pack_size, thread_each
 from harness.kernels.strides import Strides, TorchView
 from harness.ops.distributions import KlDivCall
-from harness.ops.dtypes import accumulator
+from harness.ops.dtypes import HALVES, accumulator
 from harness.ops.losses import LossCall
 from harness.ops.slices import SliceCall
 
@@ -39,11 +39,15 @@ class Fast:
         x, y = convert(device, x, call.dtype), device.empty(x.shape, call.dtype)
         normalisers = device.empty((call.slices.samples, 2), accumulator(call.dtype)) if log else None
         device.launch(module, "softmax_forward", teams, x=x, y=y, normalisers=normalisers, **sizes)
-        saved = {"x": x, "normalisers": normalisers} if log else {"y": y}
+        if log:
+            kernel, saved = "log_softmax_backward", {"x": x, "normalisers": normalisers}
+        elif call.dtype in HALVES:
+            kernel, saved = "softmax_backward_from_logits", {"x": x}
+        else:
+            kernel, saved = "softmax_backward", {"y": y}
 
         def backward(g: DeviceArray) -> DeviceArray:
             dx = device.empty(g.shape, call.dtype)
-            kernel = "log_softmax_backward" if log else "softmax_backward"
             device.launch(module, kernel, teams, g=g, dx=dx, **saved, **sizes)
             return dx
 
@@ -110,12 +114,13 @@ class Fast:
         totals = device.empty((2 + smoothed, rows), accumulator(call.dtype))
         shared = {"x": x, "label": label, "maxima": maxima, "smoothed": smoothed, "outer": rows, "classes": classes}
         device.launch(module, "shard_totals", teams, totals=totals, first_class=shard.first_class, **shared)
+        totals = shard.group.all_reduce(totals, "sum")
         softmax, loss = device.empty(x.shape, call.dtype), device.empty(rows, call.dtype)
         device.launch(
             module,
             "shard_results",
             teams,
-            totals=shard.group.all_reduce(totals, "sum"),
+            totals=totals,
             softmax=softmax,
             loss=loss,
             ignore_index=call.ignore_index,
@@ -124,7 +129,10 @@ class Fast:
         )
 
         def backward(g: DeviceArray) -> DeviceArray:
-            return shard_gradient(device, call, Operands(softmax, label), g, shard.first_class, shard.all_classes)
+            place = shard.first_class, shard.all_classes
+            if call.dtype in HALVES:  # the stored softmax would add its own rounding
+                return shard_gradient(device, call, operands, g, *place, maxima=maxima, totals=totals)
+            return shard_gradient(device, call, Operands(softmax, label), g, *place)
 
         return softmax, loss, backward
 
@@ -177,16 +185,25 @@ def shard_maxima(device: Device, call: LossCall, x: DeviceArray, shard: Shard) -
 
 
 def shard_gradient(
-    device: Device, call: LossCall, operands: Operands, g: DeviceArray, first_class: int, all_classes: int
+    device: Device,
+    call: LossCall,
+    operands: Operands,
+    g: DeviceArray,
+    first_class: int,
+    all_classes: int,
+    maxima: DeviceArray | None = None,
+    totals: DeviceArray | None = None,
 ) -> DeviceArray:
-    """The gradient of a shard's logits, from its softmax in `operands.x`."""
+    """The gradient of a shard's logits, from its softmax in `operands.x`, or from the logits and their statistics."""
     module, teams = _plan("fast_sharded.cu", call)
     dx = device.empty(operands.x.shape, call.dtype)
     device.launch(
         module,
         "shard_gradient",
         teams,
-        softmax=operands.x,
+        x=operands.x,
+        maxima=maxima,
+        totals=totals,
         label=operands.label,
         g=g,
         dx=dx,

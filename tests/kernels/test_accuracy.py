@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 
 from harness.cases.collect import collect
 from harness.cases.inputs import inputs_of
@@ -36,6 +36,8 @@ def worst_error(outputs, call, inputs):
 
 @settings(max_examples=600)
 @given(random_cases(WITH_KERNELS, FINITE, manners=True))
+@example(one_case=case("softmax", shape=[64], axis=0, dtype="float16", values="very_negative"))  # from a stored y: 1.2
+@example(one_case=case("c_softmax_with_cross_entropy", shape=[257], dtype="float16", values="very_negative"))
 def test_fast_is_within_its_bound_of_the_exact_value(device, one_case):
     call, inputs = one_case.call, inputs_of(one_case)
     assume(call.dtype == call.input.dtype)

@@ -22,6 +22,17 @@ BLOCK_KERNEL softmax_backward(const T* y, const T* g, T* dx, Index outer, Index 
   transform(team, dx, [=](Index, Acc out, Acc dy) { return mul(sub(dy, sum), out); }, y, g);
 }
 
+// The same from x, for a half type: a stored y would add its own rounding to that of dx.
+BLOCK_KERNEL softmax_backward_from_logits(const T* x, const T* g, T* dx, Index outer, Index classes,
+                                          Index inner) {
+  const Team team(outer, classes, inner);
+  const Normaliser normaliser = normalise(team, classes, x);
+  Acc own = 0;
+  for_each(team, [&](Index, Acc value, Acc dy) { own = fused(normaliser.probability(value), dy, own); }, x, g);
+  const Acc sum = team_sum(team, own);
+  transform(team, dx, [=](Index, Acc value, Acc dy) { return mul(sub(dy, sum), normaliser.probability(value)); }, x, g);
+}
+
 // dx = g - softmax(x) * sum(g). It reads x, not the stored result: exp would magnify that one's rounding.
 BLOCK_KERNEL log_softmax_backward(const T* x, const Acc* normalisers, const T* g, T* dx,
                                   Index outer, Index classes, Index inner) {
