@@ -30,6 +30,8 @@ CASES = [
     case(shape=[5, 37], label="soft", weight=True, gradients="all"),
     case(shape=[5, 37], use_softmax=False),
     case(SHARDED, shape=[3, 75], nranks=2, label_smoothing=0.1),
+    case(SHARDED, shape=[3, 75], nranks=2, dtype="float16"),
+    case("softmax", shape=[3, 9221], dtype="float16"),
     case("sum", shape=[140_001]),
     case("sum", shape=[67, 5], axis=0, layout="sliced"),
     case("mean", shape=[3, 131], axis=1),

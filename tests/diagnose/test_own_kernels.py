@@ -1,7 +1,9 @@
 from collections import Counter
 
 import pytest
+import torch
 
+import zeroulp
 from harness.cases.collect import collect
 from harness.kernels.plans import LaneMerge, LanePlan
 from harness.kernels.torch_cpu import TorchCpu
@@ -35,13 +37,25 @@ def test_a_broken_order_in_our_kernels_is_named(monkeypatch, order, keys):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
-def test_fast_differs_in_half_columns_because_pytorch_rounds_their_exponentials(dtype):
+def test_fast_differs_in_half_columns_because_it_rounds_only_once(dtype):
     result = result_of(sides_of(), case("softmax", shape=[6, 8, 19], axis=1, dtype=dtype), "fast")
 
-    assert (result.cause, result.evidence) == (
-        "precision",
-        "proven",
-    ) and "left over from blocks of 16" in result.message
+    assert (result.cause, result.evidence) == ("precision", "proven")
+    assert "the candidate computes in float32" in result.message
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_a_kernel_that_stores_its_half_result_is_told_that_pytorch_rounds_the_columns_exponentials(dtype):
+    def softmax(x, dim):
+        y = x.float().softmax(dim).to(x.dtype)
+        return y, lambda g: torch._softmax_backward_data(g, y, dim, y.dtype)
+
+    x = torch.randn(6, 8, 19, generator=torch.Generator().manual_seed(0)).to(dtype)
+
+    result = zeroulp.compare(softmax, "softmax", x, 1)
+
+    assert (result.cause, result.evidence) == ("precision", "proven")
+    assert "left over from blocks of 16" in result.message
 
 
 def test_order_across_ranks_is_told_from_order_within_one():

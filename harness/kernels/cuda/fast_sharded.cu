@@ -41,7 +41,7 @@ BLOCK_KERNEL shard_results(const T* x, const Index* label, const Acc* maxima, co
   loss[team.slice] = narrow<T>(label[team.slice] == ignore_index ? Acc(0) : sub(native_log(normaliser.sum), expected));
 }
 
-// dx = (softmax - the smoothed label) * g. Given maxima and totals, x holds logits; otherwise it is the softmax itself.
+// dx = (softmax - the smoothed label) * g. x is the softmax, or half logits that come with maxima and totals.
 BLOCK_KERNEL shard_gradient(const T* x, OPTIONAL const Acc* maxima, OPTIONAL const Acc* totals,
                             const Index* label, const T* g, T* dx, Index ignore_index, Acc keep,
                             Acc spread, Index first_class, Index outer, Index classes) {
@@ -49,9 +49,10 @@ BLOCK_KERNEL shard_gradient(const T* x, OPTIONAL const Acc* maxima, OPTIONAL con
   const Index target = label[team.slice];
   if (target == ignore_index) return transform(team, dx, [](Index) { return Acc(0); });
   const Acc scale = widen(g[team.slice]);
-  const Normaliser normaliser = maxima ? Normaliser{maxima[team.slice], totals[team.slice]} : Normaliser{0, 1};
+  const bool from_logits = sizeof(T) < sizeof(Acc) && maxima;  // a wide type needs no exp, and double would spill
+  const Normaliser normaliser = from_logits ? Normaliser{maxima[team.slice], totals[team.slice]} : Normaliser{0, 1};
   transform(team, dx, [=](Index c, Acc value) {
-    const Acc p = maxima ? normaliser.probability(value) : value;
+    const Acc p = from_logits ? normaliser.probability(value) : value;
     return mul(sub(p, c + first_class == target ? add(keep, spread) : spread), scale);
   }, x);
 }
