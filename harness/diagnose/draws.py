@@ -13,7 +13,7 @@ from harness.errors import InvalidCall
 from harness.ops import Inputs
 from harness.ops.dtypes import Array, convert, name_of, widen
 from harness.ops.seeded import generate
-from harness.sides.prediction import Prediction
+from harness.sides.cuda_orders import cuda_orders_of
 
 _ROWS, _FEWEST_ROWS, _ELEMENTS, _MOST_DRAWS = 192, 12, 1 << 14, 12
 _LONG_ROWS, _ROWS_WITH_ENDS = 24, 48  # of a probe. Unaligned ends show in few of them
@@ -87,7 +87,7 @@ def probes_of(lab: Lab, model: AnyModel) -> Iterator[Probe]:
 
 def _brings_atomics(lab: Lab, model: AnyModel, simpler: AnyModel) -> bool:
     """As hard labels for soft ones can on a GPU. Such a call has no fixed bits, and its prediction can take minutes."""
-    is_on_cuda = lab.device != "cpu" or isinstance(lab.reference, Prediction)
+    is_on_cuda = cuda_orders_of(lab.reference, is_pytorch_on_a_gpu=lab.device != "cpu") is not None
     return is_on_cuda and simpler.call.instability(cuda=True) == "atomics" != model.call.instability(cuda=True)
 
 

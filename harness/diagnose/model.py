@@ -22,6 +22,7 @@ from harness.ops.signature import Shape
 from harness.sides.cuda_orders import CudaOrders
 
 LARGE = 1 << 17  # elements. A larger case is first recovered on a part of its batch
+CHEAP = 1 << 14  # elements. A call of no more can be drawn many times over
 WHOLE_ELEMENTS = 1 << 22  # a larger case is diagnosed on a slice, and replayed in pieces
 CRUDEST = 0.05  # relative. No function or number format in use is further off
 _ALLOWANCE, _FOR_LONG_ROWS = 1 << 28, 8
@@ -241,4 +242,4 @@ AnyModel: TypeAlias = Model[Any]
 
 def is_wide(model: AnyModel) -> bool:
     """Whether a total costs so much that its order is better recovered with few classes."""
-    return model.call.input.size > 1 << 14 and model.classes > 256
+    return model.call.input.size > CHEAP and model.classes > 256

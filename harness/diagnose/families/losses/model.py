@@ -21,7 +21,7 @@ from harness.diagnose.families.rows import CLASSES, MOST_CALLS
 from harness.diagnose.families.softmax.choices import BACKWARD_SUM, CLASS_SUM, again
 from harness.diagnose.families.softmax.model import LogitsModel
 from harness.diagnose.families.softmax.program import SoftmaxStage
-from harness.diagnose.model import LARGE, Ablation, Ask, Model, Probe, is_wide
+from harness.diagnose.model import CHEAP, LARGE, Ablation, Ask, Model, Probe, is_wide
 from harness.ops import GRADIENT, Call, Inputs, Outputs, Slices, TensorSpec
 from harness.ops.dtypes import HALVES, Array, convert, name_of, widen
 from harness.ops.infer import with_size, without_axis
@@ -112,7 +112,7 @@ class LossModel(LogitsModel[LossCall]):
         if not (is_wide(self) and (call.soft or call.smoothing) and call.sample_axes) or call.weight:
             return []
         narrow = resized(resized(call, call.axis, _SOME_CLASSES), call.sample_axes[0], _SOME_ROWS)
-        return [rebound(narrow, ignore_index=-100)] if narrow.input.size <= 1 << 14 else []
+        return [rebound(narrow, ignore_index=-100)] if narrow.input.size <= CHEAP else []
 
     def simpler(self) -> list[Call]:
         call = self.call

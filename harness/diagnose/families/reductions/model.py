@@ -19,6 +19,7 @@ from harness.diagnose.families.reductions import choices as c
 from harness.diagnose.families.reductions import probes, program
 from harness.diagnose.families.rows import ANOTHER_ORDER, BOTH_AXES, CLASSES, SAMPLES, RowModel
 from harness.diagnose.families.softmax import choices as softmax
+from harness.diagnose.families.softmax.model import exp_of_the_softmax
 from harness.diagnose.families.softmax.probes import (
     ABSENT,
     SMALL,
@@ -29,7 +30,7 @@ from harness.diagnose.families.softmax.probes import (
     some_at_the_ends,
     triples,
 )
-from harness.diagnose.families.softmax.tables import rows_with_sums
+from harness.diagnose.families.softmax.tables import Softmaxes, read_exp, rows_with_sums
 from harness.diagnose.model import LARGE, Ablation, Ask, Probe
 from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, Slices, TensorSpec
@@ -39,6 +40,7 @@ from harness.sides.cuda_orders import CudaOrders
 
 # Formulas and functions are first found in this one shape. Its count is no power of two, so 1 / n is not exact.
 _STANDARD = (256, 27)
+_FOR_TABLES = (256, 64)
 _SHARP_ROWS = 16
 
 
@@ -191,14 +193,18 @@ class LogSumExpModel(ReductionModel):
         return inputs.changed(input=self.tensor(x, self.call.input.dtype))
 
     def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
-        """With a maximum of 0, the result is the sum's log and the first class's gradient its reciprocal."""
-        name = {softmax.LOG: "out", softmax.RECIPROCAL: GRADIENT}.get(choice)
+        """The gradient is a softmax. With a maximum of 0, the result is the sum's log and it holds the reciprocal."""
+        own, name = self.in_shape(*_FOR_TABLES), {softmax.LOG: "out", softmax.RECIPROCAL: GRADIENT}.get(choice)
 
         def read(sums: Array) -> Array:
-            model, x = rows_with_sums(self.in_shape(256, 64), known, sums)
+            model, x = rows_with_sums(own, known, sums)
             return model.on_rows(ask, x)[str(name)][:, 0]
 
-        if name in self.outputs and softmax.EXP in known:
+        if choice.kind == "exp":
+            if GRADIENT in self.outputs:
+                yield partial(read_exp, Softmaxes(own.classes, lambda x: own.on_rows(ask, x)[GRADIENT]))
+            yield exp_of_the_softmax(ask, own.call.input, -1)
+        elif name in self.outputs and softmax.EXP in known:
             yield read
 
     def sharp_draws(self, rng: np.random.Generator) -> list[Inputs]:

@@ -18,7 +18,7 @@ from harness.diagnose.families.softmax import choices as c
 from harness.diagnose.families.softmax import probes, tables
 from harness.diagnose.families.softmax.logits import TakesLogits
 from harness.diagnose.families.softmax.program import Rows, SoftmaxStage
-from harness.diagnose.model import CRUDEST, LARGE, Ablation, Ask, Probe
+from harness.diagnose.model import CHEAP, CRUDEST, LARGE, Ablation, Ask, Probe
 from harness.findings import Finding
 from harness.ops import GRADIENT, Call, Inputs, TensorSpec, bind
 from harness.ops.dtypes import FLOATS, HALVES, Array, convert, widen
@@ -129,13 +129,12 @@ class LogitsModel(TakesLogits[_Call]):
         own = self.in_shape(*_STANDARD)
         if choice in (c.EXP, c.SECOND_EXP):
             if self.log and GRADIENT in own.call.gradients:
-                yield partial(tables.read_exp, own, ask)
-            sibling = bind("softmax", [own.call.input, own.call.axis]).made(gradients="none")
-            assert isinstance(sibling, SoftmaxCall)
-            yield partial(tables.read_exp, SoftmaxModel(sibling), ask)
+                yield partial(tables.read_exp, tables.softmaxes_of(own, ask))
+            yield exp_of_the_softmax(ask, own.call.input, own.call.axis)
             is_readable = self.is_plain and (not self.log or GRADIENT in self.call.gradients) and self.classes >= 12
-            if is_readable and self.call.input != own.call.input and self.call.input.size <= 1 << 14:
-                yield partial(tables.read_exp, self, ask)  # a compiler may pick another exp for a small shape
+            if is_readable and self.call.input != own.call.input and self.call.input.size <= CHEAP:
+                # A compiler may pick another exp for a small shape.
+                yield partial(tables.read_exp, tables.softmaxes_of(self, ask))
         elif choice is c.LOG and self.log and c.EXP in known:
             yield partial(tables.read_log, own, ask, known)
 
@@ -191,3 +190,10 @@ class SoftmaxModel(LogitsModel[SoftmaxCall]):
         yield from super().questions(choice, ask)
         if choice is c.BACKWARD_SUM and self.is_plain and self.classes > 3 and self.call.dtype not in HALVES:
             yield from self.ways_to_ask(probes.about_the_backward_sum, ask)
+
+
+def exp_of_the_softmax(ask: Ask, x: TensorSpec, axis: int) -> Callable[[Array], Array]:
+    """Reads the exp of a side's plain softmax, which its other operations are likely to share."""
+    call = bind("softmax", [x, axis]).made(gradients="none")
+    assert isinstance(call, SoftmaxCall)
+    return partial(tables.read_exp, tables.softmaxes_of(SoftmaxModel(call), ask))

@@ -1,7 +1,7 @@
 """Reading a side's exp and log at any argument, from rows of logits that are built for it."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,40 +18,49 @@ from harness.ops.dtypes import Array
 
 _Model = TypeVar("_Model", bound=RowModel[Any])
 
-_TUNINGS = 48
+_TUNINGS = 96  # of the rows that still miss their sum. A vocabulary has so many that some need over 50
 _MOST_FRACTIONS = 20  # terms below 1 in a row that is built to have a given sum
 _WHOLE = 0.04  # of the sum's last bit. Terms this near to whole bits add up alike in any order
 
 
-def _probabilities(model: Logits, ask: Ask, x: Array) -> Array:
-    """Of every class but the first. The gradient of a loss at the first class holds them too."""
-    return model.on_rows(ask, x, np.zeros(len(x), int))[GRADIENT if model.log else "out"]
+class Softmaxes(NamedTuple):
+    """A way to get a side's probabilities for rows of logits. Those of the first class are not needed."""
+
+    classes: int
+    of_rows: Callable[[Array], Array]
 
 
-def _read_tiny_exp(model: Logits, ask: Ask, arguments: Array) -> Array:
+def softmaxes_of(model: Logits, ask: Ask) -> Softmaxes:
+    """The gradient of a loss at the first class holds them too."""
+    name = GRADIENT if model.log else "out"
+    return Softmaxes(model.classes, lambda x: model.on_rows(ask, x, np.zeros(len(x), int))[name])
+
+
+def _read_tiny_exp(softmaxes: Softmaxes, arguments: Array) -> Array:
     """Beside one 0 these leave the sum at 1."""
-    width = model.classes - 1
-    x = np.zeros((-(-len(arguments) // width), model.classes), arguments.dtype)
+    width = softmaxes.classes - 1
+    x = np.zeros((-(-len(arguments) // width), softmaxes.classes), arguments.dtype)
     x[:, 1:] = np.resize(arguments, (len(x), width))
-    return _probabilities(model, ask, x)[:, 1:].reshape(-1)[: len(arguments)]
+    return softmaxes.of_rows(x)[:, 1:].reshape(-1)[: len(arguments)]
 
 
-def _read_ordinary_exp(model: Logits, ask: Ask, arguments: Array) -> Array:
+def _read_ordinary_exp(softmaxes: Softmaxes, arguments: Array) -> Array:
     """Tops each row up until its sum is a power of two. Dividing by that is exact, however the kernel divides."""
-    width, rng = model.classes // 2 - 4, np.random.default_rng(0)
-    x = np.full((-(-len(arguments) // width), model.classes), ABSENT, arguments.dtype)
+    width, rng = softmaxes.classes // 2 - 4, np.random.default_rng(0)
+    x = np.full((-(-len(arguments) // width), softmaxes.classes), ABSENT, arguments.dtype)
     x[:, -width:] = asked = padded(arguments, 0, -len(arguments) % width, ABSENT).reshape(-1, width)
     given = np.exp(x.astype(np.float64)).sum(1)
     goal = 2.0 ** np.ceil(np.log2(given + 3))
     zeros = np.floor(goal - given - 0.5)
-    x[np.arange(model.classes) < zeros[:, None]] = 0
+    x[np.arange(softmaxes.classes) < zeros[:, None]] = 0
     top_up, values = goal - given - zeros, np.full((len(x), width), np.nan, arguments.dtype)
     waiting = np.arange(len(x))
     for attempt in range(_TUNINGS):
         turn = attempt // 5 * 3  # in one arrangement, ties can make the sum skip the goal
+        share = 0.47 - turn / 307  # and so can two terms whose roundings step together
         x[:, -width:] = np.roll(asked, turn, 1)
-        x[waiting, -width - 2 : -width] = np.log(top_up[waiting, None] * [0.47, 0.53])
-        p = _probabilities(model, ask, x[waiting])
+        x[waiting, -width - 2 : -width] = np.log(top_up[waiting, None] * [share, 1 - share])
+        p = softmaxes.of_rows(x[waiting])
         done = p[:, 1] * goal[waiting] == 1
         values[waiting[done]] = np.roll(p[done, -width:], -turn, 1) * goal[waiting[done], None]
         top_up[waiting] += (goal[waiting] - 1 / p[:, 1].astype(np.longdouble)) * rng.uniform(0.3, 1, len(waiting))
@@ -61,14 +70,14 @@ def _read_ordinary_exp(model: Logits, ask: Ask, arguments: Array) -> Array:
     return values.reshape(-1)[: len(arguments)]
 
 
-def read_exp(model: Logits, ask: Ask, arguments: Array) -> Array:
+def read_exp(softmaxes: Softmaxes, arguments: Array) -> Array:
     values = np.full_like(arguments, np.nan)
     for chosen, read in (
         (arguments < -45, _read_tiny_exp),
         ((arguments >= -45) & (arguments <= 0), _read_ordinary_exp),
     ):
         if chosen.any():
-            values[chosen] = read(model, ask, arguments[chosen])
+            values[chosen] = read(softmaxes, arguments[chosen])
     return values
 
 
