@@ -57,6 +57,35 @@ def test_autograd_through_a_logsumexp_with_smoothing_is_proven(loss, words):
     assert words in result.message and "differentiates logsumexp, the label's logit" in result.message
 
 
+def by_logs_of_the_softmax(x, target, reduction="mean", label_smoothing=0.0):
+    losses = -at(x.log_softmax(1), target)
+    if label_smoothing:
+        losses = (1 - label_smoothing) * losses - label_smoothing * x.softmax(1).log().mean(1)
+    return reduced(losses, target, reduction)
+
+
+def test_smoothing_with_the_log_of_each_probability_is_proven():
+    options = {"reduction": "none", "label_smoothing": 0.1, "forward_only": True}
+
+    result = zeroulp.compare(by_logs_of_the_softmax, "cross_entropy", *batch(64, 100), **options)
+
+    assert result.evidence == "proven" and "a mean of log(softmax)" in result.message
+
+
+@pytest.mark.parametrize(("mass", "is_right"), [(1.0, True), (0.8, False)])
+@pytest.mark.parametrize(("shifts", "words"), [(False, "logsumexp - sum(target * x)"), (True, "log(sum) - sum(")])
+def test_a_soft_loss_that_takes_the_label_to_sum_to_1_is_wrong_only_where_it_does_not(shifts, words, mass, is_right):
+    def loss(x, target, reduction="none"):
+        z = x - x.amax(1, keepdim=True).detach() if shifts else x
+        return z.logsumexp(1) - ((z * target).sum(1) if target.is_floating_point() else at(z, target))
+
+    x, _ = batch(24, 100)
+    result = zeroulp.compare(loss, "cross_entropy", x, x.roll(1, 0).softmax(1) * mass, reduction="none")
+
+    assert result.evidence == "proven" and words in result.message
+    assert ("semantics" not in result.causes) == is_right
+
+
 def softmax_first(x):
     p = x.softmax(-1)
     return x.logsumexp(-1) - (p * x).sum(-1)

@@ -112,6 +112,7 @@ TERMS = formula_choice(
     "Each row's loss",
     blend="blends the label's loss with a sum of the log-probabilities",
     class_mean="blends the label's loss with a mean of the log-probabilities",
+    mean_of_logs="blends the label's loss with a mean of log(softmax), taking the log of each probability",
     lerp="moves the label's loss towards a mean of the log-probabilities: loss + e * (mean - loss)",
     logits="blends the label's loss with logsumexp and a sum of the logits",
     from_lse="computes (logsumexp - e * sum(x) / classes) - (1 - e) * x[label]",
@@ -121,7 +122,11 @@ TERMS = formula_choice(
     label="sums (log p * label) * weight",
     targets="folds smoothing and weights into one target and sums target * log p",
     expanded="computes logsumexp * sum(target) - sum(target * x)",
+    lse_once="computes logsumexp - sum(target * x), which is the loss only if the label sums to 1",
+    log_sum_once="computes log(sum) - sum(target * (x - max)), which is the loss only if the label sums to 1",
 )
+TERMS = replace(TERMS, unfaithful=("lse_once", "log_sum_once"))
+LOG_OF_P = Choice("Logarithm of the probabilities", "math_function", "log")
 TERMS_SUM = order_choice("Sum of a row's terms")
 SHARE_SUM = order_choice("Sum of label * weight")
 LOSSES = rounding_choice("Each row's loss", "it")

@@ -20,7 +20,8 @@ from harness.diagnose.families.softmax.choices import LOG, LOG_PROBABILITIES
 from harness.diagnose.families.softmax.program import Rows, SoftmaxStage
 from harness.ops.losses.call import LossCall
 
-BLENDS = ("blend", "class_mean", "lerp", "logits", "from_lse", "mean_logit", "mean_shifted", "shifted")
+_WITHOUT_WEIGHTS = ("from_lse", "mean_logit", "mean_shifted", "mean_of_logs", "shifted")  # they have no place for them
+BLENDS = ("blend", "class_mean", "lerp", "logits", *_WITHOUT_WEIGHTS)
 
 
 class Targets:
@@ -158,10 +159,12 @@ class Loss(Targets):
     @cached_property
     def terms(self) -> str:
         among = [how for how in c.TERMS.deeds if not (self.call.soft and how in BLENDS)]
+        if not self.call.soft or self.weighting == "per_class":
+            among = [how for how in among if how not in c.TERMS.unfaithful]
         if not self.from_logits:
             among = [how for how in among if how in ("blend", "class_mean", "label", "targets")]
-        if self.weighting == "per_class":  # these have no place for a class's weight
-            among = [how for how in among if how not in ("from_lse", "mean_logit", "mean_shifted", "shifted")]
+        if self.weighting == "per_class":
+            among = [how for how in among if how not in _WITHOUT_WEIGHTS]
         how: str = self.w.choose(c.TERMS, among=among) if self.dense else "blend"
         return how
 
@@ -213,6 +216,9 @@ class Loss(Targets):
         stage = self.stage
         if how == "expanded":
             return stage.normaliser * self.mass - self.row_sum(self.unless_zero(self.targets, stage.x), self.targets)
+        if how in c.TERMS.unfaithful:
+            whole, x = (stage.normaliser, stage.x) if how == "lse_once" else (stage.log_sum, stage.shifted)
+            return whole - self.row_sum(self.unless_zero(self.targets, x), self.targets)
         if how == "shifted":
             at_label = self.at_label(stage.shifted) * self.keep
             return stage.log_sum - self.w.fma(self.row_sum(stage.shifted), self.spread, at_label)
@@ -223,6 +229,9 @@ class Loss(Targets):
             return (stage.normaliser - self.row_sum(stage.x) / classes) * smoothing + self.nll * self.keep
         if how == "mean_shifted":
             return (stage.log_sum - self.row_sum(stage.shifted) / classes) * smoothing + self.nll * self.keep
+        if how == "mean_of_logs":
+            logs = self.w.function(c.LOG_OF_P, stage.probabilities, CLASSES, FUNCTIONS["torch.log"])
+            return self.nll * self.keep - self.row_sum(logs) / classes * smoothing
         logits = self.row_sum(self.by_class(stage.x * -self.spread))
         if self.weighting == "per_class":
             in_each_row = Value(self.w, self.weight.step, self.weight.dtype, BOTH_AXES)  # an order may depend on it
