@@ -9,6 +9,7 @@ from harness.arithmetic.choices import Assignment, Choice, formula_choice, order
 from harness.arithmetic.functions import FUNCTIONS
 from harness.arithmetic.guesses import register_lanes
 from harness.arithmetic.library_orders import TorchSum
+from harness.arithmetic.program import Axes
 from harness.arithmetic.writing import Value, Writer, line
 from harness.diagnose.families.reductions.choices import BACKWARD_EXP, ORDER
 from harness.diagnose.families.reductions.program import LogSumExp
@@ -27,7 +28,8 @@ FORMULA = Choice(
     "formula",
     deeds={
         "normalised": "computes -sum(softmax(y) * y), with y = x - logsumexp(x)",
-        "products": "computes -sum(p * log p), from softmax and log_softmax",
+        "products": "computes -sum(p * log p), with p = softmax(x)",
+        "log_of_p": "computes -sum(p * log(p)), taking the log of each probability",
         "of_logs": "computes -sum(exp(y) * y), with y = log_softmax(x)",
         "mean_logit": "computes logsumexp(x) - sum(p * x)",
         "moments": "computes log(sum(e)) - sum(e * z) / sum(e), with z = x - max and e = exp(z)",
@@ -44,6 +46,11 @@ ADDED_LAST = formula_choice(
     logsumexp="adds the part that comes through the logsumexp last",
 )
 EXP_OF_LOGS = Choice("Probabilities from their logs", "math_function", "exp")
+LOG_OF_P = Choice("Logarithm of the probabilities", "math_function", "log")
+SLOPE = formula_choice(
+    "Backward pass of p * log(p)", steps="differentiates the product and the log", closed="multiplies by 1 + log(p)"
+)
+SLOPE_LOG = Choice("Backward pass's logarithm", "math_function", "log")
 STEPS = rounding_choice("Entropy", "every step")
 TERMS_SUM = order_choice("Sum of the entropy's terms")
 NORMALISER_SUM = order_choice("Gradient of the logsumexp")
@@ -52,10 +59,15 @@ _STANDARD = (64, 27)
 
 
 class Entropy:
-    def __init__(self, w: Writer, x: Value, rows: Rows) -> None:
-        self.w, self.x, self.rows = w, x, rows
+    def __init__(self, w: Writer, dtype: str, classes: int) -> None:
+        self.w, self.dtype = w, dtype
+        self.rows = rows = Rows(classes, True, False, w.choose(softmax.RUNS_AS, dtype))
+        self.x = x = self._tensor("x", BOTH_AXES)
         self.formula, self.every_step = w.choose(FORMULA), w.narrowing(STEPS, x.dtype, rows.half)
         self.torch_sum = TorchSum(register_lanes(x.dtype), bool(rows.half))
+
+    def _tensor(self, name: str, axes: Axes) -> Value:
+        return self.w.input(name, self.dtype, axes).cast(self.rows.dtype)
 
     @cached_property
     def normaliser(self) -> LogSumExp:
@@ -74,6 +86,8 @@ class Entropy:
     def log_p(self) -> Value:
         if self.formula in ("products", "of_logs"):
             return self.logs.log_probabilities.cast(self.x.dtype)
+        if self.formula == "log_of_p":
+            return self.w.function(LOG_OF_P, self.p, CLASSES, FUNCTIONS["torch.log"]).named("log_p")
         return (self.x - self.normaliser.result).named("log_p")
 
     @line
@@ -102,8 +116,13 @@ class Entropy:
         return self.normaliser.result - self.mean if self.formula == "mean_logit" else -self.mean
 
     @line
+    def _slope(self) -> Value:
+        """Of p * log(p). torch.special.entr takes another log for it than in its forward pass."""
+        return self._finite(self.w.function(SLOPE_LOG, self.p, CLASSES, FUNCTIONS["torch.log"])) + 1.0
+
+    @line
     def gradient(self) -> Value:
-        w, g, stage = self.w, self.w.input("g", self.rows.dtype, (SAMPLES,)), self.normaliser
+        w, g, stage = self.w, self._tensor("g", (SAMPLES,)), self.normaliser
         if self.formula == "moments":
             return stage.row_exponentials * (self.mean - self._finite(stage.row_shifted)) * (g / stage.sum)
         if w.choose(BACKWARD) == "closed":
@@ -112,6 +131,8 @@ class Entropy:
         direct, of_p = -g * self.p, -g * weighed
         if self.formula == "of_logs":
             return self.logs.gradient(direct + of_p * self.p)
+        if self.formula == "log_of_p":
+            return self.softmax.gradient(of_p + direct / self.p if w.choose(SLOPE) == "steps" else -g * self._slope)
         through_softmax = self.softmax.gradient(of_p).cast(g.dtype).to(self.every_step)
         if self.formula == "products":
             return through_softmax + self.logs.gradient(direct).cast(g.dtype).to(self.every_step)
@@ -125,10 +146,9 @@ class Entropy:
 
 class EntropyModel(RowModel[EntropyCall]):
     def write(self, w: Writer, outputs: Sequence[str]) -> dict[str, Value]:
-        dtype = self.call.dtype
-        entropy = Entropy(w, w.input("x", dtype, BOTH_AXES), Rows(self.classes, True, False, dtype))
+        entropy = Entropy(w, self.call.dtype, self.classes)
         steps = {"out": "result", GRADIENT: "gradient"}
-        return {name: getattr(entropy, steps[name]) for name in steps if name in outputs}
+        return {name: getattr(entropy, steps[name]).cast(entropy.rows.dtype) for name in steps if name in outputs}
 
     def reshaped(self, samples: int, classes: int) -> EntropyCall:
         return self.call.rebind(logits=TensorSpec((samples, classes), self.call.dtype))

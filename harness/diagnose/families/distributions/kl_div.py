@@ -13,10 +13,12 @@ from harness.arithmetic.library_orders import TorchSum
 from harness.arithmetic.orders import Order
 from harness.arithmetic.writing import Value, Writer, line
 from harness.diagnose.families.mean import BACKWARD_DIVISION, DIVISION, divided, mean_of
-from harness.diagnose.families.rows import BOTH_AXES, CLASSES, RowModel
+from harness.diagnose.families.rows import BOTH_AXES, CLASSES, SAMPLES, RowModel
+from harness.diagnose.model import is_wide
 from harness.ops import GRADIENT, Call, Inputs, Slices, TensorSpec
 from harness.ops.distributions import KlDivCall
 from harness.ops.dtypes import HALVES, Array, convert
+from harness.ops.seeded import generate
 from harness.sides.cuda_orders import CudaOrders
 
 TERM = formula_choice("Each term", products="computes q * log q - q * x", difference="computes q * (log q - x)")
@@ -25,6 +27,14 @@ LOG = Choice("Logarithm of the target", "math_function", "log")
 LOGS = rounding_choice("Logarithm of the target", "it")
 EXP = Choice("Exponential of the target", "math_function", "exp")
 TERMS_SUM = order_choice("Sum of the terms")
+GROUPING = Choice(
+    "Sum of the terms",
+    "reduction_order",
+    deeds={"terms": "adds all terms in one sum", "rows": "adds up each row first, and then the rows"},
+)
+ROW_SUM = order_choice("Sum of a row's terms")
+ROW_TOTAL = rounding_choice("Sum of a row's terms", "the finished sum")
+BATCH_SUM = order_choice("Sum over the rows")
 TOTAL = rounding_choice("Sum of the terms", "the finished sum")
 DIVISOR = Choice(
     "Mean",
@@ -41,6 +51,7 @@ TARGET_BACKWARD = formula_choice(
     closed="multiplies by (log q - x) + 1",
 )
 _STANDARD = (64, 27)
+_TELLING = 4  # draws
 
 
 class Divergence:
@@ -79,11 +90,18 @@ class Divergence:
         counts = {"mean": x.size, "batchmean": x.shape[0], "rows": self.call.slices.samples}
         return counts[self.w.choose(DIVISOR, self.call.reduction)]
 
+    def _by_rows(self, terms: Value) -> Value:
+        w, default = self.w, TorchSum(register_lanes(terms.dtype), bool(self.half))
+        rows = w.rounding(ROW_TOTAL, w.sum(ROW_SUM, terms, CLASSES, default)).named("rows")
+        return w.sum(BATCH_SUM, rows, SAMPLES, default)
+
     def _total(self, terms: Value) -> Value:
         w, is_mean = self.w, self.call.reduction == "mean"  # a half mean converts its terms to float32 first
-        default = TorchSum(register_lanes(terms.dtype), bool(self.half) and not is_mean)
-        order = w.order(TERMS_SUM, default, SumSite(self.call.input.size, terms.dtype))
-        total = w.reduce(BOTH_AXES, order, terms)
+        if min(w.sizes.values()) > 1 and w.choose(GROUPING) == "rows":
+            total = self._by_rows(terms)
+        else:
+            default = TorchSum(register_lanes(terms.dtype), bool(self.half) and not is_mean)
+            total = w.reduce(BOTH_AXES, w.order(TERMS_SUM, default, SumSite(self.call.input.size, terms.dtype)), terms)
         return total if self.call.reduction == "sum" else w.rounding(TOTAL, total, None if is_mean else self.half)
 
     @property
@@ -130,7 +148,27 @@ class KlDivModel(RowModel[KlDivCall]):
 
     def simpler(self) -> list[Call]:
         standard = self.reshaped(*_STANDARD)
-        return super().simpler() if standard.arguments == self.call.arguments else [standard]
+        if is_wide(self) and self.totals:  # a total is one number a call, so its formula is found on short rows
+            return [self.reshaped(self.samples, _STANDARD[1]).rebind(reduction=self.call.reduction)]
+        if standard.arguments == self.call.arguments:
+            return super().simpler()
+        return [standard, *super().simpler()] if self.totals else [standard]
+
+    def _with_opposite_rows(self, inputs: Inputs, rng: np.random.Generator) -> Inputs:
+        """Their sums are large and cancel, so even a half total shows how each was rounded."""
+        shifts = np.zeros((self.samples, 1))
+        pairs = self.samples // 2
+        shifts[:pairs] = rng.uniform(64, 256, (pairs, 1))
+        shifts[pairs : 2 * pairs] = -shifts[:pairs]
+        return inputs.changed(input=self.tensor(self.view("input", inputs.x) + shifts, self.call.dtype))
+
+    def telling_draws(self, rng: np.random.Generator) -> list[Inputs]:
+        if not self.totals or self.call.dtype not in HALVES or is_wide(self):
+            return []
+        return [self._with_opposite_rows(generate(self.call, "normal", seed), rng) for seed in range(_TELLING)]
+
+    def sharpened(self, choice: Choice, inputs: Inputs, way: int, rng: np.random.Generator) -> Inputs:
+        return self._with_opposite_rows(inputs, rng) if self.totals and way == 1 else inputs
 
     def on_cuda(self, orders: CudaOrders) -> Assignment:
         return {
