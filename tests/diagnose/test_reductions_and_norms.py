@@ -200,3 +200,26 @@ def test_a_real_kernel_is_proven(module, name, dtype, deed):
     result = diagnose_peer(name, dtype)
     assert result.evidence == "proven"
     assert deeds(result)[0].startswith(deed)
+
+
+def in_float32(x, shape, weight=None, bias=None, eps=1e-5):
+    return F.layer_norm(x.float(), shape, *(p if p is None else p.float() for p in (weight, bias)), eps).to(x.dtype)
+
+
+def scaled_afterwards(x, shape, weight, bias=None, eps=1e-5):
+    y = F.layer_norm(x, shape, eps=eps) * weight
+    return y if bias is None else y + bias
+
+
+@pytest.mark.parametrize(
+    ("norm", "dtype", "deed"),
+    [
+        (in_float32, torch.bfloat16, "does not round the saved mean"),
+        (scaled_afterwards, torch.bfloat16, "rounds the normalised row to bfloat16"),
+        (scaled_afterwards, torch.float32, "multiplies the upstream gradient by it first"),
+    ],
+)
+def test_pytorchs_own_layer_norm_within_other_steps_is_proven(norm, dtype, deed):
+    weight, bias = normal(2, 512, dtype=dtype)
+    result = diagnosed(norm, "layer_norm", normal(24, 512, dtype=dtype), [512], weight, bias)
+    assert result.evidence == "proven" and any(deed in each for each in deeds(result))

@@ -10,6 +10,11 @@ def _fusing(stage: str, what: str) -> Choice:
     return formula_choice(stage, fused=f"fuses {what}", unfused=f"does not fuse {what}")
 
 
+HALF_PATH = Choice(
+    "Working precision",
+    "precision",
+    deeds={"half": "has steps of its own for half tensors", "float32": "takes the steps that suit float32 tensors"},
+)
 BIASED_INPUT = rounding_choice("Additions before the norm", "input + bias")
 ADDED_INPUT = rounding_choice("Additions before the norm", "their sum")
 CENTRING = meaning_choice("Mean", centred="subtracts it", plain="does not subtract it")
@@ -113,6 +118,11 @@ BACKWARD = Choice(
     incidental=("steps",),
 )
 BACKWARD_WEIGHT = meaning_choice("Backward pass", applied="applies the weight", left_out="leaves the weight out")
+LINEAR_WEIGHT = formula_choice(
+    "Backward pass of the weight",
+    inside="multiplies by it within each sum and term",
+    first="multiplies the upstream gradient by it first",
+)
 SAVED = rounding_choice("Backward pass", "the saved mean and reciprocal root")
 WEIGHTED_UPSTREAM = rounding_choice("Backward pass", "g * weight")
 PATHS = rounding_choice("Backward pass", "the direct gradient and that through the variance, before adding them,")

@@ -18,7 +18,7 @@ class NormGradients:
     def __init__(self, norm: NormForward) -> None:
         self.norm, self.w, self.every_step = norm, norm.w, norm.every_step
         self.g = self.w.input("g", norm.call.dtype, BOTH_AXES).cast(norm.work)
-        self.mixed = any(spec.dtype != norm.call.dtype for spec in norm.call.tensors.values())
+        self.mixed = bool(norm.half) and any(spec.dtype != norm.half for spec in norm.call.tensors.values())
         # A kernel with PyTorch's variance is likely to have its backward pass too.
         self.like_torch = norm.centred and norm.formula == "welford"
 
@@ -56,6 +56,8 @@ class NormGradients:
     def _linear(self) -> Value:
         w, g, weight, x = self.w, self.g, self.weight, self.norm.x
         mean, r = self._saved(self.norm.mean), self._saved(self.norm.scale)
+        if weight and w.choose(c.LINEAR_WEIGHT) == "first":
+            g, weight = self.h, None
         if weight and not self.mixed:
             with_x, plain = self._sum(g * x, weight), self._sum(g, weight)
         else:

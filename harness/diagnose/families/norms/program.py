@@ -36,11 +36,15 @@ class NormForward:
     def __init__(self, w: Writer, call: NormCall) -> None:
         self.w, self.call, self.count = w, call, w.sizes[CLASSES]
         self.work = w.choose(WIDTH, working_type(call.dtype))
-        self.half = call.dtype if call.dtype in HALVES else None
         self.every_step = w.narrowing(EVERY_STEP, self.work)
         self.torch_sum = TorchSum(register_lanes(self.work))
         self.order: Order = self.torch_sum  # the latest sum's along a row, which is the next one's default
         self.centred = w.choose(c.CENTRING, "centred" if call.centred else "plain") == "centred"
+        self.half = call.dtype if call.dtype in HALVES and not self._is_widened() else None
+
+    def _is_widened(self) -> bool:
+        """As layer_norm(x.float()) is. Only PyTorch's own variance has another path for half tensors."""
+        return self.formula == "welford" and self.w.choose(c.HALF_PATH) == "float32"
 
     def tensor(self, role: str) -> Value | None:
         spec, axes = self.call.tensors.get(role), (CLASSES,) if role in PARAMETERS else BOTH_AXES
