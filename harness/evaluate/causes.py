@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from harness.diagnose.calls import batches, history, manner
+from harness.diagnose.calls import batches, history, manner, reruns
 from harness.diagnose.classify import diagnose, diagnose_refusal
 from harness.diagnose.fused.explain import diagnose_product
 from harness.diagnose.lab import Trial
@@ -35,9 +35,11 @@ def explain_residual(
 
 
 def explain_error(sides: Sides, mode: str, call: Call, inputs: Inputs) -> Diagnosis | None:
-    """For a candidate that raised."""
-    if found := manner.explain_error(sides.candidates[mode], call, inputs):
+    """For a candidate that raised. Unless it does so every time, a changed call that runs shows nothing."""
+    candidate = sides.candidates[mode]
+    passing = reruns.passing_error(candidate, call, inputs)
+    if not passing and (found := manner.explain_error(candidate, call, inputs)):
         return found
-    if sides.afresh and (found := history.explain_error(sides.candidates[mode], sides.afresh, call, inputs)):
+    if sides.afresh and (found := history.explain_error(candidate, sides.afresh, call, inputs)):
         return found
-    return diagnose_refusal(sides.labs[mode], call, inputs)
+    return passing or diagnose_refusal(sides.labs[mode], call, inputs)

@@ -227,3 +227,13 @@ def test_a_wide_kernel_is_told_of_the_one_value_that_it_stores_narrow():
         "Working precision": "computes in float64",
         "Log-probabilities": "rounds them to float32",
     }
+
+
+def test_a_kernel_that_narrows_float64_is_not_told_that_its_float32_result_is_float32():
+    def forward(x):
+        z = shifted(x.float(), 1)
+        return (z - z.exp().sum(1, True).log() - 2.0**-19 * z.sin()).to(x.dtype)
+
+    diagnosis = diagnosed(lab_of(3000, log_softmax=with_torchs_backward(forward)), "log_softmax", shape=[9, 17])
+
+    assert "only values that float32 holds" not in str(diagnosis)

@@ -2,9 +2,11 @@
 
 from itertools import count
 
+import pytest
 import torch
 import torch.nn.functional as F
 
+import zeroulp
 from harness.cases.inputs import inputs_of
 from harness.diagnose import classify
 from harness.diagnose.calls import batches, manner
@@ -55,3 +57,19 @@ def test_a_case_too_large_to_replay_is_still_run_again(monkeypatch):
     diagnosis = classify.diagnose(Lab(candidate, REFERENCE), trial_of(candidate, REFERENCE, shape=[40, 9]))
 
     assert (diagnosis.cause, diagnosis.evidence) == ("nondeterministic", "proven")
+
+
+@pytest.mark.parametrize("raises", [lambda call: call == 0, lambda call: call % 2 == 0], ids=["once", "every other"])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_an_error_that_comes_and_goes_is_not_put_down_to_the_values_or_the_layout(raises, transposed):
+    calls = count()
+
+    def softmax(x, dim):
+        if raises(next(calls)):
+            raise RuntimeError("not ready")
+        return F.softmax(x, dim)
+
+    x = torch.arange(16.0).view(4, 4)
+    result = zeroulp.compare(softmax, "softmax", x.T if transposed else x, dim=-1)
+
+    assert (result.status, result.causes) == ("candidate_error", ("nondeterministic",))

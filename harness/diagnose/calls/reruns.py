@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.compare import compare
 from harness.diagnose.verify import observed
-from harness.findings import Finding
+from harness.findings import Diagnosis, Finding
 from harness.ops import Call, Inputs, Outputs
 from harness.ops.dtypes import FLOATS, epsilon, name_of, widen
 from harness.sides.base import Side
@@ -64,3 +64,11 @@ def repeats_itself(side: Side, call: Call, inputs: Inputs, outputs: Outputs) -> 
 def differs_from_itself(side: Side, call: Call, inputs: Inputs, outputs: Outputs) -> bool:
     """Not the opposite of `repeats_itself`: a run that raises shows neither."""
     return any(again and changed(outputs, again) for again in _reruns(side, call, inputs))
+
+
+def passing_error(candidate: Side, call: Call, inputs: Inputs) -> Diagnosis | None:
+    """For a candidate that raised: does the very same call run when it is made again?"""
+    if all(again is None for again in _reruns(candidate, call, inputs)):
+        return None
+    deed, experiment = "raises an error in one run and none in another, on the same inputs", "it was run again"
+    return Diagnosis((observed(Finding("nondeterministic", "Result", deed, experiment=experiment)),))

@@ -57,6 +57,7 @@ def steady_error(lab: Lab, trial: Trial, replay: Replay, truth: Exact) -> list[F
         names = [name for name in names if _total(moved[name] - errors[name]) < _total(errors[name]) / 4]
     wide = wide.differing_only_in(names)
     found = gross.beyond(lab, replay.model.for_call(call), wide, exact(call, inputs, lab.meaning(call)))
+    found = [finding for finding in found if finding.cause != "precision"]  # its float64 path's width is not this one's
     shared = f"; its {trial.call.dtype} result has the same error"
     return [finding._replace(experiment=f"in float64 {finding.experiment}{shared}") for finding in found]
 
