@@ -48,3 +48,15 @@ def test_the_exp_of_a_logsumexp_is_read(others, keys):
 
     assert diagnosis.evidence == "proven"
     assert any("its own exp, read as a table" in finding.candidate for finding in diagnosis.findings)
+
+
+def test_rows_that_never_reach_their_sum_are_given_up():
+    calls = []
+
+    def never_a_power_of_two(x):
+        calls.append(x)
+        return np.nextafter(serial_softmax(x).astype(np.float64), 1)
+
+    values = read_exp(Softmaxes(64, never_a_power_of_two), np.linspace(-9, -1, 1000, dtype=np.float32))
+
+    assert np.isnan(values).all() and len(calls) < 30

@@ -142,6 +142,14 @@ def _orders(lab: Lab, side: Side, model: AnyModel, choice: Choice, site: SumSite
             yield from lab.remember((key, way, most), partial(_loops, site, questions, most))
 
 
+def _tables(lab: Lab, side: Side, model: AnyModel, choice: Choice, program: Program) -> Iterator[Table | None]:
+    """An exp is read with no help from the program. Each search gets the same table, so a replay reads it once."""
+    for way, read in enumerate(model.tables(choice, partial(lab.probe, side), program.assignment)):
+        table = partial(_table, choice.kind, model.call.dtype, read)
+        key = side is lab.candidate, key_of(model.call), choice, way
+        yield lab.remember(key, table) if choice.kind == "exp" else table()
+
+
 def readings(
     lab: Lab, side: Side, model: AnyModel, choice: Choice, program: Program, first_only: bool = False
 ) -> Iterator[Any]:
@@ -150,5 +158,4 @@ def readings(
     if isinstance(site, SumSite):
         yield from _orders(lab, side, model, choice, site, first_only)
     elif choice.kind in _TYPICAL and dtype not in HALVES and lab.affordable(_TABLE_ROWS, 1) == _TABLE_ROWS:
-        reads = model.tables(choice, partial(lab.probe, side), program.assignment)
-        yield from filter(None, (_table(choice.kind, dtype, read) for read in reads))
+        yield from filter(None, _tables(lab, side, model, choice, program))

@@ -19,6 +19,7 @@ from harness.ops.dtypes import Array
 _Model = TypeVar("_Model", bound=RowModel[Any])
 
 _TUNINGS = 96  # of the rows that still miss their sum. A vocabulary has so many that some need over 50
+_PATIENCE = 24  # tunings. By then even a crude exp has reached the sum in most rows
 _MOST_FRACTIONS = 20  # terms below 1 in a row that is built to have a given sum
 _WHOLE = 0.04  # of the sum's last bit. Terms this near to whole bits add up alike in any order
 
@@ -65,7 +66,8 @@ def _read_ordinary_exp(softmaxes: Softmaxes, arguments: Array) -> Array:
         values[waiting[done]] = np.roll(p[done, -width:], -turn, 1) * goal[waiting[done], None]
         top_up[waiting] += (goal[waiting] - 1 / p[:, 1].astype(np.longdouble)) * rng.uniform(0.3, 1, len(waiting))
         waiting = waiting[~done]
-        if not len(waiting) or not (np.abs(top_up - 1) < 0.8).all():
+        is_stuck = attempt >= _PATIENCE and len(waiting) > max(len(x) // 4, 4)
+        if not len(waiting) or is_stuck or not (np.abs(top_up - 1) < 0.8).all():
             break
     return values.reshape(-1)[: len(arguments)]
 
