@@ -200,8 +200,8 @@ class Model(ABC, Generic[_Call]):
         """Ordinary inputs, changed so that this choice is likely to decide an output. `way` is 1 or 2."""
         return inputs
 
-    def draws_that_tell_meanings_apart(self, choice: Choice, inputs: Inputs) -> list[Inputs]:
-        """Ordinary inputs, changed so that a meaning that is only close to the named one gives other results."""
+    def draws_against_lookalikes(self, choice: Choice, inputs: Inputs, rng: np.random.Generator) -> list[Inputs]:
+        """Ordinary inputs, changed so that what only resembles the named meaning or function gives other results."""
         return []
 
     def on_cuda(self, orders: CudaOrders) -> Assignment:

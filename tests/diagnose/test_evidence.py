@@ -116,6 +116,13 @@ def test_small_cases_of_known_arithmetic_get_no_false_sentence():
     assert [each.false for each in found if each.false] == [] and any(each.diagnosis.findings for each in found)
 
 
+@pytest.mark.parametrize("seed", [7448, 23148, 23170])
+def test_an_exp_that_has_a_known_ones_bits_on_only_a_part_of_its_range_is_not_given_its_name(seed):
+    (verdict,) = verdicts([seed])
+
+    assert verdict.kernel.exp == "expm1" and verdict.false == []
+
+
 def test_a_float32_total_in_a_float64_kernel_is_no_difference_from_a_float32_kernels():
     (verdict,) = verdicts([3502])
 

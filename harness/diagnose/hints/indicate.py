@@ -3,6 +3,8 @@
 from contextlib import suppress
 from functools import partial
 
+import numpy as np
+
 from harness.arithmetic.choices import Assignment
 from harness.diagnose.differences import shared_deed
 from harness.diagnose.draws import like_the_case, ordinary_draws
@@ -37,7 +39,8 @@ def _named_meanings(lab: Lab, trial: Trial, replay: Replay, is_large: bool) -> l
         return []
     # A search chose these for the case, so they must also fit inputs that it has not seen.
     draws = [*like_the_case(model, trial, _SERIES), *ordinary_draws(lab, model, 1, _SERIES)]
-    draws += [draw for choice in named for draw in model.draws_that_tell_meanings_apart(choice, draws[-1])]
+    rng = np.random.default_rng(_SERIES)
+    draws += [draw for choice in named for draw in model.draws_against_lookalikes(choice, draws[-1], rng)]
     try:
         for samples, side in zip(evidence, (lab.candidate, lab.reference), strict=True):
             samples += [observe(lab, side, model, [draw]).only(names) for draw in draws]

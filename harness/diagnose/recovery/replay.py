@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
 
+import numpy as np
+
 from harness.arithmetic.choices import Assignment, Choice
 from harness.arithmetic.program import differences
 from harness.arithmetic.storing import pack
@@ -23,7 +25,7 @@ from harness.diagnose.samples import Sample, interpreter_for, observe
 from harness.diagnose.verify import Claim, Contest, Proof, contradicted, prove
 from harness.errors import InvalidCall
 from harness.findings import Finding
-from harness.ops import Inputs
+from harness.ops import GRADIENT, Inputs
 from harness.ops.dtypes import HALVES
 from harness.ops.seeded import generate
 from harness.sides.base import Side
@@ -174,8 +176,11 @@ class _Inquiry:
             Claim(each.assignment, each.on_case.only(names), [], each.extremes, each.is_known) for each in attempts
         ]
         draws = fresh_draws(lab, self.model, trial, series)
-        choices = differences(*(claim.program() for claim in self.claims))
-        apart = [each for choice in choices for each in self.model.draws_that_tell_meanings_apart(choice, draws[0])]
+        choices = list(differences(*(claim.program() for claim in self.claims)))
+        if GRADIENT in self.failing:  # each of its elements shows a function's value
+            choices = [choice for choice in choices if not choice.is_function]
+        rng = np.random.default_rng([series, 1])  # fresh_draws has the seed `series`
+        apart = [each for choice in choices for each in self.model.draws_against_lookalikes(choice, draws[0], rng)]
         self._observe(draws + apart)
 
     def _observe(self, draws: list[Inputs]) -> None:

@@ -88,11 +88,11 @@ class NormModel(RowModel[NormCall]):
 
         return [generate(self.call, "tiny", 0)] if self.call.input.shape in (_SHORT, _LONG) else []
 
-    def draws_that_tell_meanings_apart(self, choice: Choice, inputs: Inputs) -> list[Inputs]:
+    def draws_against_lookalikes(self, choice: Choice, inputs: Inputs, rng: np.random.Generator) -> list[Inputs]:
         """Rows so small that any epsilon outweighs their variance."""
         if choice not in (c.EPSILON, c.EPSILON_VALUE):
             return []
-        x = np.random.default_rng(0).standard_normal(inputs.x.shape)
+        x = rng.standard_normal(inputs.x.shape)
         scales = (2.0**-10, 2.0**-20) if self.call.dtype == "float16" else (2.0**-10, 2.0**-20, 2.0**-40)
         return [self.inputs(x * scale, widen(inputs.upstream)) for scale in scales]
 

@@ -23,6 +23,7 @@ from harness.diagnose.families.softmax.model import exp_of_the_softmax
 from harness.diagnose.families.softmax.probes import (
     ABSENT,
     SMALL,
+    across_the_exp,
     few_likely_classes,
     in_two_terms,
     near_the_last_bit,
@@ -191,6 +192,11 @@ class LogSumExpModel(ReductionModel):
         focus = rng.integers(self.classes, size=self.samples)
         x = sharp_logits(choice, way, rng, focus, self.classes, self.call.dtype)
         return inputs.changed(input=self.tensor(x, self.call.input.dtype))
+
+    def draws_against_lookalikes(self, choice: Choice, inputs: Inputs, rng: np.random.Generator) -> list[Inputs]:
+        if choice is not softmax.EXP:
+            return []
+        return across_the_exp(self, inputs, rng.integers(self.classes, size=self.samples), rng)
 
     def tables(self, choice: Choice, ask: Ask, known: Assignment) -> Iterator[Callable[[Array], Array]]:
         """The gradient is a softmax. With a maximum of 0, the result is the sum's log and it holds the reciprocal."""

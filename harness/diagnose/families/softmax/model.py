@@ -103,6 +103,10 @@ class LogitsModel(TakesLogits[_Call]):
         x = probes.sharp_logits(choice, way, rng, self.focus_of(inputs, rng), self.classes, self.call.dtype)
         return inputs.changed(input=self.tensor(x, self.call.input.dtype))
 
+    def draws_against_lookalikes(self, choice: Choice, inputs: Inputs, rng: np.random.Generator) -> list[Inputs]:
+        is_hidden = choice is c.EXP and self.log
+        return probes.across_the_exp(self, inputs, self.focus_of(inputs, rng), rng) if is_hidden else []
+
     def on_cuda(self, orders: CudaOrders) -> Assignment:
         exp, half = FUNCTIONS["cuda.expf"], self.call.dtype if self.call.dtype in HALVES else None
         return {

@@ -13,19 +13,21 @@ import numpy as np
 from harness.arithmetic.choices import Choice
 from harness.arithmetic.rounding import epsilon, working_type
 from harness.arithmetic.trees import Questions
-from harness.diagnose.families.rows import ANOTHER_ORDER
+from harness.diagnose.families.rows import ANOTHER_ORDER, RowModel
 from harness.diagnose.families.softmax import choices as c
 from harness.diagnose.families.softmax.logits import Logits
 from harness.diagnose.locate import some
-from harness.diagnose.model import Ask, Inconclusive, Probe
+from harness.diagnose.model import LARGE, Ask, Inconclusive, Probe
 from harness.findings import Finding
-from harness.ops import GRADIENT
+from harness.ops import GRADIENT, Inputs
 from harness.ops.dtypes import HALVES, Array, convert, widen
 
 ABSENT = -1000.0  # a logit whose exponential is 0. With -inf, a tile of them could give NaN
 SMALL = 0.35  # of an epsilon: lost when added to 1 alone, and kept when two are added first
 MOST_TERMS = 1 << 14  # with more, a crude exp's errors would reach the sum's last bit
 _MOST_IN_A_HALF = 48  # a half type holds only so many whole epsilons
+_RANGES = (-0.5, 0.0), (-1.6, -0.5)  # of an exp's arguments. Lower ones hardly move a sum
+_ROWS_FOR_A_RANGE = 96  # two exps give other sums on only a few such rows in 100
 _ENDS, _LONG = 8, 2048
 _NEGLIGIBLE = -60.0  # a logit that no sum notices, and that is yet too high for a clamp or a subnormal
 
@@ -111,13 +113,25 @@ def forward_probes(model: Logits, rng: np.random.Generator, draws: int) -> Itera
         yield Probe(c.LOG_FORMULA, output, drawn(x), seen, is_off, fits=False)
 
 
-def few_likely_classes(rng: np.random.Generator, focus: Array, classes: int, rest: float = -22) -> Array:
+def few_likely_classes(
+    rng: np.random.Generator, focus: Array, classes: int, rest: float = -22, near: tuple[float, float] = (-0.7, 0)
+) -> Array:
     """Logits with a maximum of 0 at the focus, and two more near it."""
     x, rows = rng.uniform(rest - 2, rest + 2, (len(focus), classes)), np.arange(len(focus))
     for place in rng.integers(classes, size=(2, len(focus))):
-        x[rows, place] = rng.uniform(-0.7, 0, len(focus))
+        x[rows, place] = rng.uniform(*near, len(focus))
     x[rows, focus] = 0
     return x
+
+
+def across_the_exp(model: RowModel[Any], inputs: Inputs, focus: Array, rng: np.random.Generator) -> list[Inputs]:
+    """For an exp that only its sum shows. It may have a known one's bits near 0 only, or everywhere but there."""
+    call = model.call
+    if call.dtype in HALVES or call.input.dtype != call.dtype or call.input.size > LARGE:
+        return []
+    count = min(-(-_ROWS_FOR_A_RANGE // model.samples), 4 * LARGE // call.input.size)
+    rows = (few_likely_classes(rng, focus, model.classes, _NEGLIGIBLE, near) for near in _RANGES * count)
+    return [inputs.changed(input=model.tensor(x, call.dtype)) for x in rows]
 
 
 def near_the_last_bit(rng: np.random.Generator, shape: tuple[int, ...], dtype: str, absent: float = ABSENT) -> Array:
