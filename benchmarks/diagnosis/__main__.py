@@ -25,7 +25,13 @@ from harness.store.results import Result
 from harness.store.settings import Settings
 
 PEERS = Path(__file__).with_name("peers")
-LIBRARIES = {"tensorflow": "tensorflow_ops", "flax": "flax_optax", "scipy": "scipy_special", "mlx": "mlx_ops"}
+LIBRARIES = {
+    "tensorflow": "tensorflow_ops",
+    "flax": "flax_optax",
+    "scipy": "scipy_special",
+    "mlx": "mlx_ops",
+    "mindspore": "mindspore_ops",
+}
 FAULTS = Path(__file__).parents[2] / "tests" / "diagnose" / "faults"
 
 

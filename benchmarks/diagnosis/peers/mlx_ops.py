@@ -1,4 +1,4 @@
-"""MLX on the CPU, with its gradients. The diagnosis was not developed against it."""
+"""MLX on the CPU, with its gradients."""
 
 from collections.abc import Callable
 from typing import Any
