@@ -51,8 +51,10 @@ def _is_true(finding: Finding, kernel: Kernel, orders: dict[str, list[Order]]) -
         finding.candidate,
         "float32" if "in float32" in finding.detail and kernel.work in HALVES else kernel.work,
     )
-    if work == "float64":
-        return words in ("computes in float64", "adds in float64") or "as computing in a wider type" in words
+    has_formula = any(key in words and kernel.ending in endings.split() for key, endings in _FORMULAS.items())
+    if work == "float64":  # which hides its functions' last bits, but not a formula or a series that stops early
+        is_wider = words in ("computes in float64", "adds in float64") or "as computing in a wider type" in words
+        return is_wider or has_formula or (kernel.exp == "series" and words.startswith("gives other sums on rows of"))
     if (words.startswith("rounds ") and words.endswith(HALVES)) or "as when intermediate values are" in words:
         return work in HALVES or (kernel.op == "cross_entropy" and kernel.dtype in HALVES)  # nll_loss then rounds
     if words.startswith(("does not round", "nearly always gives the exact", "divides the same exponentials")):
@@ -72,7 +74,7 @@ def _is_true(finding: Finding, kernel: Kernel, orders: dict[str, list[Order]]) -
         return kernel.ending == "power"
     if words.startswith(("gives another log(n)", "gives other sums on rows of two")):
         return True  # observations, which name no mechanism
-    return any(key in words and kernel.ending in endings.split() for key, endings in _FORMULAS.items())
+    return has_formula
 
 
 def _call(kernel: Kernel) -> Call:
