@@ -46,7 +46,6 @@ ADDED_LAST = formula_choice(
     logsumexp="adds the part that comes through the logsumexp last",
 )
 EXP_OF_LOGS = Choice("Probabilities from their logs", "math_function", "exp")
-LOG_OF_P = Choice("Logarithm of the probabilities", "math_function", "log")
 SLOPE = formula_choice(
     "Backward pass of p * log(p)", steps="differentiates the product and the log", closed="multiplies by 1 + log(p)"
 )
@@ -87,7 +86,7 @@ class Entropy:
         if self.formula in ("products", "of_logs"):
             return self.logs.log_probabilities.cast(self.x.dtype)
         if self.formula == "log_of_p":
-            return self.w.function(LOG_OF_P, self.p, CLASSES, FUNCTIONS["torch.log"]).named("log_p")
+            return self.w.function(softmax.LOG_OF_P, self.p, CLASSES, FUNCTIONS["torch.log"]).named("log_p")
         return (self.x - self.normaliser.result).named("log_p")
 
     @line

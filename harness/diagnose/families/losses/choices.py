@@ -126,7 +126,6 @@ TERMS = formula_choice(
     log_sum_once="computes log(sum) - sum(target * (x - max)), which is the loss only if the label sums to 1",
 )
 TERMS = replace(TERMS, unfaithful=("lse_once", "log_sum_once"))
-LOG_OF_P = Choice("Logarithm of the probabilities", "math_function", "log")
 TERMS_SUM = order_choice("Sum of a row's terms")
 SHARE_SUM = order_choice("Sum of label * weight")
 LOSSES = rounding_choice("Each row's loss", "it")

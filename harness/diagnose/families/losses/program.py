@@ -16,7 +16,7 @@ from harness.arithmetic.writing import Value, Writer, line
 from harness.diagnose.families.losses import choices as c
 from harness.diagnose.families.mean import mean_of
 from harness.diagnose.families.rows import BOTH_AXES, CLASSES, SAMPLES
-from harness.diagnose.families.softmax.choices import LOG, LOG_PROBABILITIES
+from harness.diagnose.families.softmax.choices import LOG, LOG_OF_P, LOG_PROBABILITIES
 from harness.diagnose.families.softmax.program import Rows, SoftmaxStage
 from harness.ops.losses.call import LossCall
 
@@ -230,7 +230,7 @@ class Loss(Targets):
         if how == "mean_shifted":
             return (stage.log_sum - self.row_sum(stage.shifted) / classes) * smoothing + self.nll * self.keep
         if how == "mean_of_logs":
-            logs = self.w.function(c.LOG_OF_P, stage.probabilities, CLASSES, FUNCTIONS["torch.log"])
+            logs = self.w.function(LOG_OF_P, stage.probabilities, CLASSES, FUNCTIONS["torch.log"])
             return self.nll * self.keep - self.row_sum(logs) / classes * smoothing
         logits = self.row_sum(self.by_class(stage.x * -self.spread))
         if self.weighting == "per_class":

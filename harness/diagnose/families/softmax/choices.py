@@ -91,6 +91,7 @@ _PROBABILITIES = {
 PROBABILITY = Choice("Probabilities", "formula", deeds=_PROBABILITIES)
 RECIPROCAL = Choice("Reciprocal of the sum", "math_function", "reciprocal")
 PROBABILITIES = rounding_choice("Probabilities", "them")
+LOG_OF_P = Choice("Logarithm of the probabilities", "math_function", "log")
 SECOND_EXP = Choice("Exponential of the log-probabilities", "math_function", "exp")
 
 SAVED = Choice(
